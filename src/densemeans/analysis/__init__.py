@@ -1,0 +1,1 @@
+"""Cluster profiles, comparing methods, and segmenting images."""

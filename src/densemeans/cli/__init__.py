@@ -1,0 +1,1 @@
+"""The ``densemeans`` command: one file per subcommand."""

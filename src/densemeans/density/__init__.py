@@ -1,0 +1,1 @@
+"""DBSCAN, DBIK-means, IK-means and the dissimilarity of mixed rows."""

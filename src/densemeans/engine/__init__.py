@@ -1,0 +1,1 @@
+"""Compiling kernels, cutting rows into blocks, and running a step over the blocks."""

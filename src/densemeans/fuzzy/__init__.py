@@ -1,0 +1,1 @@
+"""Fuzzy c-means and its family: one loop, and a small piece for each rule."""

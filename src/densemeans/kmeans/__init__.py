@@ -1,0 +1,1 @@
+"""Lloyd's loop, its bounds, and the search that improves on it."""

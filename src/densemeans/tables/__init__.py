@@ -1,0 +1,1 @@
+"""Reading, typing, preparing and writing tables."""
