@@ -1,0 +1,66 @@
+"""What cells and column names mean to the people who type them."""
+
+import re
+import unicodedata
+
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "nat", "\\n", "?", ".", "..", "..."}
+    | {"-", "--", "---", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!"}
+    | {"#name?", "#nv"}
+)
+# Among numbers these words mean "no value"; among categories they are answers.
+MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "nd", "n/d", "k.a."}
+
+# Past this many values a column names things rather than sorts them.
+MAX_CATEGORIES = 1000
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d{4}-\d\d"
+    rf"|(?:\d\d?[-. ]+)?{_MONTH}[-, ]+\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+    r"|\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?)(?:,?[t ]\d\d?[:.]\d\d.*)?",
+    re.IGNORECASE,
+)
+_CODE_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postcode", "phone", "telephone", "sku"}
+_SERIAL_WORDS = {"no", "nr", "number", "key", "code", "index", "row", "rownames", "unnamed"}
+_DATE_WORDS = {"date", "datum", "fecha", "dob", "timestamp", "joined", "created", "updated"}
+
+
+def fold(text: str) -> str:
+    """Return what spellings share when they differ only in case, spacing or a final period."""
+    text = " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+
+
+def is_date(text: str) -> bool:
+    """Tell whether a cell is spelled like a date or a time of day."""
+    return _DATE.fullmatch(text.strip()) is not None
+
+
+def are_categories(distinct: int, filled: int) -> bool:
+    """Tell whether text repeats enough to sort rows, unlike names and comments."""
+    few = distinct <= 5 and distinct < filled
+    return few or distinct <= min(filled / 2, MAX_CATEGORIES)
+
+
+def name_words(name: str) -> list[str]:
+    """Split ``CustomerID`` or ``customer_id`` into lower-case words."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def names_a_code(name: str) -> bool:
+    """Tell whether a column's name says that its numbers are labels, not amounts."""
+    words = name_words(name)
+    ending = words[-2:] if words[-1:] in (["code"], ["number"], ["no"]) else words[-1:]
+    return words[:1] == ["id"] or not {*_CODE_WORDS, "postal"}.isdisjoint(ending)
+
+
+def names_a_serial(name: str) -> bool:
+    """Tell whether a column's name suggests an identifier, should no value repeat."""
+    words = name_words(name)
+    return names_a_code(name) or not words or words[-1] in _SERIAL_WORDS - {"index"}
+
+
+def names_a_date(name: str) -> bool:
+    """Tell whether a column's name says that it holds dates."""
+    return not _DATE_WORDS.isdisjoint(name_words(name))
