@@ -1,0 +1,97 @@
+"""One view of any fitted model, bare or in a pipeline, together with a table of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from densemeans.analysis.summaries import Groups, Sizes, as_frame, group_rows
+from densemeans.errors import InputError
+from densemeans.tables.preparing import measured
+from densemeans.tables.roles import Role, match_names
+
+# Methods that heed neighbours or arrival order label a few of their own rows otherwise than
+# `predict` does. Other rows, or the same rows in another order, agree far less than this.
+SAME_ROWS = 0.9
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """A model, the rows that it is described on, and their clusters."""
+
+    estimator: Any
+    #: The steps before the estimator, as a pipeline, or None.
+    preparation: Any
+    frame: pd.DataFrame
+    #: The rows as the model takes them.
+    inputs: Any
+    #: The names of the columns in the distance.
+    used: list[str]
+    #: What the preparation did to each column.
+    notes: dict[str, str]
+    roles: dict[str, Role]
+    groups: Groups
+
+    def values(self, name: str) -> pd.Series:
+        """Give a column as the model reads it: a code such as -999 is a missing value."""
+        column, role = self.frame[name], self.roles.get(name)
+        if role and role.kind == "number":
+            return pd.Series(measured(role, column), name=name, copy=False)
+        is_coded = role and role.kind == "category" and column.dtype.kind in "iuf"
+        return column.astype("category") if is_coded else column
+
+
+def examine(
+    model: Any, table: Any, labels: ArrayLike | None = None, sizes: Sizes | None = None
+) -> Clustering:
+    """Match a fitted model with a table, and label its rows unless ``labels`` are given."""
+    steps = [step for _, step in getattr(model, "steps", [("", model)])]
+    first, estimator = steps[0], steps[-1]
+    if not any(name.endswith("_") for name in getattr(estimator, "__dict__", ())):
+        raise InputError(f"{type(estimator).__name__} is not a fitted model; call fit first")
+    frame = as_frame(table)
+    notes = {str(name): note for name, note in getattr(first, "notes_", {}).items()}
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"two columns are named {twice!r}; rename one of them")
+    frame = frame.set_axis(names, axis=1)
+    fitted_on = [str(name) for name in getattr(first, "feature_names_in_", ())]
+    used = [str(name) for name in getattr(first, "columns_", fitted_on or names)]
+    by_position = not (fitted_on and hasattr(table, "columns"))
+    if by_position and len(names) != getattr(first, "n_features_in_", len(names)):
+        raise InputError(
+            f"the table has {len(names)} columns, but the model was fitted on "
+            f"{first.n_features_in_}; pass the same columns"
+        )
+    if by_position and fitted_on:
+        frame = frame.set_axis(fitted_on, axis=1)
+    elif by_position:
+        frame = frame.set_axis(list(notes) or names, axis=1)
+    else:
+        frame = frame.rename(columns=dict(zip(match_names(used, names), used, strict=True)))
+    inputs = frame[[name for name in fitted_on if name in frame]] if fitted_on else frame.to_numpy()
+    if labels is None and len(frame):
+        labels = _labels(model, estimator, inputs)
+    return Clustering(
+        estimator,
+        model[:-1] if len(steps) > 1 else None,
+        frame,
+        inputs,
+        used,
+        notes,
+        {role.name: role for role in getattr(first, "roles_", ())},
+        group_rows([] if labels is None else labels, len(frame), sizes),
+    )
+
+
+def _labels(model: Any, estimator: Any, inputs: Any) -> Any:
+    own = getattr(estimator, "labels_", ())
+    if not hasattr(estimator, "predict"):
+        return own
+    predicted = model.predict(inputs)
+    if hasattr(estimator, "inertia_") or len(own) != len(predicted):
+        return predicted
+    return own if np.mean(own == predicted) >= SAME_ROWS else predicted

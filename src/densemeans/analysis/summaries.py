@@ -1,0 +1,213 @@
+"""What each column holds in each cluster, and how far that sets the cluster apart."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from densemeans.errors import InputError
+from densemeans.tables.roles import categories
+from densemeans.tables.summaries import as_spellings
+from densemeans.tables.words import fold
+
+NOISE = -1
+Sizes = Mapping[int, int] | Sequence[int] | NDArray[np.integer]
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+# Ranks and quantiles need a sort, so they come from a sample. 2,000 rows of a cluster place its
+# mean rank to within 0.7%.
+SAMPLE_PER_CLUSTER = 2000
+SAMPLE_IN_ALL = 60_000
+# Text with more distinct values than this is prose or an identifier, not a category.
+MAX_LEVELS = 2000
+MISSING = "(missing)"
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The rows of a table by cluster. Noise, where there is any, is the last group."""
+
+    ids: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+    #: Each row's position in ``ids``.
+    of_row: NDArray[np.intp]
+    #: For each group, how many rows of the whole table one given row stands for.
+    weights: NDArray[np.float64]
+    #: For each group, some of its rows.
+    samples: list[NDArray[np.intp]]
+
+    @property
+    def shares(self) -> NDArray[np.float64]:
+        return self.sizes / self.sizes.sum()
+
+    @property
+    def n_clusters(self) -> int:
+        return int((self.ids != NOISE).sum())
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column of numbers, or of dates as seconds. Arrays end with a row for the whole table."""
+
+    name: str
+    means: NDArray[np.float64]
+    quantiles: NDArray[np.float64]
+    #: Mean percentile in each group, from 0 to 1.
+    ranks: NDArray[np.float64]
+    #: Chance that a row of the group is above a row outside it, less the chance that it is below.
+    contrasts: NDArray[np.float64]
+    is_date: bool
+    is_count: bool
+    is_flag: bool
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A column of categories, the commonest first. ``shares`` ends with the whole table's row."""
+
+    name: str
+    levels: list[str]
+    shares: NDArray[np.float64]
+    #: Each level's share in the group less its share outside: the same scale as for numbers.
+    all_contrasts: NDArray[np.float64]
+    #: For each group, the level that sets it apart most, and that level's contrast.
+    telling: NDArray[np.intp]
+    contrasts: NDArray[np.float64]
+
+
+Summary = Numbers | Categories
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """Give any table as a pandas DataFrame. The columns of an array are x0, x1 and so on."""
+    if hasattr(table, "to_pandas"):
+        table = table.to_pandas()
+    if isinstance(table, pd.DataFrame):
+        return table
+    values = np.asarray(table)
+    if values.ndim != 2:
+        raise InputError(
+            "the table must be a DataFrame or a 2-D array; to read a file, call read_table first"
+        )
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    names = [f"x{position}" for position in range(values.shape[1])]
+    return pd.DataFrame(values, columns=names, copy=False).infer_objects()
+
+
+def group_rows(labels: ArrayLike, n_rows: int, sizes: Sizes | None = None) -> Groups:
+    """Group rows by label. ``sizes`` are the true sizes, when the rows are only a sample."""
+    labels = np.asarray(labels)
+    if n_rows == 0:
+        raise InputError("the table has no rows; pass the rows that were clustered")
+    if labels.shape != (n_rows,) or labels.dtype.kind not in "iu" or labels.min() < NOISE:
+        raise InputError(
+            f"labels must be {n_rows} cluster numbers, one for each row (-1 for noise); "
+            f"got {labels.dtype} of shape {labels.shape}"
+        )
+    seen = {int(label): int(n) for label, n in pd.Series(labels).value_counts().items()}
+    stated = seen if sizes is None else sizes
+    pairs = stated.items() if isinstance(stated, Mapping) else enumerate(stated)
+    true = {int(label): int(size) for label, size in pairs if size > 0}
+    if unsized := seen.keys() - true.keys():
+        raise InputError(
+            f"sizes lacks cluster {min(unsized)}; give a mapping from each label to its size"
+        )
+    ids = np.array(sorted(true, key=lambda label: (label == NOISE, label)))
+    of_row = pd.Index(ids).get_indexer(labels.astype(np.int64, copy=False))
+    counts = np.bincount(of_row, minlength=len(ids))
+    totals = np.array([true[label] for label in ids])
+    # NumPy sorts narrow integers by radix, several times as fast.
+    order = np.argsort(of_row.astype(np.min_scalar_type(len(ids))), kind="stable")
+    limit = int(np.clip(SAMPLE_IN_ALL // len(ids), 20, SAMPLE_PER_CLUSTER))
+    random = np.random.default_rng(0)
+    samples = [
+        random.choice(rows, min(limit, len(rows)), replace=False)
+        for rows in np.split(order, counts.cumsum()[:-1])
+    ]
+    return Groups(ids, totals, of_row, totals / np.maximum(counts, 1), samples)
+
+
+def summarise(column: pd.Series, groups: Groups, used: bool = True) -> Summary | None:
+    """Describe a column by cluster. Empty columns, prose and unused identifiers give None."""
+    if column.dtype == object:
+        column = column.infer_objects()
+    if column.dtype.kind in "iufM":
+        return _numbers(column, groups)
+    sample = column.iloc[np.concatenate(groups.samples)].astype("string")
+    if not used and sample.nunique() > max(sample.count() / 2, 2):
+        return None
+    return _categories(column, groups)
+
+
+def _numbers(column: pd.Series, groups: Groups) -> Numbers | None:
+    name, is_date = str(column.name), column.dtype.kind == "M"
+    if is_date:
+        column = (column.dt.tz_localize(None).dt.as_unit("s") - np.datetime64(0, "s")).dt
+        column = column.total_seconds()
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    known = np.isfinite(values)
+    if not known.any():
+        return None
+    k = len(groups.ids)
+    counts = np.bincount(groups.of_row, known, k)
+    sums = np.bincount(groups.of_row, np.where(known, values, 0), k)
+    samples = [values[rows[known[rows]]] for rows in groups.samples]
+    lengths = np.array([len(sample) for sample in samples])
+    if not lengths.any():
+        return None
+    present = counts * groups.weights * (lengths > 0)
+    present /= present.sum()
+    pooled, owner = np.concatenate(samples), np.repeat(np.arange(k), lengths)
+    distinct, position = np.unique(pooled, return_inverse=True)
+    mass = np.bincount(position, present[owner] / lengths[owner])
+    below = mass.cumsum()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = np.append(sums / counts, sums @ groups.weights / (counts @ groups.weights))
+        ranks = np.bincount(owner, (below - mass / 2)[position], k) / lengths
+    quantiles = [np.quantile(s, QUANTILES) if len(s) else np.full(5, np.nan) for s in samples]
+    quantiles.append(distinct[np.searchsorted(below, QUANTILES)])
+    return Numbers(
+        name,
+        means,
+        np.array(quantiles),
+        ranks,
+        _against_rest(2 * (ranks - 0.5), present),
+        is_date=is_date,
+        is_count=bool(distinct[0] >= 0 and (distinct == distinct.round()).all()),
+        is_flag=distinct.tolist() == [0, 1],
+    )
+
+
+def _categories(column: pd.Series, groups: Groups) -> Categories | None:
+    places, spellings = as_spellings(column)
+    if not 0 < len(spellings) <= MAX_LEVELS:
+        return None
+    # Spellings that the preparer takes for one category are one category here too.
+    seen = np.bincount(places + 1)[1:].tolist()
+    levels = [MISSING, *categories(dict(zip(spellings, seen, strict=True)))]
+    code_of = {fold(level): code for code, level in enumerate(levels)}
+    codes = np.array([*(code_of.get(fold(text), 0) for text in spellings), 0])[places]
+    k, width = len(groups.ids), len(levels)
+    counts = np.bincount(groups.of_row * width + codes, minlength=k * width).reshape(k, width)
+    overall = groups.weights @ counts
+    order = sorted(np.flatnonzero(overall), key=lambda level: (-overall[level], levels[level]))
+    counts = np.vstack([counts, overall])[:, order]
+    with np.errstate(invalid="ignore"):
+        shares = counts / counts.sum(axis=1, keepdims=True)
+    contrasts = _against_rest(shares[:-1] - shares[-1], groups.shares[:, None])
+    return Categories(
+        str(column.name),
+        [levels[level] for level in order],
+        shares,
+        contrasts,
+        contrasts.argmax(axis=1),
+        contrasts.max(axis=1),
+    )
+
+
+def _against_rest(excess: NDArray[np.float64], share: NDArray[np.float64]) -> NDArray[np.float64]:
+    # A large cluster is close to the whole table by its size alone; compare it with the others.
+    contrast = np.divide(excess, 1 - share, out=np.zeros_like(excess), where=share < 1)
+    return np.nan_to_num(contrast).clip(-1, 1).round(9)

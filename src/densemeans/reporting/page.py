@@ -1,0 +1,161 @@
+"""The report: one HTML page that explains a clustering."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from densemeans.analysis.fitted import Clustering, examine
+from densemeans.analysis.names import verdict
+from densemeans.analysis.placement import clarity_of, flat_map, matrix_of, rank_rows
+from densemeans.analysis.profiles import describe
+from densemeans.analysis.summaries import NOISE, Sizes
+from densemeans.errors import InputError
+from densemeans.outputs import PathLike
+from densemeans.reporting import sections
+from densemeans.reporting.charts import Chart, curve_chart, map_chart
+from densemeans.reporting.comparison import comparison_page
+from densemeans.reporting.recipe import python_lines
+from densemeans.reporting.rendering import Report, render
+
+if TYPE_CHECKING:
+    from densemeans.selection.clarity import Clarity
+
+# These keep the page readable, and under 3 MB whatever the table. It says what it leaves out.
+MAX_CARDS = 60
+MAX_HEAT_COLUMNS = 30
+DISTRIBUTIONS = 6
+TYPICAL_ROWS = 3
+WORST_ROWS = 10
+ROW_COLUMNS = 8
+
+
+def report(
+    model: Any,
+    table: Any = None,
+    *,
+    title: str | None = None,
+    source: PathLike | None = None,
+    command: str | None = None,
+    read_options: Mapping[str, Any] | None = None,
+    labels: ArrayLike | None = None,
+    sizes: Sizes | None = None,
+    clarity: "Clarity | None" = None,
+) -> Report:
+    """Explain a clustering, or a comparison of methods, in one page that works offline.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or DataFrame
+        A fitted model, or the result of `compare`.
+    table : DataFrame or array
+        The rows to describe. It may hold columns that the model does not use. A few of its rows
+        are quoted in the page.
+    title : str, optional
+        The page's title.
+    source : str or path, optional
+        The file that the table came from, for the heading and the Python lines.
+    command : str, optional
+        The command line that repeats the result.
+    read_options : mapping, optional
+        The arguments that `read_table` was given, for the Python lines.
+    labels, sizes : optional
+        The cluster of each row and the true size of each cluster, as for `profile`.
+    clarity : Clarity, optional
+        A judgement already made of these clusters, to save making it again.
+
+    Returns
+    -------
+    Report
+        It has ``save(path)`` and ``html``, and a notebook shows it inline.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from densemeans import KMeans, report
+    >>> table = pd.DataFrame({"income": [20, 21, 22, 80, 82], "visits": [9, 8, 10, 1, 2]})
+    >>> "high income, few visits" in report(KMeans(2).fit(table), table).html
+    True
+    """
+    source = None if source is None else str(source)
+    comparing = isinstance(model, pd.DataFrame)
+    subject = "Comparison of methods" if comparing else "Clusters"
+    title = title or subject + (f" in {Path(source).name}" if source else "")
+    if comparing:
+        return comparison_page(model, title=title, command=command)
+    if table is None:
+        raise InputError("report needs the rows as well as the model: report(model, table)")
+    clustering = examine(model, table, labels, sizes)
+    return render(
+        "clusters.html",
+        title=title,
+        command=command,
+        python=python_lines(clustering, source, read_options or {}),
+        **_content(clustering, clarity),
+    )
+
+
+def _content(clustering: Clustering, clarity: "Clarity | None") -> dict[str, Any]:
+    frame, groups, used = clustering.frame, clustering.groups, set(clustering.used)
+    summaries, names = describe(clustering, frame.columns)
+    matrix = matrix_of(clustering)
+    clarity = clarity or clarity_of(clustering, matrix)
+    typical, misfits = rank_rows(clustering, matrix, TYPICAL_ROWS, WORST_ROWS)
+    flat = flat_map(clustering, matrix)
+
+    largest = np.argsort(-groups.sizes[: groups.n_clusters], kind="stable")[:MAX_CARDS]
+    shown = [*sorted(largest.tolist()), *range(groups.n_clusters, len(groups.ids))]
+    ranked = sections.by_importance(list(summaries.values()), groups)
+    inside = [summary for summary in ranked if summary.name in used]
+    outside = [summary for summary in ranked if summary.name not in used]
+    # An identifier lets the reader look a row up, so the first such column leads.
+    unsummarised = [name for name in frame.columns if name not in used and name not in summaries]
+    leading = [name for name in unsummarised if frame[name].notna().any()][:1]
+    leading = leading or [name for name in frame.columns[:1] if name not in used]
+    quoted = (leading + [summary.name for summary in inside])[:ROW_COLUMNS] or clustering.used[:1]
+    selection = getattr(clustering.estimator, "selection_", None)
+    noise = int(groups.sizes[groups.ids == NOISE].sum())
+    return {
+        "verdict": verdict(groups.n_clusters, clarity, noise=noise),
+        "clarity": clarity,
+        "method": type(clustering.estimator).__name__,
+        "groups": groups,
+        "n_rows": int(groups.sizes.sum()),
+        "n_given": len(frame),
+        "n_columns": frame.shape[1],
+        "used": used,
+        "names": names,
+        "shown": shown,
+        "facts": {group: sections.card_facts(inside, group) for group in shown},
+        "typical": {g: sections.rows_text(frame, typical[g], quoted, groups) for g in shown},
+        "flat": flat,
+        "map": map_chart(flat, groups),
+        "heat_inside": sections.heat_rows(inside[:MAX_HEAT_COLUMNS], shown),
+        "heat_outside": sections.heat_rows(outside[:MAX_HEAT_COLUMNS], shown),
+        "heat_cut": max(len(inside), len(outside)) > MAX_HEAT_COLUMNS,
+        "distributions": [sections.distribution(s, shown) for s in inside[:DISTRIBUTIONS]],
+        "selection": selection,
+        "curves": _curves(selection) if selection else [],
+        "misfits": misfits,
+        "misfit_rows": sections.rows_text(frame, misfits.rows, quoted, groups),
+        "notes": _notes(clustering),
+    }
+
+
+def _curves(selection: Any) -> list[Chart]:
+    scores = {"Silhouette": selection.silhouettes, "Calinski-Harabasz": selection.calinski_harabasz}
+    return [curve_chart(selection.candidates, values, title) for title, values in scores.items()]
+
+
+def _notes(clustering: Clustering) -> dict[str, list[str]]:
+    """Give each treatment with the columns that had it."""
+    plain = "used as given" if clustering.preparation is None else "prepared by the pipeline"
+    used = set(clustering.used)
+    treatments: dict[str, list[str]] = {}
+    for name in sorted(clustering.frame.columns, key=lambda n: n not in used):
+        default = plain if name in used else "left out: not given to the model"
+        treatments.setdefault(clustering.notes.get(name, default), []).append(name)
+    return treatments

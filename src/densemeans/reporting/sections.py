@@ -1,0 +1,128 @@
+"""The content of the report's cards, heat map, distributions and tables of rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from densemeans.analysis.names import NOTABLE, percent, shorten, value_text
+from densemeans.analysis.summaries import Categories, Groups, Numbers, Summary
+from densemeans.reporting.charts import Axis
+
+# What a reader takes in at a glance. They also bound the page's size, whatever the table's.
+CARD_COLUMNS = 6
+STACKED_LEVELS = 5
+CELL_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One column's value in one group, beside the whole table's."""
+
+    label: str
+    value: str
+    overall: str
+    contrast: float
+
+    @property
+    def direction(self) -> str:
+        return "" if abs(self.contrast) < NOTABLE else "up" if self.contrast > 0 else "down"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of the table as text. Each is (its number, its group, its cells)."""
+
+    header: list[str]
+    rows: list[tuple[str, int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A bar for each group and then the whole table: quantiles on an axis, or stacked shares."""
+
+    name: str
+    bars: list[list[float]]
+    ticks: list[tuple[float, str]]
+    levels: list[str]
+
+
+def by_importance(summaries: Sequence[Summary], groups: Groups) -> list[Summary]:
+    """Put first the columns that differ most between the clusters."""
+    # The root lets a small cluster count, without letting a handful of rows decide.
+    weights = np.sqrt(groups.shares)
+    return sorted(summaries, key=lambda summary: -float(weights @ summary.contrasts**2))
+
+
+def _fact(summary: Summary, group: int, level: int | None = None) -> Fact:
+    if isinstance(summary, Numbers):
+        mean, overall = summary.means[[group, -1]]
+        contrast = summary.contrasts[group]
+        # An arrow must not contradict the two means that stand beside it.
+        contrast *= (mean > overall) == (contrast > 0)
+        texts = value_text(summary, mean), value_text(summary, overall)
+        return Fact(summary.name, *texts, contrast)
+    level = int(summary.telling[group]) if level is None else level
+    share, overall = summary.shares[[group, -1], level]
+    label = f"{shorten(summary.name, CELL_LENGTH)}: {shorten(summary.levels[level], 40)}"
+    return Fact(label, percent(share), percent(overall), summary.all_contrasts[group, level])
+
+
+def card_facts(summaries: Sequence[Summary], group: int) -> list[Fact]:
+    """Give the columns that set a group apart most."""
+    ranked = sorted(summaries, key=lambda summary: -abs(summary.contrasts[group]))
+    return [_fact(summary, group) for summary in ranked[:CARD_COLUMNS]]
+
+
+def heat_rows(summaries: Sequence[Summary], shown: Sequence[int]) -> list[list[Fact]]:
+    """Give a row of facts for each column of numbers, and for the telling levels of a category."""
+    rows: list[list[Fact]] = []
+    for summary in summaries:
+        levels: list[int | None] = [None]
+        if isinstance(summary, Categories):
+            strength = np.abs(summary.all_contrasts[list(shown)]).max(axis=0)
+            count = 1 if len(summary.levels) == 2 else 3
+            levels = sorted(np.argsort(-strength, kind="stable")[:count].tolist())
+        rows += [[_fact(summary, group, level) for group in shown] for level in levels]
+    return rows
+
+
+def distribution(summary: Summary, shown: Sequence[int]) -> Distribution:
+    """Lay out how a column's values are spread in each group. A group with none gets no bar."""
+    if isinstance(summary, Numbers):
+        quantiles = summary.quantiles[[*shown, -1]]
+        axis = Axis.around(quantiles)
+        bars, ticks, levels = axis.place(quantiles), axis.ticks, []
+        if summary.is_date:
+            ticks = [
+                (at, value_text(summary, np.interp(at, (0, 100), (axis.low, axis.high))))
+                for at in (15, 50, 85)
+            ]
+    else:
+        shares = 100 * summary.shares[[*shown, -1]]
+        bars, ticks, levels = shares[:, :STACKED_LEVELS], [], summary.levels[:STACKED_LEVELS]
+        if len(summary.levels) > STACKED_LEVELS:
+            bars = np.column_stack([bars, shares[:, STACKED_LEVELS:].sum(axis=1)])
+            levels = [*levels, "all others"]
+    rows = [bar.round(2).tolist() if np.isfinite(bar).all() else [] for bar in bars]
+    return Distribution(summary.name, rows, ticks, levels)
+
+
+def rows_text(frame: pd.DataFrame, rows: np.ndarray, columns: list[str], groups: Groups) -> Rows:
+    """Write out some rows. An integer index counts from 0, and is shown counting from 1."""
+    part = frame.iloc[rows][columns]
+    numbers = part.index + 1 if part.index.dtype.kind in "iu" else part.index
+    cells = zip(*(map(_cell, column.array) for _, column in part.items()), strict=True)
+    lines = zip(map(_cell, numbers), groups.of_row[rows].tolist(), map(list, cells), strict=True)
+    return Rows(columns, list(lines))
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value) is True or value is pd.NaT:
+        return "–"
+    if isinstance(value, float | np.floating):
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e17 and value % 1 == 0 else f"{value:.7g}"
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return shorten(str(value), CELL_LENGTH)

@@ -1,0 +1,26 @@
+"""The only classes that a saved model may hold."""
+
+from importlib import import_module
+
+# Stable name in the file -> module and class. Names never change, so a class is free to move.
+CLASSES = {
+    "Pipeline": "sklearn.pipeline:Pipeline",
+    "TablePreparer": "densemeans.estimators.preparer:TablePreparer",
+    "PreparerStep": "densemeans.tables.preparing:Step",
+    "ColumnRole": "densemeans.tables.roles:Role",
+    "ColumnScaling": "densemeans.tables.scaling:Scaling",
+    "KMeans": "densemeans.estimators.kmeans:KMeans",
+    "Clarity": "densemeans.selection.clarity:Clarity",
+}
+
+
+def class_named(name: str) -> type:
+    """Import the class that a file names. A name outside the table is a KeyError."""
+    module, attribute = CLASSES[name].split(":")
+    return getattr(import_module(module), attribute)
+
+
+def name_of(kind: type) -> str | None:
+    """Give the stable name of exactly this class, or None if it cannot be saved."""
+    home = f"{kind.__module__}:{kind.__qualname__}"
+    return next((name for name, place in CLASSES.items() if place == home), None)
