@@ -22,7 +22,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _CODE_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postcode", "phone", "telephone", "sku"}
-_SERIAL_WORDS = {"no", "nr", "number", "key", "code", "index", "row", "rownames", "unnamed"}
+_SERIAL_WORDS = {"no", "nr", "number", "key", "code", "row", "rownames", "unnamed"}
 _DATE_WORDS = {"date", "datum", "fecha", "dob", "timestamp", "joined", "created", "updated"}
 
 
@@ -58,7 +58,7 @@ def names_a_code(name: str) -> bool:
 def names_a_serial(name: str) -> bool:
     """Tell whether a column's name suggests an identifier, should no value repeat."""
     words = name_words(name)
-    return names_a_code(name) or not words or words[-1] in _SERIAL_WORDS - {"index"}
+    return names_a_code(name) or not words or words[-1] in _SERIAL_WORDS
 
 
 def names_a_date(name: str) -> bool:

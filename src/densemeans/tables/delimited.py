@@ -1,0 +1,313 @@
+"""Delimited text, block by block: Arrow parses regular blocks, Python's csv module the rest."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import IO
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from densemeans.errors import InputError
+from densemeans.tables.columns import Cells
+from densemeans.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout, split_footer
+from densemeans.tables.limits import MAX_CELL, MAX_LINE
+from densemeans.tables.numbers import is_number
+
+# Large enough that the cost of each call vanishes, small enough for a tight memory limit.
+BLOCK_BYTES = 16 << 20
+# Runs of blanks, as in aligned text.
+BLANKS = " "
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", BLANKS: "blanks"}
+_END = "\ufdd0"  # a noncharacter, fed after the last line to reveal an unclosed quote
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How lines split into cells. ``padded`` means that a space precedes opening quotes."""
+
+    sep: str
+    padded: bool = False
+
+
+def split_rows(lines: Iterable[str], dialect: Dialect, file: str, after: int = 0) -> Iterator[Row]:
+    """Split lines into rows as they arrive, skipping blank ones; ``after`` lines came before."""
+    if dialect.sep == BLANKS:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    skip = dialect.padded or dialect.sep == BLANKS
+    reader = csv.reader(chain(lines, [_END]), delimiter=dialect.sep, skipinitialspace=skip)
+    line = after + 1
+    try:
+        for cells in reader:
+            if cells and cells[-1].endswith(_END):
+                if cells == [_END]:
+                    return
+                raise InputError(
+                    f"{file}, line {line}: a quote is never closed; close or delete it"
+                )
+            if "".join(cells).strip(" \t\r\n\0\x1a\xa0"):
+                yield Row(line, cells, after + reader.line_num)
+            line = after + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{file}, line {line}: a cell is longer than the limit of {MAX_CELL:,} characters; "
+            "shorten it, or look for a quote that is never closed"
+        ) from error
+
+
+def rows_to_cells(rows: list[Row], layout: Layout, file: str) -> Cells:
+    """Gather rows into a block, refusing one that has lost or gained a cell."""
+    unused = sorted(set(range(layout.width)) - set(layout.kept))
+    for line, cells, _ in rows:
+        extra = cells[layout.width :] + [cells[place] for place in unused if place < len(cells)]
+        if len(cells) <= layout.kept[-1] or "".join(extra).strip():
+            raise InputError(
+                f"{file}, line {line}: {len(cells)} cells where the table has {len(layout.kept)} "
+                "columns; mend the row (quote cells that hold the separator), or check --sep"
+            )
+    columns = [pa.array([row.cells[place] for row in rows], pa.string()) for place in layout.kept]
+    lines = np.array([row.line for row in rows])
+    return Cells(pa.table(columns, list(layout.names)), lambda row: f"{file}, line {lines[row]}")
+
+
+class DelimitedFile:
+    """A text file whose encoding, separator and header are settled on opening."""
+
+    def __init__(
+        self,
+        name: str,
+        opener: Callable[[], IO[bytes]],
+        encoding: str | None,
+        sep: str | None,
+        header: int | None,
+    ) -> None:
+        self.name, self._opener = name, opener
+        with opener() as file:
+            head = file.read(MAX_LINE)
+        self._encoding = _encoding(head, name, encoding)
+        text = codecs.getincrementaldecoder(self._encoding)("replace").decode(head)
+        stream = io.StringIO(text.lstrip("\ufeff"), newline="")
+        lines = list(islice(stream, 10 * HEAD_ROWS + (header or 0)))
+        whole = len(head) < MAX_LINE and sum(map(len, lines)) >= len(text.lstrip("\ufeff"))
+        if not whole:
+            lines.pop()
+            self._check_line(len(lines) > 0, 1)
+        if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+            sep, lines[0] = sep or hint[1], "\n"
+        self.sep = _separator(sep) if sep else _find_separator(lines[(header or 1) - 1 :])
+        padded = re.search(
+            rf'{re.escape(self.sep)} +"[^{self.sep}\r\n]', "".join(lines[:HEAD_ROWS])
+        )
+        self.dialect = Dialect(self.sep, padded is not None)
+        rows: list[Row] = []
+        try:
+            rows.extend(split_rows(lines, self.dialect, name))
+        except InputError:
+            if whole or not rows:  # otherwise the head may have been cut inside a quoted cell
+                raise
+        self.layout = find_layout(rows, name, header, whole)
+        self.names = self.layout.names
+        spacing = _SEPARATORS.get(self.sep, repr(self.sep))
+        self.notes = [f"{self._encoding} text, separated by {spacing}", *self.layout.notes]
+
+    def blocks(self) -> Iterator[Cells]:
+        """Yield the data rows as written, without holding the file."""
+        after = 0
+        for data, last in self._chunks():
+            if after < self.layout.skip:
+                start = _after_lines(data, self.layout.skip - after)
+                after, data = after + _count_lines(data[:start]), data[start:]
+            cut = _tail_start(data) if last else len(data)
+            body = data[:cut]
+            if body:
+                yield self._parse(body, after)
+                after += _count_lines(body)
+            if last:
+                rows, notes = split_footer(self._rows(data[cut:], after), self.layout)
+                self.notes += [note for note in notes if note not in self.notes]
+                yield rows_to_cells(rows, self.layout, self.name)
+
+    def _chunks(self) -> Iterator[tuple[bytes, bool]]:
+        """Yield UTF-8 that ends at the end of a row, and whether it is the last."""
+        with self._opener() as file:
+            pieces = self._utf8(file)
+            data, following = next(pieces, b"").removeprefix(codecs.BOM_UTF8), next(pieces, b"")
+            # A short remainder joins its neighbour, so that a footer is never split.
+            while len(following) > BLOCK_BYTES // 8 or (more := next(pieces, b"")):
+                if len(following) <= BLOCK_BYTES // 8:
+                    following += more
+                    continue
+                cut = _row_end(data, len(data))
+                self._check_line(len(data) - cut < MAX_LINE, None)
+                yield data[:cut], False
+                data, following = data[cut:] + following, next(pieces, b"")
+            yield data + following, True
+
+    def _utf8(self, file: IO[bytes]) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(self._encoding)()
+        passes = self._encoding in ("utf-8", "utf-8-sig")
+        try:
+            while piece := file.read(BLOCK_BYTES):
+                if passes and piece.isascii() and not decoder.getstate()[0]:
+                    yield piece
+                elif text := decoder.decode(piece):
+                    yield text.encode()
+            decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            with io.TextIOWrapper(self._opener(), self._encoding, "replace") as lines:
+                line = next((n for n, text in enumerate(lines, 1) if "\ufffd" in text), 1)
+            raise InputError(
+                f"{self.name}, line {line}: not {self._encoding} text; "
+                "name the file's encoding, as in --encoding cp1252"
+            ) from error
+
+    def _check_line(self, short: bool, line: int | None) -> None:
+        if not short:
+            raise InputError(
+                f"{self.name}{f', line {line}' if line else ''}: a line is longer than the "
+                f"limit of {MAX_LINE >> 20} MB; check that the file is a table"
+            )
+
+    def _rows(self, data: bytes, after: int) -> list[Row]:
+        lines = io.StringIO(data.decode(), newline="")
+        return list(split_rows(lines, self.dialect, self.name, after))
+
+    def _parse(self, data: bytes, after: int) -> Cells:
+        quoted = b'"' in data
+        if (
+            self.sep != BLANKS
+            and not self.dialect.padded
+            and not (quoted and _count(data, '"') % 2)
+        ):
+            with suppress(pa.ArrowInvalid):  # the slow path names the row at fault
+                if (table := self._parse_regular(data, quoted)) is not None:
+                    return Cells(table, partial(self._locate, data, after))
+        return rows_to_cells(self._rows(data, after), self.layout, self.name)
+
+    def _parse_regular(self, data: bytes, quoted: bool) -> pa.Table | None:
+        names = [str(place) for place in range(self.layout.width)]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE),
+            pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+        kept = set(self.layout.kept)
+        for place, column in enumerate(table.columns):
+            longest = pc.max(pc.binary_length(column)).as_py() or 0
+            if longest > (MAX_CELL if place in kept else 0):
+                return None
+        blank = True
+        for column in table.columns:
+            blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
+            if not pc.any(blank).as_py():
+                break
+        else:
+            table = table.filter(pc.invert(blank))
+        return table.select(self.layout.kept).rename_columns(list(self.names))
+
+    def _locate(self, data: bytes, after: int, row: int) -> str:
+        rows = split_rows(io.StringIO(data.decode(), newline=""), self.dialect, self.name, after)
+        return f"{self.name}, line {next(islice(rows, row, None)).line}"
+
+
+def _encoding(head: bytes, file: str, encoding: str | None) -> str:
+    encoding = (
+        encoding
+        or chardet.detect(head, max_bytes=MAX_LINE, encoding_era=chardet.EncodingEra.MODERN_WEB)[
+            "encoding"
+        ]
+    )
+    if encoding is None:
+        raise InputError(f"{file} is not text; save it as CSV, xlsx or Parquet, or give --encoding")
+    try:
+        b"a".decode(encoding, "replace")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"unknown encoding {encoding!r}; try utf-8, cp1252 or gbk") from error
+    return codecs.lookup(encoding).name.replace("ascii", "utf-8")
+
+
+def _separator(sep: str) -> str:
+    sep = {"\\t": "\t", "tab": "\t", "space": BLANKS}.get(sep, sep)
+    if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
+        raise InputError(f"--sep must be one character, 'tab' or 'space', not {sep!r}")
+    return sep
+
+
+def _find_separator(lines: list[str]) -> str:
+    """Pick the separator that gives most rows one width; the rarer in prose wins a tie."""
+
+    def regularity(sep: str) -> float:
+        rows: list[Row] = []
+        with suppress(InputError):
+            rows.extend(islice(split_rows(lines, Dialect(sep, sep != "\t"), ""), HEAD_ROWS))
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        if not widths or (count := max(widths.values())) <= len(rows) / 4:
+            return 0
+        cells = rows[len(rows) // 2].cells
+        if sep == BLANKS and (not any(map(is_number, cells)) or re.search("[,;|]", "".join(cells))):
+            # Blanks also part words, thousands and padding, so they are the last resort.
+            return 0.2 * (count == len(rows) and any(map(is_number, cells)))
+        if (
+            sep == ","
+            and len(rows[0].cells) == 1
+            and all(is_number(",".join(r.cells)) for r in rows[1:])
+        ):
+            return 0  # one column, with decimal commas
+        # The first row breaks near-ties: decimal commas split the data, but not the header.
+        return count / len(rows) + 0.1 * (widths[len(rows[0].cells)] == count)
+
+    scores = {sep: regularity(sep) for sep in _SEPARATORS if sep == BLANKS or sep in "".join(lines)}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else "\t"
+
+
+def _count(data: bytes, character: str, end: int | None = None) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[:end] == ord(character)))
+
+
+def _count_lines(data: bytes) -> int:
+    lone_returns = _count(data, "\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return _count(data, "\n") + lone_returns
+
+
+def _after_lines(data: bytes, lines: int) -> int:
+    end = next(islice(re.finditer(rb"\r\n?|\n", data), lines - 1, None), None)
+    return end.end() if end else len(data)
+
+
+def _line_end(data: bytes, end: int) -> int:
+    newline = data.rfind(b"\n", 0, end)
+    return (newline if newline >= 0 else data.rfind(b"\r", 0, max(end - 1, 0))) + 1
+
+
+def _row_end(data: bytes, end: int) -> int:
+    """Return the last place up to ``end`` where a row ends, rather than a line inside quotes."""
+    last = cut = _line_end(data, end)
+    quotes = _count(data, '"', cut) if b'"' in data else 0
+    while quotes % 2:
+        earlier = _line_end(data, data.rfind(b'"', 0, cut))
+        if last - earlier > MAX_CELL:  # no cell is that long, so the quote marks inches
+            return last
+        quotes -= data.count(b'"', earlier, cut)
+        cut = earlier
+    return cut
+
+
+def _tail_start(data: bytes) -> int:
+    end = len(data.rstrip(b" \t\r\n,;|"))
+    for _ in range(2 * TAIL_ROWS):
+        end = _line_end(data, max(end - 1, 0))
+    return _row_end(data, end)

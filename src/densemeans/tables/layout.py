@@ -1,0 +1,214 @@
+"""Finding the table among a file's rows: titles above it, its header, notes and totals below."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from densemeans.errors import InputError
+from densemeans.tables.limits import check_width
+from densemeans.tables.numbers import is_number
+from densemeans.tables.words import MISSING_NUMBER, fold, is_date
+
+# Rows looked at to find the header, and to find the end of the data.
+HEAD_ROWS = 200
+TAIL_ROWS = 30
+_TOTAL = re.compile(
+    r"(?:grand |sub ?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|suma|soma|average"
+    r"|mean|итого|всего|合计|总计|合計|합계)(?: general| geral| général)? ?:?(?: ?\(.*\))?"
+)
+_NOTE = re.compile(r"^(?:[*#(©`]|sources?\b|notes?\b)|: |(?:\S+ ){4}|\d+ (?:rows|records)")
+
+
+class Row(NamedTuple):
+    """A row that is not blank, and the lines of the file on which it starts and ends."""
+
+    line: int
+    cells: list[str]
+    end: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the data lie: after line ``skip``, in the ``kept`` of ``width`` columns."""
+
+    names: tuple[str, ...]
+    kept: tuple[int, ...]
+    width: int
+    skip: int
+    notes: tuple[str, ...]
+
+
+def find_layout(rows: Sequence[Row], file: str, header: int | None, whole: bool) -> Layout:
+    """Find the header among the first rows, or take it from line ``header`` (0 for none).
+
+    ``whole`` says that the rows are all there are, so that a column empty here is empty.
+    """
+    if not rows:
+        raise InputError(f"{file} is empty; check the export that made it")
+    if header:
+        rows = [row for row in rows if row.line >= header]
+        if not rows or rows[0].line != header:
+            raise InputError(f"{file} has nothing on line {header}; correct --header")
+    head = rows[:HEAD_ROWS]
+    lengths = Counter(len(row.cells) for row in head)
+    width = max(lengths, key=lambda length: (lengths[length] * min(length, 4), length))
+    check_width(width, file)
+    top, start = (head[0], 1) if header else (None, 0) if header == 0 else _find_header(head, width)
+    labels = [" ".join(cell.split()) for cell in top.cells] if top else []
+    while len(labels) > width and not labels[-1]:
+        labels.pop()
+    body = rows[start:]
+    if len(labels) == width - 1 and any(_cell(row, width - 1) for row in body):
+        labels.insert(0, "")  # R writes no name over its row names
+    width = max(width, len(labels))
+    labels += [""] * (width - len(labels))
+    kept = [
+        place
+        for place, label in enumerate(labels)
+        if label or not (top or whole or place == width - 1) or any(_cell(r, place) for r in body)
+    ]
+    notes = [f"header on line {top.line}" if top else "no header"]
+    if skipped := [str(row.line) for row in head[:start] if row is not top]:
+        notes.append(f"titles or units skipped on line {', '.join(skipped)}")
+    names = _unique([labels[place] or f"column {n}" for n, place in enumerate(kept, 1)])
+    for n, place in enumerate(kept):
+        if top and not labels[place] and n == 0:
+            names[n] = _unique([*names[1:], "row"])[-1]
+    skip = head[start - 1].end if start else 0
+    return Layout(tuple(names), tuple(kept), width, skip, tuple(notes))
+
+
+def split_footer(rows: list[Row], layout: Layout) -> tuple[list[Row], list[str]]:
+    """Split a table's last rows into data and remarks on the notes and totals below it."""
+    end = len(rows)
+    notes: list[str] = []
+    while end > max(1, len(rows) - TAIL_ROWS):
+        row, above = rows[end - 1], rows[max(0, end - TAIL_ROWS) : end - 1]
+        filled = _filled(row)
+        total = _is_total(row, above)
+        if not total and not _is_note(row, above, layout):
+            break
+        what = "totals" if total else "a note"
+        notes.insert(0, f"line {row.line} skipped as {what}: {filled[0][:40]!r}")
+        end -= 1
+    return rows[:end], notes
+
+
+def _is_total(row: Row, above: Sequence[Row]) -> bool:
+    texts = [cell for cell in _filled(row) if _is_word(cell)]
+    if not texts or len(set(texts)) > 1 or not _TOTAL.fullmatch(fold(texts[0])):
+        return False
+    # "Average" may be a grade, and "Total" a category or a cereal: those have company above.
+    place = next(p for p in range(len(row.cells)) if _cell(row, p) == texts[0])
+    column = [fold(_cell(other, place)) for other in above]
+    others_worded = any(_is_word(cell) for cell in column)
+    sparser = len(_filled(row)) < min(len(_filled(other)) for other in above)
+    if fold(texts[0]) in ("average", "mean") and others_worded and not sparser:
+        return False
+    return sparser or fold(texts[0]) not in column
+
+
+def _is_note(row: Row, above: Sequence[Row], layout: Layout) -> bool:
+    filled = _filled(row)
+    if len(layout.kept) < 2 or not _is_word(filled[0]):
+        return False
+    set_apart = False
+    for upper, lower in reversed(list(pairwise([*above, row]))):
+        if len(_filled(lower)) > max(1, min(2, len(layout.kept) / 2)):
+            break
+        set_apart |= lower.line > upper.end + 1
+    # In a file with a blank line after every row, a gap means nothing.
+    set_apart &= any(lower.line == upper.end + 1 for upper, lower in pairwise(above))
+    sparse = len(filled) == 1 or (len(row.cells) < layout.width and len(filled) <= 3)
+    worded = _NOTE.search(filled[0].lower()) is not None
+    return set_apart or (sparse and worded and bool(_cell(row, layout.kept[0])))
+
+
+def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
+    """Return the header, if any, and the place of the first row of data."""
+    body = [row for row in rows[len(rows) // 3 :] if len(row.cells) == width] or rows
+    used = [place for place in range(width) if any(_cell(row, place) for row in body)]
+    numeric = [place for place in used if _mostly_numbers([_cell(row, place) for row in body[:40]])]
+
+    def worded(row: Row) -> int:
+        shift = len(row.cells) == width - 1
+        return sum(_is_word(_cell(row, place)) or (shift and place == 0) for place in numeric)
+
+    def counted(row: Row) -> int:
+        return sum(is_number(_cell(row, place)) for place in numeric)
+
+    def full(row: Row) -> bool:
+        wide = len(row.cells) >= (width - 1 if width > 3 else width)
+        return (wide or not counted(row)) and len(_filled(row)) > 0.6 * len(used)
+
+    first = next((place for place, row in enumerate(rows) if full(row)), 0)
+    if not numeric:
+        cells = rows[first].cells
+        later = rows[first + 1 :]
+        recurring = sum(
+            any(_cell(r, p) == cells[p].strip() for r in later) for p in used[: len(cells)]
+        )
+        return (None, first) if recurring > len(used) / 2 else (rows[first], first + 1)
+    # Titles, group names, the header and units: every row above the first that has numbers.
+    run = list(takewhile(lambda row: not counted(row), rows))
+    if first >= len(run):
+        row = rows[first]
+        below = rows[first + 1] if first + 1 < len(rows) else row
+        if _is_series([_cell(row, place) for place in numeric], below) or worded(row):
+            return row, first + 1
+        if worded(below) == len(numeric) and full(below):  # details such as "Year,2024" come first
+            return below, first + 2
+        named = [place for place, row in enumerate(run) if worded(row) > len(numeric) / 2]
+        return (run[named[-1]], named[-1] + 1) if named else (None, min(first, len(run)))
+    heads = [place for place, row in enumerate(run) if worded(row) and place >= first] or [first]
+    gaps = [p for p in heads[1:] if run[p].line > run[p - 1].end + 1 and full(run[p])]
+    heads = [place for place in heads if place >= max(gaps, default=0)]
+    top = max(heads, key=lambda place: len(set(_filled(run[place]))))
+    # A word under a lone column of numbers may be a fault in the data rather than a unit.
+    units = [p for p in heads if p > top and (worded(run[p]) > 1 or not full(run[p]))]
+    return run[top], max([top, *units]) + 1
+
+
+def _is_series(cells: Sequence[str], below: Row) -> bool:
+    """Tell whether numbers are column names: years in order, or 0, 1, 2 and so on."""
+    cells = [cell for cell in cells if cell]
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
+        return False
+    values = [int(cell) for cell in cells]
+    steps = {after - before for before, after in pairwise(values)}
+    if values == list(range(len(values))):
+        return len(values) > 3 or not all(cell.isdecimal() for cell in _filled(below))
+    ordered = min(steps) > 0 or max(steps) < 0
+    years_below = sum(c.isdecimal() and len(c) == 4 and "18" < c < "21" for c in _filled(below))
+    return ordered and min(values) >= 1800 and max(values) <= 2100 and years_below < len(values)
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    return sum(map(is_number, cells)) > sum(map(_is_word, cells))
+
+
+def _is_word(cell: str) -> bool:
+    return cell.strip().lower() not in MISSING_NUMBER and not (is_number(cell) or is_date(cell))
+
+
+def _cell(row: Row, place: int) -> str:
+    return row.cells[place].strip() if place < len(row.cells) else ""
+
+
+def _filled(row: Row) -> list[str]:
+    return [text for cell in row.cells if (text := cell.strip())]
+
+
+def _unique(names: Sequence[str]) -> list[str]:
+    taken, seen, unique = set(names), set(), []
+    for name in names:
+        fresh, n = name, 1
+        while fresh in seen or (fresh != name and fresh in taken):
+            n += 1
+            fresh = f"{name} ({n})"
+        seen.add(fresh)
+        unique.append(fresh)
+    return unique

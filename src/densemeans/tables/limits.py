@@ -1,0 +1,18 @@
+"""The sizes past which a table is refused, before it can exhaust memory."""
+
+from densemeans.errors import InputError
+
+MAX_COLUMNS = 16_384  # as in a workbook
+MAX_CELL = 131_072  # characters; the default of Python's csv module
+MAX_LINE = 4 << 20  # bytes; 256 for each of the most columns
+MAX_UNPACKED = 1 << 30  # bytes in a workbook, which is held whole in memory
+MAX_SHEET_CELLS = 50_000_000  # in the rectangle that a sheet uses, 32 bytes each
+
+
+def check_width(columns: int, file: str) -> None:
+    """Refuse a table with too many columns."""
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{file} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}; "
+            "drop some, or transpose the table if its columns are the things to cluster"
+        )

@@ -1,0 +1,261 @@
+"""Reading tables as people save them, whole or block by block."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate, chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import union_categoricals
+
+from densemeans.errors import InputError
+from densemeans.outputs import PathLike
+from densemeans.tables.columns import KINDS, Cells, Reading, apply_readings, decide_readings
+from densemeans.tables.roles import match_names
+from densemeans.tables.sources import Source, expand, naming_faults, open_source
+from densemeans.tables.words import fold
+
+# Rows from which the columns' readings are decided.
+SAMPLE_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows twice over: typed in ``frame``, and as written in ``cells``.
+
+    ``numbers`` names the columns of text that are sure to have been read as numbers without loss.
+    """
+
+    frame: pd.DataFrame
+    cells: pa.Table
+    numbers: frozenset[str] = frozenset()
+
+
+class Table:
+    """One table in one or several files, whose columns' readings are decided on opening.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files with the same columns, a folder of Parquet files, or "-" for standard input.
+    sheet, encoding, sep, decimal, header
+        As for `read_table`.
+    kinds : dict, optional
+        Reads the columns named as "number", "category", "date" or "text", whatever they look
+        like. Names that the table lacks are passed over.
+    columns, ignore : list of str, optional
+        The columns that will be used, or will not. A word among the numbers of an unused column
+        is no fault, and is read as missing.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The columns' names.
+    readings : dict
+        Each column's `Reading`.
+    """
+
+    def __init__(
+        self,
+        paths: PathLike | Sequence[PathLike],
+        *,
+        sheet: str | int | None = None,
+        encoding: str | None = None,
+        sep: str | None = None,
+        decimal: str | None = None,
+        header: int | None = None,
+        kinds: Mapping[str, str] | None = None,
+        columns: Sequence[str] | None = None,
+        ignore: Sequence[str] | None = None,
+    ) -> None:
+        _check_options(decimal, header, kinds or {})
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        self.paths = [file for path in paths for file in expand(path)]
+        if not self.paths:
+            raise InputError("no file was given; name at least one")
+        self._sources = [open_source(path, sheet, encoding, sep, header) for path in self.paths]
+        self.names = self._sources[0].names
+        for source in self._sources[1:]:
+            _check_same_columns(self._sources[0], source)
+        folded = {fold(name): kind for name, kind in (kinds or {}).items()}
+        self._kinds = {
+            name: kind
+            for name in self.names
+            if (kind := (kinds or {}).get(name) or folded.get(fold(name)))
+        }
+        used = self.names if columns is None else match_names(columns, self.names)
+        self._used = set(used) - set(match_names(ignore or (), self.names))
+        self._decimal = decimal
+        self.readings = self._decide(self._sources[0])
+        self._readings = {0: self.readings}
+
+    @property
+    def notes(self) -> list[str]:
+        """How the files were read. Footers are listed once the rows have been read."""
+        notes = list(dict.fromkeys(note for source in self._sources for note in source.notes))
+        if any(reading.decimal == "," for reading in self.readings.values()):
+            notes.append("decimal commas")
+        return notes + [f"{name}: {r.note}" for name, r in self.readings.items() if r.note]
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the rows in blocks of about 16 MB, reading the files anew on each call."""
+        start = 0
+        numbers = frozenset(name for name in self._used if self.readings[name].kind == "number")
+        for place, source in enumerate(self._sources):
+            if place not in self._readings:
+                # Each file may spell its numbers and dates in its own way.
+                self._readings[place] = self._decide(source, self.readings)
+            for cells in self._cells(source):
+                frame = apply_readings(self._readings[place], cells, self._used)
+                frame.index = pd.RangeIndex(start, start + len(frame))
+                start += len(frame)
+                texts = {field.name for field in cells.table.schema if field.type == pa.string()}
+                yield Block(frame, cells.table, numbers & texts)
+        if not start:
+            raise InputError(f"{self._sources[0].name} has no rows of data; check the export")
+
+    @cached_property
+    def loaded(self) -> list[Block]:
+        """All the blocks, read once and kept."""
+        return list(self.blocks())
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The whole typed table, made from `loaded`."""
+        return join_frames([block.frame for block in self.loaded])
+
+    def _cells(self, source: Source) -> Iterator[Cells]:
+        with naming_faults(source.name):
+            for cells in source.blocks():
+                if len(cells.table):
+                    order = match_names(self.names, source.names)
+                    table = cells.table.select(order).rename_columns(list(self.names))
+                    yield Cells(table, cells.locate)
+
+    def _decide(
+        self, source: Source, like: Mapping[str, Reading] | None = None
+    ) -> dict[str, Reading]:
+        known = {name: r.kind for name, r in (like or {}).items() if r.kind != "empty"}
+        kinds = known | self._kinds
+        decide = partial(decide_readings, decimal=self._decimal, sep=source.sep, used=self._used)
+        blocks = self._cells(source)
+        first: list[Cells] = []
+        for cells in blocks:
+            first.append(cells)
+            if sum(len(cells.table) for cells in first) >= SAMPLE_ROWS:
+                break
+        if not first:
+            if len(self._sources) == 1:
+                raise InputError(f"{source.name} has no rows of data; check the export")
+            return {name: Reading(kinds.get(name, "empty")) for name in self.names}
+        readings = decide(_sample(first), kinds)
+        # A column that starts empty is decided by its first values, however deep they lie.
+        for cells in chain(first, blocks):
+            empty = [name for name, reading in readings.items() if reading.kind == "empty"]
+            if not empty:
+                break
+            late = decide(Cells(cells.table.select(empty), cells.locate), kinds)
+            readings |= {name: r for name, r in late.items() if r.kind != "empty"}
+        return readings
+
+
+def read_table(
+    path: PathLike | Sequence[PathLike],
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+) -> pd.DataFrame:
+    """Read a table as it was saved, and give each column its type.
+
+    Parameters
+    ----------
+    path : path or list of paths
+        Delimited text (gzipped or not), an xlsx, xls or ods workbook, Parquet, .npy, a folder of
+        Parquet files, or "-" for standard input.
+    sheet : str or int, optional
+        A sheet's name, or its number counting from 1. By default, the first with a table.
+    encoding, sep : str, optional
+        The text's encoding and separator, if what is detected is wrong.
+    decimal : {".", ","}, optional
+        The decimal mark, for files in which 1,234 could be read both ways.
+    header : int, optional
+        The line of the column names, counting from 1, or 0 if there is none.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Numbers as floats, repeated text as categories, dates as datetimes, the rest as strings.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged or ambiguous. The message names the line and the remedy.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "sales.csv")
+    ...     _ = path.write_text("Sales by shop\\n\\nshop;sales\\nLyon;1.200,50\\nNice;n/a\\n")
+    ...     read_table(path)
+       shop   sales
+    0  Lyon  1200.5
+    1  Nice     NaN
+    """
+    table = Table(path, sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header)
+    return join_frames([block.frame for block in table.blocks()])
+
+
+def join_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Stack typed blocks, giving each category one spelling throughout."""
+    columns = {}
+    for name in frames[0].columns:
+        parts = [frame[name] for frame in frames]
+        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+            joined = union_categoricals(parts)
+            keys = [fold(label) for label in joined.categories]
+            labels = dict(zip(keys[::-1], joined.categories[::-1], strict=True))
+            order = {key: place for place, key in enumerate(sorted(labels))}
+            codes = np.array([*(order[key] for key in keys), -1])[joined.codes]
+            columns[name] = pd.Categorical.from_codes(codes, [labels[key] for key in order])
+        else:
+            columns[name] = pd.concat(parts, ignore_index=True)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _sample(blocks: Sequence[Cells]) -> Cells:
+    """Take rows spread evenly over the first blocks, since files are often sorted."""
+    table = pa.concat_tables([cells.table for cells in blocks])
+    rows = np.linspace(0, len(table) - 1, min(len(table), SAMPLE_ROWS)).round().astype(int)
+    starts = [0, *accumulate(len(cells.table) for cells in blocks)]
+
+    def locate(row: int) -> str:
+        place = int(np.searchsorted(starts, rows[row], "right")) - 1
+        return blocks[place].locate(int(rows[row]) - starts[place])
+
+    return Cells(table.take(rows), locate)
+
+
+def _check_options(decimal: str | None, header: int | None, kinds: Mapping[str, str]) -> None:
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}")
+    if header is not None and (not isinstance(header, int) or header < 0):
+        raise InputError(f"--header must be a line number, or 0 for no header, not {header!r}")
+    if unknown := sorted(set(kinds.values()) - set(KINDS)):
+        raise InputError(f"a column's kind is one of {', '.join(KINDS)}, not {unknown[0]!r}")
+
+
+def _check_same_columns(first: Source, other: Source) -> None:
+    for one, two in ((first, other), (other, first)):
+        present = set(map(fold, two.names))
+        if absent := [name for name in one.names if fold(name) not in present]:
+            raise InputError(
+                f"{one.name} has the column {absent[0]!r} and {two.name} does not; "
+                "files read together need the same columns"
+            )

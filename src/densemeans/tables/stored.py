@@ -1,0 +1,182 @@
+"""Files that store their cells' types: workbooks, Parquet and NumPy arrays."""
+
+import datetime
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from densemeans.errors import InputError
+from densemeans.tables.columns import Cells
+from densemeans.tables.layout import Row, find_layout, split_footer
+from densemeans.tables.limits import MAX_SHEET_CELLS, MAX_UNPACKED, check_width
+
+# About 16 MB of numbers.
+BLOCK_CELLS = 2 << 20
+
+
+class Workbook:
+    """One sheet of an xlsx, xls or ods file: the one named, or else the first with a table."""
+
+    sep = None
+
+    def __init__(self, name: str, file: IO[bytes], sheet: str | int | None, header: int | None):
+        title, grid, others = _read_sheet(name, file, sheet)
+        self.name = f"{name}, sheet {title!r}"
+        rows = [Row(n, [_text(cell) for cell in cells], n) for n, cells in enumerate(grid, 1)]
+        rows = [row for row in rows if "".join(row.cells).strip()]
+        layout = find_layout(rows, self.name, header, whole=True)
+        rows, footer = split_footer([row for row in rows if row.line > layout.skip], layout)
+        self.names = layout.names
+        self._lines = [row.line for row in rows]
+        columns = [_column([grid[n - 1][place] for n in self._lines]) for place in layout.kept]
+        self._table = pa.table(columns, list(self.names))
+        choice = f" (--sheet picks another: {', '.join(map(repr, others))})" if others else ""
+        self.notes = [f"sheet {title!r}{choice}", *layout.notes, *footer]
+
+    def blocks(self) -> Iterator[Cells]:
+        """Yield the sheet's data rows."""
+        yield Cells(self._table, lambda row: f"{self.name}, row {self._lines[row]}")
+
+
+class ParquetFile:
+    """A Parquet file, read in batches."""
+
+    sep = None
+
+    def __init__(self, name: str, source: Path | pa.Buffer) -> None:
+        import pyarrow.parquet
+
+        self.name, self.notes = name, ["Parquet"]
+        self._open = lambda: pyarrow.parquet.ParquetFile(source, pre_buffer=False)
+        with self._open() as file:
+            # pandas stores a filtered table's row numbers under such a name.
+            self.names = tuple(n for n in file.schema_arrow.names if n != "__index_level_0__")
+        check_width(len(self.names), name)
+        if len(set(self.names)) < len(self.names):
+            raise InputError(f"{name} has two columns of one name; rename one")
+
+    def blocks(self) -> Iterator[Cells]:
+        """Yield the file's rows."""
+        start = 0
+        with self._open() as file:
+            for batch in file.iter_batches(BLOCK_CELLS // max(len(self.names), 1)):
+                table = pa.table(batch).select(self.names)
+                columns = [_plain(column) for column in table.columns]
+                yield _numbered(pa.table(columns, list(self.names)), self.name, start)
+                start += len(batch)
+
+
+class ArrayFile:
+    """A .npy file, mapped into memory. Its columns are named x0, x1 and so on."""
+
+    sep = None
+
+    def __init__(self, name: str, path: Path) -> None:
+        self.name, self.notes = name, ["NumPy array"]
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+        if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or not array.size:
+            raise InputError(
+                f"{name} holds {array.dtype} of shape {array.shape}; save rows × columns of numbers"
+            )
+        self._array = array.reshape(len(array), -1)
+        check_width(self._array.shape[1], name)
+        self.names = tuple(f"x{place}" for place in range(self._array.shape[1]))
+
+    def blocks(self) -> Iterator[Cells]:
+        """Yield the array's rows."""
+        step = BLOCK_CELLS // len(self.names)
+        native = self._array.dtype.newbyteorder("=")
+        for start in range(0, len(self._array), step):
+            columns = np.ascontiguousarray(self._array[start : start + step].T, native)
+            yield _numbered(pa.table(list(columns), list(self.names)), self.name, start)
+
+
+def _numbered(table: pa.Table, file: str, start: int) -> Cells:
+    return Cells(table, lambda row: f"{file}, row {start + row + 1}")
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    wide = pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type)
+    return column.cast(pa.string()) if wide else column
+
+
+def _read_sheet(
+    name: str, file: IO[bytes], sheet: str | int | None
+) -> tuple[str, list[list[Any]], list[str]]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if zipfile.is_zipfile(file):
+            _check_size(name, file)
+        file.seek(0)
+        book = CalamineWorkbook.from_filelike(file)
+        titles = book.sheet_names
+        if sheet is None:
+            shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            # A cover sheet holds a column of remarks, or a few lines.
+            sizes = ((title, book.get_sheet_by_name(title)) for title in shown)
+            tables = (title for title, cells in sizes if cells.width > 1 and cells.height > 3)
+            title = next(tables, (shown or titles)[0])
+        elif str(sheet) in titles:
+            title = str(sheet)
+        elif str(sheet).isdecimal() and 0 < int(sheet) <= len(titles):
+            title = titles[int(sheet) - 1]
+        else:
+            listed = ", ".join(map(repr, titles))
+            raise InputError(f"{name} has no sheet {sheet!r}; its sheets are {listed}")
+        grid = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"cannot read {name} as a workbook ({error}); save it again, without a password"
+        ) from error
+    return title, grid, [other for other in titles if other != title]
+
+
+def _check_size(name: str, file: IO[bytes]) -> None:
+    """Refuse a workbook that is small on disk and vast in memory."""
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
+            raise InputError(
+                f"{name} unpacks to more than the limit of {MAX_UNPACKED >> 30} GB; "
+                "save the sheet as CSV or Parquet"
+            )
+        for member in archive.namelist():
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+                continue
+            with archive.open(member) as xml:
+                corner = re.search(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', xml.read(4096))
+            if corner:
+                width = sum((c - 64) * 26**n for n, c in enumerate(reversed(corner[1])))
+                if width * int(corner[2]) > MAX_SHEET_CELLS:
+                    raise InputError(
+                        f"{name} has a sheet that reaches cell {corner[1].decode()}"
+                        f"{corner[2].decode()}, past the limit of {MAX_SHEET_CELLS:,} cells; "
+                        "delete its stray cells, or save it as CSV"
+                    )
+
+
+def _text(cell: Any) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _column(cells: list[Any]) -> pa.Array:
+    """Keep a column's type if its cells agree on one; otherwise read them all as text."""
+    values = [None if cell == "" else cell for cell in cells]
+    types = {type(value) for value in values} - {type(None)}
+    if types == {datetime.date, datetime.datetime}:
+        return pa.array([v and datetime.datetime.fromisoformat(v.isoformat()) for v in values])
+    if types and types <= {int, float}:
+        return pa.array(values, pa.float64())
+    if types in ({bool}, {datetime.date}, {datetime.datetime}):
+        return pa.array(values)
+    # A fourth decimal keeps a stored 1.234 from looking like a typed thousand.
+    texts = [
+        re.sub(r"^(-?\d{1,3}\.\d{3})$", r"\g<1>0", _text(c)) if isinstance(c, float) else _text(c)
+        for c in cells
+    ]
+    return pa.array(texts, pa.string())
