@@ -1,0 +1,153 @@
+"""The seam between algorithms and where their data live: blocks, steps and runners."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from densemeans.engine.threads import fold_tasks
+
+Array = NDArray[Any]
+State = dict[str, Array]
+
+# Measured: below the first size a block costs less than handing it to a thread; above the second
+# too few blocks are left to share out. A row costs about as much as eight of its cells.
+_FEWEST_CELLS, _USUAL_CELLS, _MOST_CELLS, _ROW_OVERHEAD = 2**16, 2**20, 2**23, 8
+# Wide blocks keep this many rows, or their per-cluster sums would outweigh the rows themselves.
+_WIDE_ROWS = 8192
+
+
+class Block(NamedTuple):
+    """Consecutive rows (read-only, C order), their float64 weights, and the first one's number."""
+
+    values: Array
+    weights: Array
+    start: int
+
+
+class Rows(ABC):
+    """Weighted rows, wherever they live, and the state that steps keep beside each block.
+
+    An algorithm reaches its data only through ``fold``, so it is written once for arrays, files
+    and clusters of machines.
+    """
+
+    n_rows: int
+    n_columns: int
+    dtype: np.dtype[Any]
+    n_jobs: int | None
+
+    @abstractmethod
+    def fold(
+        self,
+        step: Callable[..., Any],
+        *params: Any,
+        combine: Callable[[Any, Any], Any] | None = None,
+    ) -> Any:
+        """Call ``step(block, state, *params)`` on each block, and combine the results in order.
+
+        ``state`` is the block's own dict of arrays, with an entry per row, which the step may
+        change. A step is a module-level function, and returns a small partial result. ``combine``
+        is associative, and may reuse its first argument.
+        """
+
+    @abstractmethod
+    def collect(self, name: str) -> Any:
+        """One array of the state, over all rows: lazy where the rows are not in memory."""
+
+    @abstractmethod
+    def fresh(self) -> Self:
+        """The same rows with an empty state."""
+
+
+class ArrayRows(Rows):
+    """Rows in memory, or mapped into it, worked on by threads."""
+
+    def __init__(
+        self, values: Array, weights: Array | None = None, n_jobs: int | None = None
+    ) -> None:
+        self.values = frozen(values)
+        self.n_rows, self.n_columns = values.shape
+        self.dtype, self.n_jobs = values.dtype, n_jobs
+        self._weights = None if weights is None else frozen(weights, np.float64)
+        self._blocks = [
+            make_block(self.values[a:b], None if weights is None else self.weights[a:b], a)
+            for a, b in block_bounds(*values.shape)
+        ]
+        self._states: list[State] = [{} for _ in self._blocks]
+
+    @property
+    def weights(self) -> Array:
+        """The weight of every row."""
+        return unit_weights(self.n_rows) if self._weights is None else self._weights
+
+    def fold(
+        self,
+        step: Callable[..., Any],
+        *params: Any,
+        combine: Callable[[Any, Any], Any] | None = None,
+    ) -> Any:
+        blocks, states = self._blocks, self._states
+        if len(blocks) == 1:
+            return step(blocks[0], states[0], *params)
+        return fold_tasks(
+            lambda at: step(blocks[at], states[at], *params), len(blocks), self.n_jobs, combine
+        )
+
+    def collect(self, name: str) -> Array:
+        parts = [state[name] for state in self._states]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def fresh(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, _states=[{} for _ in self._blocks])
+        return twin
+
+    def whole(self) -> Self:
+        """The same rows as a single block, for work too small to share among threads."""
+        twin = self.fresh()
+        twin._blocks, twin._states = [Block(self.values, self.weights, 0)], [{}]
+        return twin
+
+
+def block_bounds(n_rows: int, n_columns: int) -> list[tuple[int, int]]:
+    """Where blocks start and stop. Only the shape counts, never the number of threads."""
+    cost = n_columns + _ROW_OVERHEAD
+    longest = max(_USUAL_CELLS // cost, min(_WIDE_ROWS, _MOST_CELLS // cost), 64)
+    count = max(-(-n_rows // longest), min(n_rows * cost // _FEWEST_CELLS, 4), 1)
+    if count > 1:
+        count = min(count + count % 2, n_rows)
+    return [(n_rows * at // count, n_rows * (at + 1) // count) for at in range(count)]
+
+
+def make_block(values: Array, weights: Array | None, start: int) -> Block:
+    """A block in the one form that kernels are compiled for."""
+    given = unit_weights(len(values)) if weights is None else frozen(weights, np.float64)
+    return Block(frozen(values), given, start)
+
+
+def frozen(values: Array, dtype: Any = None) -> Array:
+    """A read-only view in C order; a copy only if the layout or the type calls for one."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def unit_weights(n_rows: int) -> Array:
+    """Read-only ones, shared between blocks."""
+    if n_rows > _USUAL_CELLS:
+        return frozen(np.ones(n_rows))
+    return _ones(n_rows.bit_length())[:n_rows]
+
+
+@lru_cache(maxsize=8)
+def _ones(power: int) -> Array:
+    return frozen(np.ones(2**power))
+
+
+def add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Combine partial results that are tuples of sums."""
+    return tuple(a + b for a, b in zip(first, second, strict=True))

@@ -1,0 +1,86 @@
+"""Running tasks on threads, with results that do not depend on how many threads there are."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from densemeans.errors import InputError
+
+T = TypeVar("T")
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count  # It heeds affinity and a container's quota.
+
+    return cpu_count()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads to use: ``None`` is every core or ``OMP_NUM_THREADS``, and -2 all but one."""
+    if n_jobs is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        return int(limit) if limit.isdigit() and int(limit) > 0 else _cores()
+    if n_jobs == 0:
+        raise InputError("n_jobs=0 means no threads; use None for every core, or a count")
+    return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process, since a forked child inherits none of its parent's threads."""
+    return ThreadPoolExecutor(256, "densemeans")  # Threads start only as they are needed.
+
+
+def fold_tasks(
+    task: Callable[[int], T],
+    n_tasks: int,
+    n_jobs: int | None,
+    combine: Callable[[Any, T], Any] | None = None,
+    start: Any = None,
+) -> Any:
+    """Run ``task(0)`` to ``task(n_tasks - 1)``, and fold their results in that order.
+
+    The fold begins with ``start``, or else with the first result. The calling thread works too,
+    so it sees Ctrl-C after its current task. Of several failures, the earliest task's is raised.
+    """
+    tickets = iter(range(n_tasks))
+    waiting: dict[int, T] = {}
+    failures: dict[int, BaseException] = {}
+    folding = threading.Lock()
+    folded, result = 0, start
+
+    def work() -> None:
+        nonlocal folded, result
+        index = -1
+        try:
+            while not failures and (index := next(tickets, -1)) >= 0:
+                waiting[index] = task(index)
+                with folding:
+                    while folded in waiting:
+                        part = waiting.pop(folded)
+                        if combine is not None:
+                            result = part if result is None else combine(result, part)
+                        folded += 1
+        except BaseException as error:
+            failures[index if isinstance(error, Exception) else -1] = error
+
+    n_helpers = min(thread_count(n_jobs), n_tasks) - 1 if n_tasks > 1 else 0
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(n_helpers)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    if failures:
+        raise failures[min(failures)]
+    return result
+
+
+def map_tasks(task: Callable[[int], T], n_tasks: int, n_jobs: int | None) -> list[T]:
+    """The results of ``task(0)`` to ``task(n_tasks - 1)``."""
+    results: list[T] = []
+    fold_tasks(task, n_tasks, n_jobs, lambda _, part: results.append(part) or results, results)  # type: ignore[func-returns-value]
+    return results

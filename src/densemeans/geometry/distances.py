@@ -1,0 +1,87 @@
+"""The exact distance: the one definition of "nearer" that every faster path must agree with."""
+
+import math
+
+import numpy as np
+
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.lanes import convert, load, splat, total
+from densemeans.engine.rows import Array, Block, Rows, State, frozen
+
+# Differences are scaled to about 2**50: squares of the largest still fit in float32, and so do
+# those of differences 1e30 times smaller.
+_SCALED_EXPONENT = 50
+
+
+def scale_for(extent: float) -> float:
+    """A power of two for differences up to ``extent``, so that their squares stay in range."""
+    return math.ldexp(1.0, min(_SCALED_EXPONENT - math.frexp(extent)[1], 1000))
+
+
+@inner
+def squared_distance(rows: Array, i: int, others: Array, j: int, scale: float) -> float:
+    """``sum(((rows[i] - others[j]) * scale) ** 2)`` in float64, added in NumPy's order."""
+    n_columns = rows.shape[1]
+    whole = n_columns & -8
+    result = 0.0
+    if whole:
+        sums = splat(0.0, 8)
+        for at in range(0, whole, 8):
+            row = convert(load(rows, (i, at), 8), np.float64)
+            steps = (row - convert(load(others, (j, at), 8), np.float64)) * scale
+            sums = sums + steps * steps
+        result = total(sums)
+    for column in range(np.uint64(whole), np.uint64(n_columns)):
+        step = (np.float64(rows[np.uint64(i), column]) - others[np.uint64(j), column]) * scale
+        result += step * step
+    return result
+
+
+@kernel
+def measure_errors(
+    rows: Array, weights: Array, labels: Array, centers: Array, scale: float, costs: Array
+) -> Array:
+    """Each cluster's share of J, in scaled units. Each row's share goes to ``costs``."""
+    errors = np.zeros(len(centers))
+    for i in range(len(rows)):
+        label = np.uint32(labels[i])
+        distance = squared_distance(rows, i, centers, label, scale)
+        costs[i] = weights[i] * distance if weights[i] > 0 else 0.0
+        errors[label] += costs[i]
+    return errors
+
+
+def row_costs(block: Block, labels: Array, centers: Array, scale: float) -> tuple[Array, Array]:
+    """Each cluster's and each row's share of J within a block, in scaled units."""
+    costs = np.empty(len(labels))
+    return measure_errors(block.values, block.weights, labels, centers, scale, costs), costs
+
+
+def cluster_errors(rows: Rows, centers: Array, scale: float) -> Array:
+    """Each cluster's share of J under the ``labels`` in the state, in scaled units."""
+    return rows.fold(_errors_step, centers, scale, combine=np.add)
+
+
+def _errors_step(block: Block, state: State, centers: Array, scale: float) -> Array:
+    return row_costs(block, state["labels"], centers, scale)[0]
+
+
+def distances_to(rows: Rows, centers: Array, scale: float) -> Array:
+    """The distance from every row to every centre, in the rows' type."""
+    rows = rows.fresh()
+    rows.fold(_distances_step, frozen(centers, np.float64), scale)
+    return rows.collect("distances")
+
+
+def _distances_step(block: Block, state: State, centers: Array, scale: float) -> None:
+    state["distances"] = np.empty((len(block.values), len(centers)), block.values.dtype)
+    _fill_distances(block.values, centers, scale, state["distances"])
+
+
+@kernel
+def _fill_distances(rows: Array, centers: Array, scale: float, out: Array) -> None:
+    unscale = 1 / scale
+    for first in range(0, len(rows), 8):  # Eight rows share each centre while it is in cache.
+        for c in range(len(centers)):
+            for i in range(first, min(first + 8, len(rows))):
+                out[i, c] = math.sqrt(squared_distance(rows, i, centers, c, scale)) * unscale

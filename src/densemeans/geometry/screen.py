@@ -1,0 +1,194 @@
+"""Quick distances with a known error, between a tile of 32 rows and many centres.
+
+Rows are centred, scaled and rounded to 32-bit words: a word is one float32 or, for many columns,
+two int16 values, which the processor multiplies twice as fast. A tile holds the words transposed,
+so that each vector lane follows one row. Rounding moves a point by a bounded amount, so by the
+triangle inequality each distance is known to within ``blur``.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.lanes import (
+    convert,
+    fma,
+    load,
+    load_part,
+    pair_products,
+    reinterpret,
+    splat,
+    sqrt,
+    store,
+    transpose,
+)
+from densemeans.engine.rows import Array
+
+TILE = 32
+# Two rounded points within this radius have a squared distance that fits in int32.
+_INTEGER_RADIUS = 23_000
+# Measured: with fewer columns or centres, int16 saves less than its extra near-ties cost.
+_INTEGER_COLUMNS, _INTEGER_CENTERS = 32, 32
+# Rows this many times farther out than usual would leave int16 too coarse for the others.
+_INTEGER_TAIL = 8
+
+
+class Screen(NamedTuple):
+    """How rows become words. It changes the speed of finding a nearest centre, not the result."""
+
+    origin: Array  # Padded with zeros to a multiple of 32.
+    scale: float  # The power of two for exact distances.
+    zoom: float  # The factor from the rows' units to the words'.
+    integer: bool
+
+
+def float_screen(points: Array, scale: float) -> Screen:
+    """A float32 screen around the median of some points, which far outliers do not shift."""
+    origin = np.zeros(-(-points.shape[1] // TILE) * TILE)
+    few = points[:: len(points) // 64 + 1]
+    origin[: points.shape[1]] = np.sort(few, axis=0)[len(few) // 2]
+    return Screen(origin, scale, scale, False)
+
+
+def suits_integers(n_columns: int, n_centers: int) -> bool:
+    """Whether the shape is one for which ``integer_screen`` may pay."""
+    return n_columns >= _INTEGER_COLUMNS and n_centers >= _INTEGER_CENTERS
+
+
+def integer_screen(screen: Screen, farthest: float, typical: float) -> Screen:
+    """The int16 form, if points whose scaled squared offsets reach ``farthest`` allow it."""
+    if not 0 < farthest <= _INTEGER_TAIL**2 * typical < math.inf:
+        return screen
+    room = _INTEGER_RADIUS - math.sqrt(len(screen.origin))
+    return screen._replace(zoom=screen.scale * (room / math.sqrt(farthest)), integer=True)
+
+
+@inner
+def word_count(n_columns: int, screen: Screen) -> int:
+    """The words that a row takes."""
+    return (n_columns + 1) // 2 if screen.integer else n_columns
+
+
+@kernel
+def aligned_words(n_lines: int, width: int) -> Array:
+    """Room for lines of words, each starting on a cache line. Both sizes are rounded up to 16."""
+    n_lines, width = (n_lines + 15) & -16, (width + 15) & -16
+    room = np.empty(n_lines * width + 16, np.int32)
+    skip = (-np.int64(room.ctypes.data) >> 2) & 15
+    return room[skip : skip + n_lines * width].reshape((n_lines, width))
+
+
+@inner
+def encode(rows: Array, i: int, screen: Screen, words: Array, line: int) -> None:
+    """Write the words of ``rows[i]`` to a line of ``words``."""
+    n_columns = rows.shape[1]
+    if screen.integer:
+        for at in range(0, n_columns, 32):
+            wide = convert(load_part(rows, (i, at), 32, n_columns - at, 0), np.float64)
+            pairs = convert((wide - load(screen.origin, at, 32)) * screen.zoom, np.int16)
+            store(words, (line, at >> 1), reinterpret(pairs, np.int32))
+    else:
+        for at in range(0, n_columns, 16):
+            values = convert(load_part(rows, (i, at), 16, n_columns - at, 0), np.float64)
+            singles = convert((values - load(screen.origin, at, 16)) * screen.zoom, np.float32)
+            store(words, (line, at), reinterpret(singles, np.int32))
+
+
+@kernel
+def encode_centers(centers: Array, screen: Screen) -> Array:
+    """A line of words for each centre, followed, for int16, by its squared length."""
+    n_words = word_count(centers.shape[1], screen)
+    words = aligned_words(len(centers), n_words + 1)
+    for c in range(len(centers)):
+        encode(centers, c, screen, words, c)
+        if screen.integer:
+            length = 0
+            for at in range(n_words):
+                length += np.int64(np.int16(words[c, at])) ** 2 + (words[c, at] >> 16) ** 2
+            words[c, n_words] = length
+    return words
+
+
+@inner
+def fill_tile(
+    rows: Array, picks: Array, first: int, stop: int, screen: Screen, lines: Array, tile: Array
+) -> None:
+    """Transpose the rows ``picks[first:stop]`` into a tile; the last one fills any spare lanes."""
+    for lane in range(TILE):
+        encode(rows, picks[np.uint64(min(first + lane, stop - 1))], screen, lines, lane)
+    for at in range(0, word_count(rows.shape[1], screen), 16):
+        for lane in range(0, TILE, 16):
+            transpose(lines, (lane, at), tile, (at, lane), 16)
+
+
+@inner
+def tile_distances(
+    tile: Array, n_words: int, centers: Array, n_centers: int, screen: Screen, out: Array
+) -> Array:
+    """Write each centre's squared distances to a line of ``out``, as the bits of float32.
+
+    Returns each lane's blur: its distances are right to ``blur + relative_error * distance``.
+    Four centres go at a time, which keeps the processor's multipliers busy.
+    """
+    if screen.integer:
+        lengths = splat(np.int32(0), TILE)
+        for at in range(n_words):
+            pairs = load(tile, (at, 0), TILE)
+            lengths = lengths + pair_products(pairs, pairs)
+        for c in range(0, n_centers, 4):
+            i0 = i1 = i2 = i3 = splat(np.int32(0), TILE)
+            for at in range(np.uint64(n_words)):
+                pairs = load(tile, (at, 0), TILE)
+                i0 = i0 + pair_products(pairs, centers[np.uint64(c), at])
+                i1 = i1 + pair_products(pairs, centers[np.uint64(c + 1), at])
+                i2 = i2 + pair_products(pairs, centers[np.uint64(c + 2), at])
+                i3 = i3 + pair_products(pairs, centers[np.uint64(c + 3), at])
+            # In integers, |x|² + |c|² - 2x·c is exact: nothing cancels.
+            _put(out, c, convert(lengths + centers[c, n_words] - i0 - i0, np.float32))
+            _put(out, c + 1, convert(lengths + centers[c + 1, n_words] - i1 - i1, np.float32))
+            _put(out, c + 2, convert(lengths + centers[c + 2, n_words] - i2 - i2, np.float32))
+            _put(out, c + 3, convert(lengths + centers[c + 3, n_words] - i3 - i3, np.float32))
+        # Row and centre each move by up to half a unit in every column.
+        return splat(np.float32(1.001 * math.sqrt(2 * n_words)), TILE)
+    squares = splat(np.float32(0), TILE)
+    for at in range(n_words):
+        squares = fma(line_of(tile, at), line_of(tile, at), squares)
+    for c in range(0, n_centers, 4):
+        f0 = f1 = f2 = f3 = splat(np.float32(0), TILE)
+        for at in range(np.uint64(n_words)):
+            values = line_of(tile, at)
+            f0 = _add_square(f0, values, centers[np.uint64(c), at])
+            f1 = _add_square(f1, values, centers[np.uint64(c + 1), at])
+            f2 = _add_square(f2, values, centers[np.uint64(c + 2), at])
+            f3 = _add_square(f3, values, centers[np.uint64(c + 3), at])
+        _put(out, c, f0)
+        _put(out, c + 1, f1)
+        _put(out, c + 2, f2)
+        _put(out, c + 3, f3)
+    # Rounding is relative to the row's length; the constant covers squares that underflow.
+    return fma(sqrt(squares), 2.0**-22, 1e-18 * math.sqrt(n_words))
+
+
+@inner
+def relative_error(n_words: int, screen: Screen) -> float:
+    """The part of a screened distance's error that grows with it: float32's sums and roots."""
+    return (16 if screen.integer else 16 + n_words) * 2.0**-24
+
+
+@inner
+def line_of(words: Array, line: int) -> Array:
+    """A line of a tile, or of its distances, as float32 lanes."""
+    return reinterpret(load(words, (line, 0), TILE), np.float32)
+
+
+@inner
+def _put(words: Array, line: int, values: Array) -> None:
+    store(words, (line, 0), reinterpret(values, np.int32))
+
+
+@inner
+def _add_square(sums: Array, values: Array, word: int) -> Array:
+    steps = values - reinterpret(splat(word, TILE), np.float32)
+    return fma(steps, steps, sums)

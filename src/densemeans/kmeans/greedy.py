@@ -1,0 +1,114 @@
+"""Picking centres one at a time, each the best of a few candidate rows."""
+
+import numpy as np
+
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.lanes import fma, load, minimum, splat, store, total
+from densemeans.engine.progress import announce
+from densemeans.engine.rows import Array
+from densemeans.geometry.samples import Sample
+from densemeans.geometry.screen import (
+    TILE,
+    Screen,
+    aligned_words,
+    encode_centers,
+    fill_tile,
+    line_of,
+    tile_distances,
+    word_count,
+)
+
+# Column-by-column distances per compiled call: about a tenth of a second, so Ctrl-C is noticed.
+_CALL_COST = 4e9
+
+
+def pick_greedily(sample: Sample, screen: Screen, draws: Array) -> Array:
+    """Pick a row for each line of ``draws``, which holds one number in [0, 1) per candidate.
+
+    Candidates are drawn in proportion to w·d², where d is the distance to the nearest row picked
+    so far, and the one that lowers the sum of w·d² most is picked. Where the screen cannot tell
+    rows apart, picks may repeat.
+    """
+    n_rows, n_columns = sample.values.shape
+    shares = np.zeros(-(-n_rows // TILE) * TILE, np.float32)
+    shares[:n_rows] = sample.weights / sample.weights.sum()
+    nearest = np.ones(len(shares), np.float32)
+    tiles = _tiles(sample.values, np.arange(n_rows, dtype=np.int32), screen)
+    picks = np.empty(len(draws), np.int64)
+    stride = int(_CALL_COST / (n_rows * (n_columns + 8) * draws.shape[1])) + 1
+    for first in range(0, len(draws), stride):
+        announce("Seeding", first, len(draws))
+        stop = min(first + stride, len(draws))
+        _pick(sample.values, tiles, shares, nearest, screen, draws, picks, first, stop)
+    return picks
+
+
+@kernel
+def _tiles(rows: Array, everyone: Array, screen: Screen) -> Array:
+    n_words, n_tiles = word_count(rows.shape[1], screen), -(-len(rows) // TILE)
+    lines, tiles = aligned_words(TILE, n_words), aligned_words(n_tiles * n_words + 16, TILE)
+    for t in range(n_tiles):
+        fill_tile(rows, everyone, t * TILE, len(rows), screen, lines, tiles[t * n_words :])
+    return tiles
+
+
+@kernel
+def _pick(
+    rows: Array,
+    tiles: Array,
+    shares: Array,
+    nearest: Array,
+    screen: Screen,
+    draws: Array,
+    picks: Array,
+    first: int,
+    stop: int,
+) -> None:
+    n_words, n_tiles = word_count(rows.shape[1], screen), len(shares) // TILE
+    n_candidates = draws.shape[1]
+    span = (n_candidates + 3) & -4
+    distances = aligned_words(n_tiles * span, TILE)
+    candidates, places = np.empty((n_candidates, rows.shape[1])), np.empty(n_candidates, np.int64)
+    running, left = np.empty(n_tiles), np.empty((n_candidates, TILE), np.float32)
+    for step in range(first, stop):
+        mass = 0.0
+        for t in range(n_tiles):
+            mass += total(load(shares, t * TILE, TILE) * load(nearest, t * TILE, TILE))
+            running[t] = mass
+        for c in range(n_candidates):
+            places[c] = min(_locate(draws[step, c] * mass, running, shares, nearest), len(rows) - 1)
+            for j in range(rows.shape[1]):
+                candidates[c, j] = rows[places[c], j]
+            store(left, (c, 0), splat(np.float32(0), TILE))
+        words = encode_centers(candidates, screen)
+        if step == 0:
+            for i in range(len(nearest)):
+                nearest[i] = np.inf
+        for t in range(n_tiles):
+            tile_distances(tiles[t * n_words :], n_words, words, n_candidates, screen, distances[t * span :])
+            share, before = load(shares, t * TILE, TILE), load(nearest, t * TILE, TILE)
+            for c in range(n_candidates):
+                after = minimum(line_of(distances, t * span + c), before)
+                store(left, (c, 0), fma(share, after, load(left, (c, 0), TILE)))
+        best = 0
+        for c in range(1, n_candidates):
+            if total(load(left, (c, 0), TILE)) < total(load(left, (best, 0), TILE)):
+                best = c
+        picks[step] = places[best]
+        for t in range(n_tiles):
+            after = minimum(line_of(distances, t * span + best), load(nearest, t * TILE, TILE))
+            store(nearest, t * TILE, after)
+
+
+@inner
+def _locate(target: float, running: Array, shares: Array, nearest: Array) -> int:
+    """The row at which the running sum of w·d², known for whole tiles, passes ``target``."""
+    low, high = 0, len(running) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (low, middle) if running[middle] > target else (middle + 1, high)
+    mass, place = running[low - 1] if low else 0.0, low * TILE
+    for i in range(low * TILE, (low + 1) * TILE):
+        if mass <= target and shares[i] * nearest[i] > 0:
+            mass, place = mass + shares[i] * nearest[i], i
+    return place

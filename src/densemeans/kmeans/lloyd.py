@@ -1,0 +1,213 @@
+"""Lloyd's loop (Lloyd 1982): assign rows to their nearest centres, move centres to their means."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from densemeans.engine.compiling import kernel
+from densemeans.engine.progress import announce
+from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
+from densemeans.geometry.distances import cluster_errors
+from densemeans.geometry.screen import Screen, encode_centers
+from densemeans.geometry.space import Space
+from densemeans.geometry.sums import Sums, absorb, cluster_weights, join_sums, zero_sums
+from densemeans.kmeans.bounds import move_centers, note_shifts, reassign, transfer
+from densemeans.kmeans.empties import LABEL, WEIGHT, costliest_rows
+
+# Measured: up to this cost of a pass, one thread in compiled code beats several driven by Python.
+_SMALL_PASS = 3e7
+# The most iterations between returns to Python, where Ctrl-C is noticed.
+_ROUNDS = 100
+
+
+class Stop(NamedTuple):
+    """When to stop, unless labels stop changing first. Both limits must be met (scaled units)."""
+
+    max_iter: int = 300
+    shift: float = 0.0  # On the sum of the centres' squared shifts.
+    gain: float = math.inf  # On the fall in J that the shifts bring.
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Centres, and each cluster's weight and scaled error. ``rows`` holds the ``labels``."""
+
+    centers: Array
+    weights: Array
+    errors: Array
+    error: float
+    rows: Rows
+    n_iter: int
+    examined: int  # How many times a row was compared with all the centres.
+
+
+def pass_cost(n_rows: int, n_columns: int, n_centers: int) -> float:
+    """The time to compare rows with all centres, in units of one column of one distance."""
+    return n_rows * ((n_centers + 16.0) * (n_columns + 4) + 256)
+
+
+def lloyd(space: Space, start: Array, stop: Stop, precision: type = np.float64) -> Solution:
+    """Run the loop from ``start``, and round the final centres to ``precision``.
+
+    The labels are those of the returned centres. No cluster is empty: where there are too few
+    distinct rows for that, fewer centres come back.
+    """
+    loop = _Loop(space, start)
+    n_iter = loop.converge(stop)
+    if precision is not np.float64:
+        loop.place(loop.centers.astype(precision).astype(np.float64))
+    while not loop.sums.counts.all():
+        empty, table = loop.spare_rows()
+        centers = loop.centers.copy()
+        if len(empty):
+            centers[empty] = table[:, :LABEL]
+            loop.place(centers)
+        else:
+            loop = _Loop(space, centers[loop.sums.counts > 0])
+            loop.assign()
+    errors = cluster_errors(loop.rows, loop.centers, space.screen.scale)
+    weights = cluster_weights(loop.sums, space.rows.n_columns)
+    return Solution(loop.centers, weights, errors, errors.sum(), loop.rows, n_iter, loop.examined)
+
+
+class _Loop:
+    """Centres, the sums of their rows, and the slack that rows lose at the next assignment."""
+
+    def __init__(self, space: Space, start: Array) -> None:
+        rows, self.screen, self.spherical = space.rows, space.screen, space.spherical
+        self.centers = np.array(start, np.float64, order="C")
+        cost = pass_cost(rows.n_rows, rows.n_columns, len(start))
+        self.small = isinstance(rows, ArrayRows) and cost <= _SMALL_PASS
+        self.rows = rows.whole() if isinstance(rows, ArrayRows) and self.small else rows.fresh()
+        self.sums = zero_sums(np.arange(len(start)), rows.n_columns)
+        self.shrink = np.zeros(len(start) + 1, np.float32)
+        self.examined = 0
+
+    def converge(self, stop: Stop) -> int:
+        """Iterate, and count iterations as scikit-learn does: one that changes nothing counts."""
+        n_iter, moved, settled = 0, -1, False
+        while n_iter < stop.max_iter and not settled:
+            announce("Refining", n_iter, stop.max_iter)
+            if moved < 0 and not self.small:
+                moved = self.assign()
+            if moved >= 0:
+                empty, table = self.spare_rows()
+                if moved == 0 and not len(empty):
+                    return n_iter + 1
+                sums = self._with_rows_taken(empty, table) if len(empty) else self.sums
+                change = move_centers(sums, self.centers, self.spherical, self.screen, self.shrink)
+                settled = not len(empty) and change[0] <= stop.shift and change[1] <= stop.gain
+                n_iter += 1
+            rounds = 0 if settled else min(stop.max_iter - n_iter, _ROUNDS)
+            if self.small and rounds:
+                moved, rounds, settled = self._run_alone(rounds, stop)
+                n_iter += rounds
+            else:
+                moved = self.assign()
+        return n_iter
+
+    def assign(self) -> int:
+        """Label the rows for the present centres, and return how many moved."""
+        if self.small:
+            return self._run_alone(0, Stop())[0]
+        words = encode_centers(self.centers, self.screen)
+        moved, examined, change = self.rows.fold(
+            _assign_step, self.centers, words, self.shrink, self.screen, combine=_join
+        )
+        absorb(self.sums, change.clusters, change)
+        self.examined += examined
+        return moved
+
+    def place(self, centers: Array) -> None:
+        """Put the centres elsewhere, and label the rows for them."""
+        with np.errstate(over="ignore"):
+            shifts = np.square((centers - self.centers) * self.screen.scale).sum(axis=1)
+        note_shifts(shifts, self.screen, self.shrink)
+        self.centers = centers
+        self.assign()
+
+    def spare_rows(self) -> tuple[Array, Array]:
+        """The empty clusters for which a row can be found, and a table of those rows."""
+        empty = (self.sums.counts == 0).nonzero()[0]
+        if not len(empty):
+            return empty, empty
+        table = costliest_rows(self.rows, self.centers, self.screen.scale, len(empty))
+        return empty[: len(table)], table
+
+    def _with_rows_taken(self, empty: Array, table: Array) -> Sums:
+        sums = Sums(*(array.copy() for array in self.sums))
+        values, weights = frozen(table[:, :LABEL], self.rows.dtype), frozen(table[:, WEIGHT])
+        taken, donors = np.arange(len(empty), dtype=np.int32), table[:, LABEL].astype(np.int32)
+        transfer(values, weights, empty.astype(np.int32), taken, donors, sums.clusters, sums)
+        return sums
+
+    def _run_alone(self, rounds: int, stop: Stop) -> tuple[int, int, bool]:
+        moved, rounds, settled, examined = self.rows.fold(_alone_step, self, rounds, stop)
+        self.examined += examined
+        return moved, rounds, settled
+
+
+def _bounds(block: Block, state: State) -> tuple[Array, Array, Array, Array]:
+    if not state:
+        n_rows = len(block.weights)
+        state.update(labels=np.full(n_rows, -1, np.int32), slack=np.zeros(n_rows, np.float32))
+    return block.values, block.weights, state["labels"], state["slack"]
+
+
+def _assign_step(
+    block: Block, state: State, centers: Array, words: Array, shrink: Array, screen: Screen
+) -> tuple[int, int, Sums]:
+    rows, weights, labels, slack = _bounds(block, state)
+    moved, old, examined = reassign(rows, weights, labels, slack, centers, words, shrink, screen)
+    clusters = slots = np.arange(len(centers))
+    if 2 * len(moved) < len(centers):  # Few rows moved: send only the sums that they touch.
+        clusters = np.union1d(labels[moved], old[old >= 0]).astype(np.int64)
+        slots = np.searchsorted(clusters, slots)
+    change = zero_sums(clusters, rows.shape[1])
+    transfer(rows, weights, labels, moved, old, slots, change)
+    return len(moved), examined, change
+
+
+def _join(first: tuple[int, int, Sums], second: tuple[int, int, Sums]) -> tuple[int, int, Sums]:
+    return first[0] + second[0], first[1] + second[1], join_sums(first[2], second[2])
+
+
+def _alone_step(
+    block: Block, state: State, loop: _Loop, rounds: int, stop: Stop
+) -> tuple[int, int, bool, int]:
+    shared = loop.centers, loop.sums, loop.shrink, loop.screen, loop.spherical
+    return _iterate(*_bounds(block, state), *shared, rounds, stop.shift, stop.gain)
+
+
+@kernel
+def _iterate(
+    rows: Array,
+    weights: Array,
+    labels: Array,
+    slack: Array,
+    centers: Array,
+    sums: Sums,
+    shrink: Array,
+    screen: Screen,
+    spherical: bool,
+    rounds: int,
+    least_shift: float,
+    least_gain: float,
+) -> tuple[int, int, bool, int]:
+    """Assign, then run up to ``rounds`` uneventful iterations without returning to Python."""
+    done, examined, settled = 0, 0, False
+    while True:
+        words = encode_centers(centers, screen)
+        moved, old, n_due = reassign(rows, weights, labels, slack, centers, words, shrink, screen)
+        transfer(rows, weights, labels, moved, old, sums.clusters, sums)
+        examined += n_due
+        eventful = settled or len(moved) == 0
+        for count in sums.counts:
+            eventful |= count == 0
+        if eventful or done == rounds:
+            return len(moved), done, settled, examined
+        shifted, gain = move_centers(sums, centers, spherical, screen, shrink)
+        settled = shifted <= least_shift and gain <= least_gain
+        done += 1

@@ -1,0 +1,68 @@
+"""A small weighted stand-in for many rows, on which k-means costs are about the same.
+
+Rows far from a rough solution, and rows of its small clusters, are drawn more often and weighted
+less (Bachem, Lucic and Krause 2018). A uniform sample would miss the few far rows that can make up
+most of J.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.geometry.distances import measure_errors
+from densemeans.geometry.samples import Sample, draw_sample
+from densemeans.geometry.space import make_space
+from densemeans.geometry.survey import Box, bounding_box
+from densemeans.engine.rows import unit_weights
+from densemeans.kmeans.greedy import pick_greedily
+from densemeans.kmeans.lloyd import Solution, Stop, lloyd
+
+# A rough solution only has to show which rows are far from all the others.
+_ROUGH_CENTERS, _ROUGH_ROWS, _ROUGH_CANDIDATES = 32, 1024, 4
+
+
+def summarize(rows: Rows, n_clusters: int, size: int, box: Box | None = None) -> Sample:
+    """Up to ``size`` distinct weighted rows that stand for ``rows``, which must be finite."""
+    box = box or bounding_box(rows)
+    if rows.n_rows <= size:
+        return draw_sample(rows.fresh(), size)
+    pilot = draw_sample(rows.fresh(), min(size, _ROUGH_ROWS))
+    if pilot.exact:
+        return pilot
+    n_rough = min(n_clusters, _ROUGH_CENTERS)
+    draws = np.random.default_rng(0).random((n_rough, _ROUGH_CANDIDATES))
+    screen = make_space(pilot.rows(), pilot.values, 0, box=box).screen
+    start = pilot.values[pick_greedily(pilot, screen, draws)]
+    rough = lloyd(make_space(rows, start, 0, box=box), start, Stop(max_iter=0))
+    return sample_around(rough, size, box.scale)
+
+
+def sample_around(rough: Solution, size: int, scale: float) -> Sample:
+    """Draw a sample that favours the rows for which a solution is least reliable."""
+    n_clusters = len(rough.centers)
+    floors = (1 / n_clusters + rough.weights / rough.weights.sum()) / rough.weights / 2
+    slope = rough.weights.sum() / rough.error if rough.error else 0.0
+    importance = partial(
+        _importance,
+        centers=rough.centers,
+        scale=scale,
+        floors=_coarse(floors * rough.weights.sum()),
+        slope=_coarse(slope),
+    )
+    return draw_sample(rough.rows, size, importance)
+
+
+def _coarse(values: Array | float) -> Array:
+    """Round away the last bits, which depend on the order in which rows were summed."""
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(np.rint(fraction * 2.0**16), exponent - 16)
+
+
+def _importance(
+    block: Block, state: State, centers: Array, scale: float, floors: Array, slope: Array
+) -> Array:
+    labels = state["labels"]
+    distances = np.empty(len(labels))
+    measure_errors(block.values, unit_weights(len(labels)), labels, centers, scale, distances)
+    return distances * slope + floors[labels]
