@@ -1,6 +1,7 @@
 """Deciding once how each column is read, and applying that to any block of its cells."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,8 +18,6 @@ _DATE_FORMATS = (
     *(day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S")),
     *("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"),
 )
-# Longer whole numbers lose digits as floats, and are card or account numbers anyway.
-_CODE = r"^(?:0\d+|\d{16,})$"
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Reading:
     kind: str
     decimal: str | None = None
     date_format: str | None = None
-    na_is_value: bool = False
+    not_missing: tuple[str, ...] = ()
     note: str = ""
 
 
@@ -104,8 +103,10 @@ def _decide(name: str, cells: pa.Array, kind: str | None) -> Reading:
     if kind in (None, "date") and sum(map(words.is_date, codes[:200])) > 0.8 * len(codes[:200]):
         return _decide_dates(codes)
     if kind not in ("category", "text"):
-        kind = "category" if words.are_categories(len(codes), filled) else "text"
-    return Reading(kind, na_is_value=na_is_value)
+        sorts = words.are_categories(len(codes), filled) and not words.names_a_code(name)
+        kind = "category" if sorts else "text"
+    # Beside "+", a dash is a value too.
+    return Reading(kind, not_missing=("na",) * na_is_value + ("-", "--") * ("+" in counts))
 
 
 def _decide_stored(cells: pa.Array, kind: str | None) -> Reading:
@@ -121,15 +122,23 @@ def _decide_stored(cells: pa.Array, kind: str | None) -> Reading:
 
 
 def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
+    if not words.names_a_code(name) and (plain := numbers.plain_numbers(cells)) is not None:
+        # The common case, settled without a pattern: a point that cannot be grouping thousands.
+        points = pc.find_substring(cells, ".")
+        places = pc.subtract(pc.binary_length(cells), points)
+        sure = pc.and_(pc.greater_equal(points, 0), pc.not_equal(places, 4))
+        if plain.null_count < len(plain) and pc.any(sure).as_py():
+            return Reading("number", ".")
     texts = numbers.bare(cells).drop_null()
     if not len(texts):
         return Reading("number" if forced else "empty")
     point, comma = (_mask(numbers.fits(texts, mark)) for mark in ".,")
     numeric = point | comma
     if not forced:
-        if numeric.mean() < 0.5 or (words.names_a_code(name) and not numeric.all()):
+        whole = _all_digits(texts)
+        if numeric.mean() < 0.5 or (words.names_a_code(name) and (whole or not numeric.all())):
             return None
-        if pc.any(pc.match_substring_regex(texts, _CODE)).as_py() and _all_digits(texts):
+        if pc.any(pc.match_substring_regex(texts, words.CODE)).as_py() and whole:
             return Reading("text")
         if not numeric.all() and not _are_strays(texts, numeric):
             return None
@@ -147,7 +156,7 @@ def _all_digits(texts: pa.Array) -> bool:
 def _are_strays(texts: pa.Array, numeric: np.ndarray) -> bool:
     """Tell words that strayed among numbers from a scale like 1, 2, 3+ and from mixed codes."""
     repeats = pc.value_counts(texts.filter(~numeric)).field("counts").to_numpy()
-    few = len(pc.unique(texts)) <= 12 and _all_digits(texts.filter(numeric))
+    few = len(pc.unique(texts)) <= words.MAX_SCALE and _all_digits(texts.filter(numeric))
     if few and repeats.min() >= max(2, 0.01 * len(texts)):
         return False
     return bool(len(repeats) <= 5 or numeric.mean() >= 0.9)
@@ -200,7 +209,7 @@ def _apply(
     if reading.kind == "date":
         return (_dates(column, reading.date_format) if reading.date_format else column).to_pandas()
     column = as_text(column)
-    missing = words.MISSING - {"na"} if reading.na_is_value else words.MISSING
+    missing = words.MISSING.difference(reading.not_missing)
     if reading.kind == "text":
         column = pc.utf8_trim_whitespace(column)
         absent = pc.is_in(pc.utf8_lower(column), pa.array(sorted(missing)))
@@ -233,6 +242,9 @@ def _numbers(column: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray, in
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return a column of any type as strings."""
+    if pa.types.is_timestamp(column.type):
+        with suppress(pa.ArrowInvalid):  # raised if there are fractions of a second to keep
+            column = column.cast(pa.timestamp("s", column.type.tz))
     try:
         return pc.cast(column, pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structures, raw bytes

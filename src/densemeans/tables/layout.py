@@ -106,9 +106,22 @@ def _is_total(row: Row, above: Sequence[Row]) -> bool:
     column = [fold(_cell(other, place)) for other in above]
     others_worded = any(_is_word(cell) for cell in column)
     sparser = len(_filled(row)) < min(len(_filled(other)) for other in above)
-    if fold(texts[0]) in ("average", "mean") and others_worded and not sparser:
+    if sparser or not others_worded:
+        return True
+    if fold(texts[0]) in (*column, "average", "mean"):
         return False
-    return sparser or fold(texts[0]) not in column
+    # A sum is, in some column, at least as large as any number above it.
+    return any(
+        _digits(cell) >= max(_digits(_cell(other, place)) for other in above)
+        for place, cell in enumerate(row.cells)
+        if is_number(cell)
+    )
+
+
+def _digits(cell: str) -> tuple[int, str]:
+    """Return the size of a number's whole part, in a form that sorts."""
+    whole = re.sub(r"\D", "", re.sub(r"[.,](?:\d{1,2}|\d{4,})\D*$", "", cell))
+    return len(whole), whole
 
 
 def _is_note(row: Row, above: Sequence[Row], layout: Layout) -> bool:

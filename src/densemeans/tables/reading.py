@@ -16,7 +16,7 @@ from densemeans.outputs import PathLike
 from densemeans.tables.columns import KINDS, Cells, Reading, apply_readings, decide_readings
 from densemeans.tables.roles import match_names
 from densemeans.tables.sources import Source, expand, naming_faults, open_source
-from densemeans.tables.words import fold
+from densemeans.tables.words import fold, fold_name
 
 # Rows from which the columns' readings are decided.
 SAMPLE_ROWS = 5000
@@ -80,11 +80,11 @@ class Table:
         self.names = self._sources[0].names
         for source in self._sources[1:]:
             _check_same_columns(self._sources[0], source)
-        folded = {fold(name): kind for name, kind in (kinds or {}).items()}
+        folded = {fold_name(name): kind for name, kind in (kinds or {}).items()}
         self._kinds = {
             name: kind
             for name in self.names
-            if (kind := (kinds or {}).get(name) or folded.get(fold(name)))
+            if (kind := (kinds or {}).get(name) or folded.get(fold_name(name)))
         }
         used = self.names if columns is None else match_names(columns, self.names)
         self._used = set(used) - set(match_names(ignore or (), self.names))
@@ -253,8 +253,8 @@ def _check_options(decimal: str | None, header: int | None, kinds: Mapping[str, 
 
 def _check_same_columns(first: Source, other: Source) -> None:
     for one, two in ((first, other), (other, first)):
-        present = set(map(fold, two.names))
-        if absent := [name for name in one.names if fold(name) not in present]:
+        present = set(map(fold_name, two.names))
+        if absent := [name for name in one.names if fold_name(name) not in present]:
             raise InputError(
                 f"{one.name} has the column {absent[0]!r} and {two.name} does not; "
                 "files read together need the same columns"

@@ -67,7 +67,8 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
     exact = set(names)
     found = []
     for name in wanted:
-        same = [name] if name in exact else [n for n in names if words.fold(n) == words.fold(name)]
+        key = words.fold_name(name)
+        same = [name] if name in exact else [n for n in names if words.fold_name(n) == key]
         if len(same) != 1:
             near = get_close_matches(name, names, 1)
             listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
@@ -108,7 +109,7 @@ def _role(name: str, column: Column, chosen: bool) -> Role:
         role = Role(name, "number", missing_codes=codes)
         usable = reason != "empty"
     else:
-        reason = _unfit_text(column) if isinstance(column, Texts) else "dates or times"
+        reason = _unfit_text(name, column) if isinstance(column, Texts) else "dates or times"
         role = Role(name, "category")
         usable = isinstance(column, Texts) and bool(column.counts)
     if not reason or (chosen and usable):
@@ -152,7 +153,17 @@ def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float]) -> str:
     return ""
 
 
-def _unfit_text(column: Texts) -> str:
+def _unfit_text(name: str, column: Texts) -> str:
+    if words.names_a_code(name):
+        return "an identifier"
+    scale = column.counts is not None and len(column.counts) <= words.MAX_SCALE
+    if column.numbers > 0.9 * column.filled and not (column.codes or scale):
+        if words.names_a_serial(name):
+            return "an identifier"
+        raise InputError(
+            f"column {name!r} holds numbers stored as text; convert it (read_table does), "
+            "give it the category dtype, or ignore it"
+        )
     if column.counts is None:
         return "names, codes or free text"
     counts = categories(column.counts)

@@ -171,7 +171,8 @@ def _column(cells: list[Any]) -> pa.Array:
     if types == {datetime.date, datetime.datetime}:
         return pa.array([v and datetime.datetime.fromisoformat(v.isoformat()) for v in values])
     if types and types <= {int, float}:
-        return pa.array(values, pa.float64())
+        whole = all(v is None or (v % 1 == 0 and abs(v) < 2**53) for v in values)
+        return pa.array(values, pa.float64()).cast(pa.int64() if whole else pa.float64())
     if types in ({bool}, {datetime.date}, {datetime.datetime}):
         return pa.array(values)
     # A fourth decimal keeps a stored 1.234 from looking like a typed thousand.

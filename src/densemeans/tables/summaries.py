@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from densemeans.errors import InputError
-from densemeans.tables.words import MAX_CATEGORIES
+from densemeans.tables.words import CODE, MAX_CATEGORIES
 
 # Up to this many distinct values a column is summarised exactly. Past it, the mean and the
 # spread of normal data are still right to about five digits.
@@ -26,6 +26,7 @@ CODES = np.array(
         *(99, 999, 999.9, 9999, 9999.9, 99999, 999999, 9999999, 99999999),
     ]
 )
+_NUMBER = r"^ *[-+]?[$€£]?\d+(?:,\d{3})*(?:[.,]\d+)?%? *$"
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,15 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Texts:
-    """How often each spelling occurs, or None if there are too many."""
+    """How often each spelling occurs, or None if there are too many.
+
+    Of the ``filled`` cells, ``numbers`` look like numbers and ``codes`` like numeric codes.
+    """
 
     counts: dict[str, int] | None
+    filled: int = 0
+    numbers: int = 0
+    codes: int = 0
 
 
 @dataclass(frozen=True)
@@ -124,13 +131,19 @@ def _column(column: pd.Series) -> Column:
         return Dates()
     if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
         return _numbers(as_numbers(column))
+    tallies = [int(column.count()), 0, 0]
+    if kind == "string":
+        texts = column.astype("string[pyarrow]")
+        tallies[1:] = (int(texts.str.match(pattern).sum()) for pattern in (_NUMBER, CODE))
+        if texts.iloc[: 4 * MAX_SPELLINGS].nunique() > MAX_SPELLINGS:
+            return Texts(None, *tallies)
     places, spellings = as_spellings(column)
     if len(spellings) > MAX_SPELLINGS:
-        return Texts(None)
+        return Texts(None, *tallies)
     counts: Counter[str] = Counter()
     for spelling, count in zip(spellings, np.bincount(places + 1)[1:].tolist(), strict=True):
         counts[spelling] += count
-    return Texts(dict(counts))
+    return Texts(dict(counts), *tallies)
 
 
 def _numbers(values: NDArray[np.float64]) -> Numbers:
@@ -163,7 +176,7 @@ def _bins(keys: NDArray[np.uint64]) -> tuple[NDArray[np.uint64], NDArray[np.intp
 def _is_empty(column: Column) -> bool:
     if isinstance(column, Numbers):
         return not (len(column.keys) or column.code_counts.any())
-    return column == Texts({})
+    return isinstance(column, Texts) and not column.filled
 
 
 def _join(name: str, one: Column, other: Column) -> Column:
@@ -179,10 +192,11 @@ def _join(name: str, one: Column, other: Column) -> Column:
         low, high = min(one.low, other.low), max(one.high, other.high)
         return Numbers(keys, counts, shift + more, codes, low, high, one.whole and other.whole)
     if isinstance(one, Texts) and isinstance(other, Texts):
+        tallies = one.filled + other.filled, one.numbers + other.numbers, one.codes + other.codes
         if one.counts is None or other.counts is None:
-            return Texts(None)
+            return Texts(None, *tallies)
         spellings = Counter(one.counts) + Counter(other.counts)
-        return Texts(dict(spellings) if len(spellings) <= MAX_SPELLINGS else None)
+        return Texts(dict(spellings) if len(spellings) <= MAX_SPELLINGS else None, *tallies)
     if type(one) is not type(other):
         raise InputError(f"column {name!r} changes type between blocks; give it one type")
     return one

@@ -13,6 +13,11 @@ MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "nd", "n/d", "k
 
 # Past this many values a column names things rather than sorts them.
 MAX_CATEGORIES = 1000
+# The most steps in a scale such as 0, 1, 2, 3+.
+MAX_SCALE = 12
+
+# Leading zeros mark a code, and longer whole numbers would lose digits as floats.
+CODE = r"^(?:0\d+|\d{16,})$"
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -21,8 +26,8 @@ _DATE = re.compile(
     r"|\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?)(?:,?[t ]\d\d?[:.]\d\d.*)?",
     re.IGNORECASE,
 )
-_CODE_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postcode", "phone", "telephone", "sku"}
-_SERIAL_WORDS = {"no", "nr", "number", "key", "code", "row", "rownames", "unnamed"}
+_CODE_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postal", "postcode", "sku"}
+_SERIAL_WORDS = {"no", "nr", "number", "key", "code", "row", "rownames", "phone", "mobile"}
 _DATE_WORDS = {"date", "datum", "fecha", "dob", "timestamp", "joined", "created", "updated"}
 
 
@@ -30,6 +35,11 @@ def fold(text: str) -> str:
     """Return what spellings share when they differ only in case, spacing or a final period."""
     text = " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+
+
+def fold_name(name: str) -> str:
+    """Return what ``Unit price``, ``unit_price`` and ``UnitPrice`` share."""
+    return re.sub(r"[ _]", "", fold(name))
 
 
 def is_date(text: str) -> bool:
@@ -52,7 +62,8 @@ def names_a_code(name: str) -> bool:
     """Tell whether a column's name says that its numbers are labels, not amounts."""
     words = name_words(name)
     ending = words[-2:] if words[-1:] in (["code"], ["number"], ["no"]) else words[-1:]
-    return words[:1] == ["id"] or not {*_CODE_WORDS, "postal"}.isdisjoint(ending)
+    phone = ending[1:] and ending[0] in ("phone", "telephone", "mobile")
+    return words[:1] == ["id"] or bool(phone) or not _CODE_WORDS.isdisjoint(ending)
 
 
 def names_a_serial(name: str) -> bool:

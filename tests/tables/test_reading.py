@@ -1,0 +1,288 @@
+import gzip
+import io
+import sys
+import zipfile
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from densemeans import InputError, read_table
+from densemeans.tables import delimited, stored
+from densemeans.tables.reading import Table
+
+ROWS = [
+    ["name", "city", "income", "visits"],
+    ["Zoë Müller", "Köln", "52000.5", "3"],
+    ["René Faß", "Zürich", "1200.25", "12"],
+    ["Jörg Bär", "Köln", "-33000.75", "7"],
+    ["Käthe Groß", "Zürich", "91000", "15"],
+]
+
+
+def text(rows=ROWS, sep=",", end="\n"):
+    return "".join(sep.join(row) + end for row in rows)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2048)
+    monkeypatch.setattr("densemeans.tables.reading.SAMPLE_ROWS", 50)
+
+
+def test_columns_get_their_types(save):
+    frame = read_table(save("zip,day,plan,n\n01234,2024-01-31,a,1\n90210,2024-02-01,A ,\n"))
+    assert frame["zip"].tolist() == ["01234", "90210"]
+    assert frame["day"].tolist() == [pd.Timestamp("2024-01-31"), pd.Timestamp("2024-02-01")]
+    assert frame["plan"].cat.categories.tolist() == ["a"]
+    np.testing.assert_array_equal(frame["n"], [1, np.nan])
+
+
+SAVED = {
+    "decimal commas": text(sep=";").replace(".", ","),
+    "tabs": text(sep="\t"),
+    "bars": text(sep="|"),
+    "crlf": text(end="\r\n"),
+    "cr": text(end="\r"),
+    "doubled line ends": text(end="\r\r\n"),
+    "bom": text().encode("utf-8-sig"),
+    "utf-16": text(sep="\t").encode("utf-16"),
+    "utf-16 without a mark": text().encode("utf-16-le"),
+    "cp1252": text().encode("cp1252"),
+    "gzip": gzip.compress(text().encode()),
+    "title": "Customers, by city\n\n" + text(),
+    "padded title": "Customers,,,\nYear,2024,,\n,,,\n" + text(),
+    "sep line": "sep=;\n" + text(sep=";"),
+    "units": text([ROWS[0], ["", "", "EUR", "per year"], *ROWS[1:]]),
+    "groups": text([["who", "who", "what", "what"], *ROWS]),
+    "empty rows": text([*ROWS[:3], ["", "", "", ""], [" "], *ROWS[3:], ["", "", "", ""]]),
+    "empty columns": text([["", *row, ""] for row in ROWS]),
+    "totals and notes": text() + "Total,,111200,37\n\nSource: the shop\n",
+    "padded quotes": text([[f'"{cell}"' for cell in row] for row in ROWS], sep=", "),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_saved_another_way_reads_the_same(save, way):
+    assert_frame_equal(read_table(save(SAVED[way])), read_table(save(text(), "clean.csv")))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("gbk", ["地区", "北京市", "天津市", "河北省", "黑龙江省"]),
+        ("big5", ["地區", "台北市", "高雄市", "新竹縣", "花蓮縣"]),
+        ("shift_jis", ["地域", "東京都", "さいたま市", "北海道", "神奈川県"]),
+        ("cp1251", ["город", "Москва", "Казань", "Самара", "Новосибирск"]),
+    ],
+)
+def test_code_pages_are_recognised(save, encoding, words):
+    content = text([[word, *row[2:]] for word, row in zip(words, ROWS, strict=True)])
+    assert read_table(save(content.encode(encoding)))[words[0]].tolist() == words[1:]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$1,200.50", "($300.00)", "-$4", "$ -5"], [1200.5, -300, -4, -5]),
+        (["1.200,50 €", "−3,5 €", "7 €", "-"], [1200.5, -3.5, 7, np.nan]),
+        (["1\u202f200,5", "12 000", "3-", "n/a"], [1200.5, 12000, -3, np.nan]),
+        (["12%", "0.5 %", " 7 ", "#DIV/0!"], [12, 0.5, 7, np.nan]),
+        (["1'200.5", "１２", "1e3", "1,23,456.5"], [1200.5, 12, 1000, 123456.5]),
+        (["1,234", "0,5", "12", ".."], [1.234, 0.5, 12, np.nan]),
+        (["1.234", "1.234.567", "12", "?"], [1234, 1234567, 12, np.nan]),
+    ],
+)
+def test_numbers_are_read_as_people_write_them(save, cells, values):
+    path = save(text([["n", "amount"], *([str(n), c] for n, c in enumerate(cells))], "\t"))
+    np.testing.assert_array_equal(read_table(path)["amount"], values)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("price\n1,5\n2,25\n3\n", {"price": [1.5, 2.25, 3]}),
+        ("1.5\n2\n", {"column 1": [1.5, 2]}),
+        ("1;2,5\n3;4,5\n", {"column 1": [1, 3], "column 2": [2.5, 4.5]}),
+        ("  x   y\n  1   2\n 10  20\n", {"x": [1, 10], "y": [2, 20]}),
+        ("first name\nAnn Lee\nBo Yu\n", {"first name": ["Ann Lee", "Bo Yu"]}),
+        ("a,b\nr1,1,2\nr2,3,4\nr3,5,6\n", {"row": ["r1", "r2", "r3"], "a": [1, 3, 5], "b": [2, 4, 6]}),
+        ("2020,2021\n5,6\n7,8\n", {"2020": [5, 7], "2021": [6, 8]}),
+        ("a,a\n1,2\n", {"a": [1], "a (2)": [2]}),
+        ("a\tb\tc\n1\t2\t3\n4\t5\t6\n", {"a": [1, 4], "b": [2, 5], "c": [3, 6]}),
+        ("k,v\nNA,1\nDE,2\nFR,3\n", {"k": ["NA", "DE", "FR"], "v": [1, 2, 3]}),
+        ("k,v\n+,1\n-,2\n+,3\n", {"k": ["+", "-", "+"], "v": [1, 2, 3]}),
+        ("k,v\nOats,90\nBran,70\nTotal,80\n", {"k": ["Oats", "Bran", "Total"], "v": [90, 70, 80]}),
+        ("k,v\nOats,90\nBran,70\nTotal,160\n", {"k": ["Oats", "Bran"], "v": [90, 70]}),
+        ("k,v\nN,1\nN,2\n", {"k": ["N", "N"], "v": [1, 2]}),
+        ("Year,2024\nx,y\n1,2\n3,4\n5,6\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
+        ("x,y\n(kg),\n1,2\n3,4\n5,6\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
+        ('k,v\n5" nail,1\nbolt,2\n', {"k": ['5" nail', "bolt"], "v": [1, 2]}),
+        ("n,v\n1,1\n2,2\n3+,3\n3+,4\n1,5\n", {"n": ["1", "2", "3+", "3+", "1"], "v": [1, 2, 3, 4, 5]}),
+    ],
+)
+def test_small_and_odd_tables(save, content, expected):
+    assert read_table(save(content)).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n3,about 4\n5,6\n", r"table.csv, line 3, column 'b': 'about 4'.*--ignore"),
+        ("k,v\nx,oops\ny,4\nz,6\nw,7\n", r"line 2, column 'v': 'oops'"),
+        ("a,b\n1,2\n3,inf\n5,6\n", "line 3, column 'b'"),
+        ("a;b\n1;1,234\n2;5,678\n", r"line 2, column 'b'.*--decimal"),
+        ("a;b\n1;1.234\n2;5.678\n", r"line 2, column 'b'.*--decimal"),
+        ("a;b\n1;1.5\n2;2.5\n3;3,5\n", r"line 4, column 'b'.*--decimal"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "line 3: 3 cells"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: 2 cells"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quote is never closed"),
+        pytest.param("a,b\n1,2\n3," + "x" * 200_000 + "\n", "line 3.*limit", id="long cell"),
+        pytest.param("1," * 20_000 + "1\n", "limit is 16,384", id="wide"),
+        pytest.param("x" * 5_000_000, "limit of 4 MB", id="long line"),
+        pytest.param(gzip.compress(text().encode(), mtime=0)[:-20], "saved whole", id="cut gzip"),
+        (b"PK\x03\x04 cut short", "as a workbook"),
+        pytest.param(b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text", id="picture"),
+    ],
+)
+def test_faults_are_named(save, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(save(content))
+
+
+def test_options_overrule_detection(save):
+    path = save("a;b\n1;1,234\n2;5,678\n")
+    assert read_table(path, decimal=",")["b"].tolist() == [1.234, 5.678]
+    assert read_table(path, decimal=".")["b"].tolist() == [1234, 5678]
+    assert read_table(save("9,9\n10,20\n1,2\n"), header=2).to_dict("list") == {"10": [1], "20": [2]}
+    assert len(read_table(save("a,b\nc,d\n"), header=0)) == 2
+    assert read_table(save("a:é\n1:2\n".encode("cp850")), sep=":", encoding="cp850")["é"][0] == 2
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"cannot read .*absent\.csv"):
+        read_table(tmp_path / "absent.csv")
+
+
+def test_unused_columns_may_hold_stray_words(save):
+    path = save("a,b\n1,2\n3,about 4\n5,6\n")
+    for table in (Table(path, ignore=["b"]), Table(path, columns=["a"])):
+        assert table.loaded[0].cells["b"].to_pylist() == ["2", "about 4", "6"]
+
+
+def test_kinds_type_a_small_file_like_a_large_one(save):
+    table = Table(save("Rooms,plan,age\n2,free,\n"), kinds={"rooms": "category", "age": "number"})
+    assert list(map(str, table.frame.dtypes)) == ["category", "str", "float64"]
+
+
+def long_text(rows=1500, end="\n"):
+    lines = [f'{n},"two{end}lines, {n}",{"ab"[n % 2]},{n if n > 900 else ""}' for n in range(rows)]
+    return end.join(["Title", "n,remark,kind,late", *lines, "", "Source: none", ""])
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_blocks_hold_the_rows_that_pandas_reads(save, small_blocks, end):
+    table = Table(save(long_text(end=end)))
+    expected = pd.read_csv(table.paths[0], skiprows=1, nrows=1500)
+    assert len(table.loaded) > 10
+    assert_frame_equal(table.frame, expected.astype({"n": float, "kind": "category"}))
+    assert any("Source: none" in note for note in table.notes)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("fault", [",a,many", ",a,1000,5"])
+def test_a_bad_row_deep_in_a_file_is_named_by_line(save, small_blocks, end, fault):
+    with pytest.raises(InputError, match=r"table\.csv, line 2003\b"):
+        read_table(save(long_text(end=end).replace(",a,1000", fault)))
+
+
+def test_a_late_change_of_encoding_is_named_by_line(save):
+    with pytest.raises(InputError, match=r"line 3: not utf-8.*--encoding"):
+        read_table(save(b"a,b\n1,x\n2,\xe9\n"), encoding="utf-8")
+
+
+def test_several_files_are_matched_by_column_name(save):
+    one, two = save("a,b\n1,2.5\n", "one.csv"), save("B;A\n4,5;3\n", "two.csv")
+    assert read_table([one, two]).to_dict("list") == {"a": [1, 3], "b": [2.5, 4.5]}
+    with pytest.raises(InputError, match=r"one\.csv has the column 'b' and .*odd\.csv does not"):
+        Table([one, save("a,c\n1,2\n", "odd.csv")])
+
+
+def test_stored_formats_read_like_text(save, tmp_path):
+    expected = read_table(save(text()))
+    plain = pd.read_csv(tmp_path / "table.csv")
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"About": ["A cover sheet"]}).to_excel(book, sheet_name="Cover", index=False)
+        plain.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+    (tmp_path / "parts").mkdir()
+    plain[:3].to_parquet(tmp_path / "parts" / "0.parquet")
+    plain[3:].to_parquet(tmp_path / "parts" / "1.parquet")
+    assert_frame_equal(read_table(tmp_path / "book.xlsx"), expected)
+    assert_frame_equal(read_table(tmp_path / "parts"), expected)
+    assert list(read_table(tmp_path / "book.xlsx", sheet="Cover")) == ["About"]
+    with pytest.raises(InputError, match="its sheets are 'Cover', 'Data'"):
+        read_table(tmp_path / "book.xlsx", sheet="Sales")
+
+
+def test_arrays_are_read_without_unpickling(tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(6, dtype=">f4").reshape(3, 2))
+    assert read_table(tmp_path / "a.npy").to_dict("list") == {"x0": [0, 2, 4], "x1": [1, 3, 5]}
+    np.save(tmp_path / "b.npy", np.array([{}], dtype=object))
+    with pytest.raises(InputError, match=r"b\.npy"):
+        read_table(tmp_path / "b.npy")
+
+
+def test_oversized_workbooks_are_refused(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "far.xlsx", "w") as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:XFD1048576"/>')
+    with pytest.raises(InputError, match="XFD1048576"):
+        read_table(tmp_path / "far.xlsx")
+    monkeypatch.setattr(stored, "MAX_UNPACKED", 10)
+    with pytest.raises(InputError, match="unpacks to more"):
+        read_table(tmp_path / "far.xlsx")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_standard_input_can_be_read_twice(monkeypatch, pack):
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(pack(text().encode()))))
+    table = Table("-")
+    assert [sum(len(block.frame) for block in table.blocks()) for _ in range(2)] == [4, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "numbers", "empty"),
+    [
+        ("wild/municipios.csv", (645, 9), 8, 0),
+        ("wild/MCDONALDS.csv", (25, 12), 11, 0),
+        ("wild/car_data.csv", (31, 5), 4, 0),
+        ("wild/AirQualityUCI.csv", (9357, 15), 13, 0),
+        ("wild/countries_of_the_world.csv", (226, 20), 18, 101),
+        ("wild/API_SP.DYN.TFRT.IN_DS2_en_csv_v2.csv", (264, 62), 58, 1789),
+        ("wild/seeds_dataset.txt", (210, 8), 8, 0),
+        ("wild/Cereals.csv", (77, 14), 13, 4),
+        ("wild/crime_data.csv", (50, 5), 4, 0),
+        ("wild/API_SP.POP.TOTL_DS2_en_excel_v2.xls", (248, 60), 56, 161),
+        ("mixed/adult.csv.gz", (48842, 15), 6, 6465),
+        ("mixed/credit_approval.csv", (690, 16), 4, 67),
+        ("mixed/soybean.csv", (683, 36), 0, 2337),
+    ],
+)
+def test_public_tables_read_as_their_owners_meant(data_dir, name, shape, numbers, empty):
+    frame = read_table(data_dir / name)
+    assert frame.shape == shape
+    assert frame.select_dtypes("number").shape[1] == numbers
+    assert frame.isna().sum().sum() == empty

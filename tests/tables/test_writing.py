@@ -1,0 +1,88 @@
+import csv
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from densemeans import InputError, read_table
+from densemeans.tables.reading import Table
+from densemeans.tables.writing import check_table_output, with_columns, write_table
+
+CELLS = [
+    ["zip", "price", "cluster", "=remark"],
+    ["01234", "1.50", "a ", "=1+1"],
+    ["00077", "$1,200", "A", "+49 (30) 123456"],
+    ["90210", "n/a", "b", 'say "hi",\nthen go'],
+    ["10001", "-3", "b", "@SUM(A1)"],
+]
+
+
+@pytest.fixture
+def table(tmp_path):
+    with (tmp_path / "in.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(CELLS)
+    return Table(tmp_path / "in.csv")
+
+
+def labelled(table):
+    return with_columns(table.blocks(), {"cluster": np.arange(4)})
+
+
+@pytest.mark.parametrize(("name", "sep"), [("out.csv", ","), ("out.TSV", "\t"), ("o.csv.gz", ",")])
+def test_text_keeps_cells_as_written_and_escapes_formulas(table, tmp_path, name, sep):
+    written = write_table(tmp_path / name, labelled(table))
+    rows = pd.read_csv(tmp_path / name, sep=sep, header=None, dtype=str, na_filter=False)
+    expected = [["'" + cell if cell[0] in "=@" else cell for cell in row] for row in CELLS]
+    assert rows.iloc[:, :4].to_numpy().tolist() == expected
+    assert rows[4].tolist() == ["cluster_2", "0", "1", "2", "3"]
+    assert (written.rows, written.escaped, written.names) == (4, 3, {"cluster": "cluster_2"})
+
+
+def test_a_dash_is_standard_output(table, capsysbinary):
+    write_table("-", labelled(table))
+    assert capsysbinary.readouterr().out.splitlines()[1] == b"01234,1.50,a ,'=1+1,0"
+
+
+def test_a_workbook_holds_numbers_and_text_but_no_formula(table, tmp_path):
+    write_table(tmp_path / "out.xlsx", labelled(table))
+    rows = list(openpyxl.load_workbook(tmp_path / "out.xlsx").active)
+    assert [cell.value for cell in rows[1]] == ["01234", 1.5, "a ", "=1+1", 0]
+    assert [row[1].value for row in rows] == ["price", 1.5, "$1,200", "n/a", -3]
+    assert {row[3].data_type for row in rows} == {"s"}
+
+
+def test_a_workbooks_dates_and_long_numbers_survive(tmp_path):
+    day = datetime.datetime(2024, 1, 31, 9, 30)
+    frame = pd.DataFrame({"at": [day, day], "account": [123456789012, 5], "ok": [True, False]})
+    frame.to_excel(tmp_path / "in.xlsx", index=False)
+    for name in ("out.xlsx", "out.csv"):
+        write_table(tmp_path / name, with_columns(Table(tmp_path / "in.xlsx").blocks(), {}))
+    assert pd.read_excel(tmp_path / "out.xlsx").to_dict() == frame.to_dict()
+    assert "2024-01-31 09:30:00,123456789012,true" in (tmp_path / "out.csv").read_text()
+
+
+def test_parquet_holds_typed_numbers_and_text_as_written(table, tmp_path):
+    write_table(tmp_path / "out.parquet", labelled(table))
+    frame = pd.read_parquet(tmp_path / "out.parquet")
+    np.testing.assert_array_equal(frame["price"], [1.5, 1200, np.nan, -3])
+    assert frame["cluster"].tolist() == ["a ", "A", "b", "b"]
+    assert read_table(tmp_path / "out.parquet")["zip"][0] == "01234"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.parquet"])
+def test_a_failure_leaves_the_earlier_output_whole(table, tmp_path, name):
+    (tmp_path / name).write_text("earlier")
+    with pytest.raises(InputError, match="4 rows"):
+        write_table(tmp_path / name, with_columns(table.blocks(), {"cluster": np.arange(5)}))
+    assert (tmp_path / name).read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_outputs_are_checked_up_front():
+    assert check_table_output("out.xlsx", rows=1_048_575) == ".xlsx"
+    with pytest.raises(InputError, match=r"write \.csv"):
+        check_table_output("out.xlsx", rows=1_048_576)
+    with pytest.raises(InputError, match="cannot tell the format"):
+        check_table_output("out.json")
