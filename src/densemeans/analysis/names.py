@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 # The contrast from which a column is worth naming: the cluster's row is on the named side of an
 # outside row in about two pairs of three.
 NOTABLE = 0.3
-# Silhouettes above this are usually read as a reasonable structure, and below it as a weak one.
+# By convention a silhouette over 0.5 shows a reasonable structure, and one under 0.25 hardly any.
 WELL_SEPARATED = 0.5
+FAINT = 0.25
+NAME_LENGTH = 32
 _PLURAL = re.compile(r".*[a-z](?<![suia])s", re.IGNORECASE)
 
 
@@ -27,8 +29,8 @@ def name_groups(summaries: Sequence[Summary], groups: Groups) -> list[str]:
     if len(groups.ids) == 1 and k == 1:
         return ["all rows"]
     traits = [_main_traits(summaries, group) for group in range(k)]
-    # Three rounds: a further column, its value, and one more. Longer names stop being names.
-    for _ in range(3 if summaries else 0):
+    # Two further columns and their values at most: longer names stop being names.
+    for _ in range(4 if summaries else 0):
         for twins in _twins(traits):
             _tell_apart(twins, traits, summaries)
     names = [", ".join(phrases.values()) or "near average" for phrases in traits]
@@ -57,7 +59,11 @@ def _strength(summary: Summary, group: int) -> float:
 
 
 def _phrase(summary: Summary, group: int, exact: bool = False) -> str:
-    name = shorten(summary.name.replace("_", " "), 32)
+    name = summary.name.replace("_", " ")
+    if len(name) > NAME_LENGTH:
+        # A unit in brackets is the part to spare first.
+        name = name.partition(" (")[0]
+    name = shorten(name, NAME_LENGTH)
     if isinstance(summary, Categories):
         level = int(np.nan_to_num(summary.shares[group]).argmax())
         share = summary.shares[group, level]
@@ -73,7 +79,7 @@ def _phrase(summary: Summary, group: int, exact: bool = False) -> str:
     if _strength(summary, group) < NOTABLE:
         return f"mid {name}"
     words = ("low", "high")
-    if summary.is_date:
+    if summary.is_date or name.lower() == "year":
         words = ("early", "late")
     elif summary.is_count and _PLURAL.fullmatch(name) and " " not in name:
         words = ("few", "many")
@@ -95,7 +101,11 @@ def _tell_apart(
         values = summary.ranks if isinstance(summary, Numbers) else summary.shares
         return float(np.ptp(np.nan_to_num(values[twins]), axis=0).max())
 
-    at = int(np.argmax([spread(summary) for summary in summaries]))
+    spreads = np.array([spread(summary) for summary in summaries])
+    if len(named := list(traits[twins[0]])) < min(2, len(summaries)):
+        # A second column says more than the exact value of the first.
+        spreads[named] = -1
+    at = int(spreads.argmax())
     for group in twins:
         traits[group][at] = _phrase(summaries[at], group, exact=at in traits[group])
 
@@ -127,8 +137,10 @@ def verdict(n_clusters: int, clarity: "Clarity | None" = None, *, noise: int = 0
         text = f"No clear groups: these {n_clusters} clusters are only a way to divide the rows"
     elif clarity.silhouette >= WELL_SEPARATED:
         text = f"{n_clusters} clear, well-separated groups"
+    elif clarity.silhouette >= FAINT:
+        text = f"{n_clusters} distinct groups, with some overlap"
     else:
-        text = f"{n_clusters} groups, distinct but with some overlap"
+        text = f"{n_clusters} faint groups, with much overlap"
     if noise:
         text += f"; {noise:,} {'row is' if noise == 1 else 'rows are'} in no group"
     return text + "."
@@ -151,7 +163,8 @@ def number(value: float, spread: float = 0.0) -> str:
     unit = int(np.floor(np.log10(min(size, spread) if spread > 0 else size))) - 2
     if not 1e-5 <= size < 1e15:
         return f"{value:.{min(int(np.floor(np.log10(size))) - unit, 14)}e}"
-    text = f"{value:,.{min(max(-unit, 0), 10)}f}"
+    # No separator in four digits, which may be a year.
+    text = f"{value:{',' * bool(size >= 1e4)}.{min(max(-unit, 0), 10)}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 

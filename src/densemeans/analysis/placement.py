@@ -92,7 +92,8 @@ def rank_rows(
     ]
     given: Any = clustering.inputs
     if clustering.preparation is not None:
-        given = clustering.preparation.transform(given) if _names(estimator) else matrix
+        wants_names = hasattr(estimator, "feature_names_in_")
+        given = clustering.preparation.transform(given) if wants_names else matrix
     if hasattr(estimator, "score_samples"):
         kind, values = "score", np.asarray(estimator.score_samples(given))
     elif hasattr(estimator, "predict_typicality"):
@@ -144,12 +145,7 @@ def flat_map(clustering: Clustering, matrix: np.ndarray) -> FlatMap:
             layers[1] = means.reindex(range(len(groups.ids))).to_numpy()
         shares = np.ones(0)
     else:
-        mean = layers[0].mean(axis=0)
-        _, sizes, axes = np.linalg.svd(layers[0] - mean, full_matrices=False)
-        # The sign of a component is arbitrary; fix it, so that the map is the same everywhere.
-        axes = np.array([axis * np.sign(axis[np.abs(axis).argmax()]) for axis in axes[:2]])
-        layers = [(layer - mean) @ axes.T for layer in layers]
-        shares = (sizes[:2] / (np.hypot.reduce(sizes) or 1)) ** 2
+        layers, shares = _principal_components(layers)
     titles = clustering.used if direct else []
     points, middles, initial = layers
     return FlatMap(
@@ -157,8 +153,16 @@ def flat_map(clustering: Clustering, matrix: np.ndarray) -> FlatMap:
     )
 
 
-def _names(estimator: Any) -> bool:
-    return hasattr(estimator, "feature_names_in_")
+def _principal_components(layers: list[Floats]) -> tuple[list[Floats], Floats]:
+    """Project every layer on the first one's two components; give their shares of the variance."""
+    from sklearn.utils.extmath import randomized_svd
+
+    mean = layers[0].mean(axis=0)
+    centred = layers[0] - mean
+    centred /= np.abs(centred).max() or 1.0
+    _, sizes, axes = randomized_svd(centred, min(2, *centred.shape), random_state=0)
+    shares = sizes**2 / (np.square(centred).sum() or 1.0)
+    return [(layer - mean) @ axes.T for layer in layers], shares
 
 
 def _original_units(clustering: Clustering, points: Floats) -> Floats:
@@ -190,7 +194,11 @@ def _distances(matrix: np.ndarray, centers: Floats, of_row: Indices) -> Floats:
     step = max(BLOCK_CELLS // matrix.shape[1], 1)
     for start in range(0, len(matrix), step):
         block = slice(start, start + step)
-        distances[block] = np.linalg.norm(matrix[block] - centers[of_row[block]], axis=1)
+        offsets = matrix[block] - centers[of_row[block]]
+        # In units of the largest offset, so that the squares of tiny values do not vanish.
+        unit = max(offsets.max(), -offsets.min()) or 1.0
+        offsets /= unit
+        distances[block] = unit * np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     return distances
 
 

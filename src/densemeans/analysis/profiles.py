@@ -21,7 +21,7 @@ from densemeans.analysis.summaries import (
 __all__ = ["name_clusters", "profile", "verdict"]
 
 # Reasons for leaving a column out that also make its mean meaningless.
-_UNINFORMATIVE = re.compile("identifier|row numbers|constant")
+_UNINFORMATIVE = re.compile("identifier|row numbers|constant|codes")
 
 
 def profile(

@@ -22,6 +22,8 @@ SAMPLE_PER_CLUSTER = 2000
 SAMPLE_IN_ALL = 60_000
 # Text with more distinct values than this is prose or an identifier, not a category.
 MAX_LEVELS = 2000
+# Whole numbers that never come this low are more likely measurements than counts.
+FEW = 10
 MISSING = "(missing)"
 
 
@@ -144,8 +146,8 @@ def summarise(column: pd.Series, groups: Groups, used: bool = True) -> Summary |
 def _numbers(column: pd.Series, groups: Groups) -> Numbers | None:
     name, is_date = str(column.name), column.dtype.kind == "M"
     if is_date:
-        column = (column.dt.tz_localize(None).dt.as_unit("s") - np.datetime64(0, "s")).dt
-        column = column.total_seconds()
+        times = pd.DatetimeIndex(column).tz_localize(None).as_unit("s")
+        column = pd.Series((times - np.datetime64(0, "s")).total_seconds())
     values = column.to_numpy(dtype=np.float64, na_value=np.nan)
     known = np.isfinite(values)
     if not known.any():
@@ -175,7 +177,7 @@ def _numbers(column: pd.Series, groups: Groups) -> Numbers | None:
         ranks,
         _against_rest(2 * (ranks - 0.5), present),
         is_date=is_date,
-        is_count=bool(distinct[0] >= 0 and (distinct == distinct.round()).all()),
+        is_count=bool(0 <= distinct[0] <= FEW and (distinct == distinct.round()).all()),
         is_flag=distinct.tolist() == [0, 1],
     )
 

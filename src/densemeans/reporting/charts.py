@@ -54,7 +54,7 @@ class Axis:
 
 def _tick_text(value: float, step: float) -> str:
     for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-        if value and size / 5 <= step < size * 1000 and (size > 1e3 or step >= 5e3):
+        if value and size / 5 <= step < size * 1000 and (size > 1e3 or step >= 2e3):
             return number(value / size, step / size) + suffix
     return number(value, step).replace(".00e", "e")
 
@@ -82,7 +82,11 @@ def map_chart(flat: FlatMap, groups: Groups) -> Chart:
     layers = [flat.points, flat.centers[: groups.n_clusters], flat.initial_centers]
     is_line = flat.points.shape[1] == 1
     if is_line:
-        heights = [np.random.default_rng(0).uniform(-1, 1, len(flat.points)), 0, 0.5]
+        heights: list[ArrayLike] = [
+            np.random.default_rng(0).uniform(-1, 1, len(flat.points)),
+            0,
+            0.5,
+        ]
         layers = [
             np.column_stack(np.broadcast_arrays(layer[:, 0], height))
             for layer, height in zip(layers, heights, strict=True)

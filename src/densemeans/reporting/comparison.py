@@ -18,7 +18,7 @@ MEASURES = {
     "seeding_time": ("Seeding time (s)", False),
     "total_time": ("Total time (s)", False),
     "accuracy": ("Accuracy", True),
-    "nmi": ("Normalised mutual information", True),
+    "nmi": ("NMI", True),
     "rand": ("Rand index", True),
     "adjusted_rand": ("Adjusted Rand index", True),
 }

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 # These keep the page readable, and under 3 MB whatever the table. It says what it leaves out.
 MAX_CARDS = 60
-MAX_HEAT_COLUMNS = 30
+MAX_HEAT_COLUMNS = 25
+HEAT_WIDTH = 11
 DISTRIBUTIONS = 6
 TYPICAL_ROWS = 3
 WORST_ROWS = 10
@@ -113,9 +114,8 @@ def _content(clustering: Clustering, clarity: "Clarity | None") -> dict[str, Any
     outside = [summary for summary in ranked if summary.name not in used]
     # An identifier lets the reader look a row up, so the first such column leads.
     unsummarised = [name for name in frame.columns if name not in used and name not in summaries]
-    leading = [name for name in unsummarised if frame[name].notna().any()][:1]
-    leading = leading or [name for name in frame.columns[:1] if name not in used]
-    quoted = (leading + [summary.name for summary in inside])[:ROW_COLUMNS] or clustering.used[:1]
+    leading = [name for name in unsummarised if frame[name].iloc[:100].nunique() > 1][:1]
+    quoted = (leading + [summary.name for summary in inside])[:ROW_COLUMNS]
     selection = getattr(clustering.estimator, "selection_", None)
     noise = int(groups.sizes[groups.ids == NOISE].sum())
     return {
@@ -129,10 +129,11 @@ def _content(clustering: Clustering, clarity: "Clarity | None") -> dict[str, Any
         "used": used,
         "names": names,
         "shown": shown,
-        "facts": {group: sections.card_facts(inside, group) for group in shown},
-        "typical": {g: sections.rows_text(frame, typical[g], quoted, groups) for g in shown},
+        "cards": {g: sections.card(clustering, inside, g, typical[g], leading) for g in shown},
         "flat": flat,
         "map": map_chart(flat, groups),
+        # On paper a wide table cannot scroll, so many clusters are split among several tables.
+        "heat_parts": np.array_split(range(len(shown)), -(-len(shown) // HEAT_WIDTH)),
         "heat_inside": sections.heat_rows(inside[:MAX_HEAT_COLUMNS], shown),
         "heat_outside": sections.heat_rows(outside[:MAX_HEAT_COLUMNS], shown),
         "heat_cut": max(len(inside), len(outside)) > MAX_HEAT_COLUMNS,
@@ -140,7 +141,7 @@ def _content(clustering: Clustering, clarity: "Clarity | None") -> dict[str, Any
         "selection": selection,
         "curves": _curves(selection) if selection else [],
         "misfits": misfits,
-        "misfit_rows": sections.rows_text(frame, misfits.rows, quoted, groups),
+        "misfit_rows": sections.rows_text(clustering, misfits.rows, quoted),
         "notes": _notes(clustering),
     }
 

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from densemeans.analysis.fitted import Clustering
 from densemeans.analysis.names import NOTABLE, percent, shorten, value_text
 from densemeans.analysis.summaries import Categories, Groups, Numbers, Summary
 from densemeans.reporting.charts import Axis
 
 # What a reader takes in at a glance. They also bound the page's size, whatever the table's.
 CARD_COLUMNS = 6
+TYPICAL_COLUMNS = 3
 STACKED_LEVELS = 5
-CELL_LENGTH = 60
+CELL_LENGTH = 40
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,14 @@ class Rows:
 
     header: list[str]
     rows: list[tuple[str, int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Card:
+    """What is said of one group."""
+
+    facts: list[Fact]
+    typical: Rows
 
 
 @dataclass(frozen=True)
@@ -62,17 +72,25 @@ def _fact(summary: Summary, group: int, level: int | None = None) -> Fact:
         # An arrow must not contradict the two means that stand beside it.
         contrast *= (mean > overall) == (contrast > 0)
         texts = value_text(summary, mean), value_text(summary, overall)
-        return Fact(summary.name, *texts, contrast)
+        return Fact(shorten(summary.name, 44), *texts, contrast)
     level = int(summary.telling[group]) if level is None else level
     share, overall = summary.shares[[group, -1], level]
-    label = f"{shorten(summary.name, CELL_LENGTH)}: {shorten(summary.levels[level], 40)}"
+    label = f"{shorten(summary.name, 32)}: {shorten(summary.levels[level], 24)}"
     return Fact(label, percent(share), percent(overall), summary.all_contrasts[group, level])
 
 
-def card_facts(summaries: Sequence[Summary], group: int) -> list[Fact]:
-    """Give the columns that set a group apart most."""
-    ranked = sorted(summaries, key=lambda summary: -abs(summary.contrasts[group]))
-    return [_fact(summary, group) for summary in ranked[:CARD_COLUMNS]]
+def card(
+    clustering: Clustering,
+    summaries: Sequence[Summary],
+    group: int,
+    typical: np.ndarray,
+    leading: list[str],
+) -> Card:
+    """Give the columns that set a group apart most, and its typical rows in those columns."""
+    ranked = sorted(summaries, key=lambda summary: -abs(summary.contrasts[group]))[:CARD_COLUMNS]
+    columns = leading + [summary.name for summary in ranked[:TYPICAL_COLUMNS]]
+    facts = [_fact(summary, group) for summary in ranked]
+    return Card(facts, rows_text(clustering, typical, columns))
 
 
 def heat_rows(summaries: Sequence[Summary], shown: Sequence[int]) -> list[list[Fact]]:
@@ -105,23 +123,26 @@ def distribution(summary: Summary, shown: Sequence[int]) -> Distribution:
         if len(summary.levels) > STACKED_LEVELS:
             bars = np.column_stack([bars, shares[:, STACKED_LEVELS:].sum(axis=1)])
             levels = [*levels, "all others"]
-    rows = [bar.round(2).tolist() if np.isfinite(bar).all() else [] for bar in bars]
+    rows: list[list[float]] = [
+        bar.round(2).tolist() if np.isfinite(bar).all() else [] for bar in bars
+    ]
     return Distribution(summary.name, rows, ticks, levels)
 
 
-def rows_text(frame: pd.DataFrame, rows: np.ndarray, columns: list[str], groups: Groups) -> Rows:
+def rows_text(clustering: Clustering, rows: np.ndarray, columns: list[str]) -> Rows:
     """Write out some rows. An integer index counts from 0, and is shown counting from 1."""
-    part = frame.iloc[rows][columns]
+    part, groups = clustering.frame[columns or clustering.used[:1]].iloc[rows], clustering.groups
     numbers = part.index + 1 if part.index.dtype.kind in "iu" else part.index
     cells = zip(*(map(_cell, column.array) for _, column in part.items()), strict=True)
     lines = zip(map(_cell, numbers), groups.of_row[rows].tolist(), map(list, cells), strict=True)
-    return Rows(columns, list(lines))
+    return Rows(list(part.columns), list(lines))
 
 
 def _cell(value: object) -> str:
     if pd.isna(value) is True or value is pd.NaT:
         return "–"
     if isinstance(value, float | np.floating):
+        value = float(value)
         return f"{value:.0f}" if 1e5 <= abs(value) < 1e17 and value % 1 == 0 else f"{value:.7g}"
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")

@@ -1,0 +1,63 @@
+"""Sample models. `python -m tests.storage.samples` adds any that v1/ lacks, and replaces none."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import make_pipeline
+
+import densemeans
+
+FOLDER = Path(__file__).parent / "v1"
+ESTIMATORS = [
+    name for name in densemeans.__all__ if hasattr(getattr(densemeans, name), "fit_predict")
+]
+MODELS = [*ESTIMATORS, *(f"prepared-{name}" for name in ESTIMATORS), "auto-KMeans"]
+
+
+def sample_table():
+    """Three synthetic groups. Nothing is random, so that no release of NumPy changes them."""
+    row = np.arange(90)
+    group = np.repeat([0, 1, 2], [40, 30, 20])
+    return pd.DataFrame(
+        {
+            "id": row,
+            "x": np.array([0, 10, 0])[group] + (row * 7 % 11) / 10,
+            "y": np.array([0, 0, 10])[group] + (row * 5 % 13) / 10,
+            "kind": np.array(["plain", "größer", "大"])[group],
+        }
+    )
+
+
+def rows_for(name):
+    mixed = name.startswith("prepared-") or hasattr(_class(name), "score_samples")
+    table = sample_table()
+    return table if name.startswith("prepared-") else table[["x", "y", "kind"][: 2 + mixed]]
+
+
+def fit(name):
+    model = _class(name)()
+    if "n_clusters" in model.get_params():
+        model.set_params(n_clusters="auto" if name.startswith("auto-") else 3)
+    if name.startswith("prepared-"):
+        model = make_pipeline(densemeans.TablePreparer(), model)
+    return model.fit(rows_for(name))
+
+
+def _class(name):
+    return getattr(densemeans, name.rpartition("-")[2])
+
+
+def write(name, folder):
+    model = fit(name)
+    densemeans.save(model, folder / f"{name}.dm")
+    (folder / f"{name}.json").write_text(json.dumps(model.predict(rows_for(name)).tolist()) + "\n")
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name in MODELS:
+        if not (FOLDER / f"{name}.dm").exists():
+            write(name, FOLDER)
+            print("wrote", name)
