@@ -19,7 +19,7 @@ NOTABLE = 0.3
 WELL_SEPARATED = 0.5
 FAINT = 0.25
 NAME_LENGTH = 32
-_PLURAL = re.compile(r".*[a-z](?<![suia])s", re.IGNORECASE)
+_PLURAL = re.compile(r"[a-z]+(?<![suia])s( per \w+)?", re.IGNORECASE)
 
 
 def name_groups(summaries: Sequence[Summary], groups: Groups) -> list[str]:
@@ -81,7 +81,7 @@ def _phrase(summary: Summary, group: int, exact: bool = False) -> str:
     words = ("low", "high")
     if summary.is_date or name.lower() == "year":
         words = ("early", "late")
-    elif summary.is_count and _PLURAL.fullmatch(name) and " " not in name:
+    elif summary.is_count and _PLURAL.fullmatch(name):
         words = ("few", "many")
     return f"{words[int(summary.contrasts[group] > 0)]} {name}"
 

@@ -114,7 +114,7 @@ def _content(clustering: Clustering, clarity: "Clarity | None") -> dict[str, Any
     outside = [summary for summary in ranked if summary.name not in used]
     # An identifier lets the reader look a row up, so the first such column leads.
     unsummarised = [name for name in frame.columns if name not in used and name not in summaries]
-    leading = [name for name in unsummarised if frame[name].iloc[:100].nunique() > 1][:1]
+    leading = [name for name in unsummarised if frame[name].iloc[:100].map(str).nunique() > 1][:1]
     quoted = (leading + [summary.name for summary in inside])[:ROW_COLUMNS]
     selection = getattr(clustering.estimator, "selection_", None)
     noise = int(groups.sizes[groups.ids == NOISE].sum())
