@@ -118,7 +118,11 @@ def test_columns_are_matched_by_name():
 def test_rare_and_unseen_categories_are_pooled():
     preparer = TablePreparer().fit(pd.DataFrame({"c": ["a", "b"] * 200 + ["x", "y"]}))
     matrix = preparer.transform(pd.DataFrame({"c": ["a", "x", "new", None]}))
-    assert preparer.inverse_transform(matrix)["c"].fillna("").tolist() == ["a", *["(other)"] * 2, ""]
+    assert preparer.inverse_transform(matrix)["c"].fillna("").tolist() == [
+        "a",
+        *["(other)"] * 2,
+        "",
+    ]
 
 
 def test_inverse_transform_gives_original_units():
@@ -131,7 +135,9 @@ def test_inverse_transform_gives_original_units():
 @pytest.mark.parametrize("names", [["x", "y"], ["pickup_lat", "pickup_lon"]])
 def test_coordinates_keep_their_proportions(names):
     points = np.random.default_rng(0).normal([40, -70], [1, 5], (100, 2))
-    ratios = pdist(TablePreparer().fit_transform(pd.DataFrame(points, columns=names))) / pdist(points)
+    ratios = pdist(TablePreparer().fit_transform(pd.DataFrame(points, columns=names))) / pdist(
+        points
+    )
     np.testing.assert_allclose(ratios, ratios[0])
 
 
@@ -157,7 +163,9 @@ def test_faults_are_named(table, message):
 
 def test_pandas_polars_and_read_table_agree_in_a_pipeline():
     pipeline = make_pipeline(TablePreparer(), KMeans(4, n_init=3, random_state=0))
-    first, *others = (pipeline.fit_predict(f(CUSTOMERS)) for f in (read_table, pd.read_csv, pl.read_csv))
+    first, *others = (
+        pipeline.fit_predict(f(CUSTOMERS)) for f in (read_table, pd.read_csv, pl.read_csv)
+    )
     assert all((labels == first).all() for labels in others)
 
 

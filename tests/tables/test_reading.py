@@ -118,7 +118,10 @@ def test_numbers_are_read_as_people_write_them(save, cells, values):
         ("1;2,5\n3;4,5\n", {"column 1": [1, 3], "column 2": [2.5, 4.5]}),
         ("  x   y\n  1   2\n 10  20\n", {"x": [1, 10], "y": [2, 20]}),
         ("first name\nAnn Lee\nBo Yu\n", {"first name": ["Ann Lee", "Bo Yu"]}),
-        ("a,b\nr1,1,2\nr2,3,4\nr3,5,6\n", {"row": ["r1", "r2", "r3"], "a": [1, 3, 5], "b": [2, 4, 6]}),
+        (
+            "a,b\nr1,1,2\nr2,3,4\nr3,5,6\n",
+            {"row": ["r1", "r2", "r3"], "a": [1, 3, 5], "b": [2, 4, 6]},
+        ),
         ("2020,2021\n5,6\n7,8\n", {"2020": [5, 7], "2021": [6, 8]}),
         ("a,a\n1,2\n", {"a": [1], "a (2)": [2]}),
         ("a\tb\tc\n1\t2\t3\n4\t5\t6\n", {"a": [1, 4], "b": [2, 5], "c": [3, 6]}),
@@ -130,7 +133,10 @@ def test_numbers_are_read_as_people_write_them(save, cells, values):
         ("Year,2024\nx,y\n1,2\n3,4\n5,6\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
         ("x,y\n(kg),\n1,2\n3,4\n5,6\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
         ('k,v\n5" nail,1\nbolt,2\n', {"k": ['5" nail', "bolt"], "v": [1, 2]}),
-        ("n,v\n1,1\n2,2\n3+,3\n3+,4\n1,5\n", {"n": ["1", "2", "3+", "3+", "1"], "v": [1, 2, 3, 4, 5]}),
+        (
+            "n,v\n1,1\n2,2\n3+,3\n3+,4\n1,5\n",
+            {"n": ["1", "2", "3+", "3+", "1"], "v": [1, 2, 3, 4, 5]},
+        ),
     ],
 )
 def test_small_and_odd_tables(save, content, expected):
@@ -286,3 +292,70 @@ def test_public_tables_read_as_their_owners_meant(data_dir, name, shape, numbers
     assert frame.shape == shape
     assert frame.select_dtypes("number").shape[1] == numbers
     assert frame.isna().sum().sum() == empty
+
+
+def column_file(save, cells):
+    return save(text([["n", "v"], *([str(n), cell] for n, cell in enumerate(cells))]))
+
+
+def test_a_unit_that_the_cells_share_is_dropped(save):
+    weights = [f"{n}.5 kg" for n in range(30)]
+    assert read_table(column_file(save, weights))["v"].tolist() == [n + 0.5 for n in range(30)]
+    with pytest.raises(InputError, match="line 32, column 'v': '700 g'"):
+        read_table(column_file(save, [*weights, "700 g", *weights]))
+
+
+def test_one_padded_amount_does_not_make_a_column_of_codes(save):
+    assert read_table(column_file(save, ["05", *map(str, range(90, 130))]))["v"][0] == 5
+
+
+def test_a_word_that_fills_most_of_a_column_of_numbers_is_named(save):
+    with pytest.raises(InputError, match="'not measured' is not a number"):
+        read_table(column_file(save, [*map(str, range(20)), *["not measured"] * 60]))
+
+
+def test_a_scale_read_as_categories_is_noted(save):
+    assert "'3+'" in Table(column_file(save, ["1", "2", "3+"] * 5)).notes[-1]
+
+
+def test_mutated_files_give_a_table_or_a_message(save):
+    rng = np.random.default_rng(0)
+    pieces = [
+        '"',
+        ",",
+        ";",
+        "\n",
+        "\r",
+        "\t",
+        " ",
+        "",
+        "-",
+        "\0",
+        "é",
+        "1",
+        "Total",
+        "\n\n",
+        "1e999",
+    ]
+    for _ in range(120):
+        content = list(text()[: rng.integers(1, 200)])
+        for place in rng.integers(0, len(content), 4):
+            content[place] = pieces[rng.integers(len(pieces))]
+        try:
+            assert len(read_table(save("".join(content)))) > 0
+        except InputError as error:
+            assert "table.csv" in str(error) and "cannot read" not in str(error)
+
+
+def test_evenly_spaced_numbers_can_be_a_header(save):
+    frame = read_table(save("sample,400.5,401,401.5,402,402.5\na,1,5,2,4,3\nb,2,2,7,1,1\n"))
+    assert frame.shape == (2, 6) and frame["400.5"].tolist() == [1, 2]
+
+
+def test_a_stray_word_does_not_turn_a_row_of_measurements_into_a_header(save):
+    with pytest.raises(InputError, match="line 1, column 'column 2': 'oops'"):
+        read_table(save("1.5,oops,2.5\n" + "1.1,2.2,3.3\n" * 5))
+
+
+def test_a_last_row_with_only_a_name_is_data(save):
+    assert len(read_table(save(text() + "Saint Vincent and the Grenadines,,,\n"))) == 5

@@ -46,7 +46,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> import pandas as pd
-    >>> table = pd.DataFrame({"id": [1, 2, 3], "age": [30, None, 50], "plan": ["a", "b", "A"]})
+    >>> table = pd.DataFrame({"id": [1, 2, 3], "age": [30, None, 50], "plan": ["a", "b", "a"]})
     >>> preparer = TablePreparer().fit(table)
     >>> preparer.get_feature_names_out().tolist()
     ['age', 'plan=a', 'plan=b']

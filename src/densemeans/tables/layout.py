@@ -19,7 +19,7 @@ _TOTAL = re.compile(
     r"(?:grand |sub ?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|suma|soma|average"
     r"|mean|итого|всего|合计|总计|合計|합계)(?: general| geral| général)? ?:?(?: ?\(.*\))?"
 )
-_NOTE = re.compile(r"^(?:[*#(©`]|sources?\b|notes?\b)|: |(?:\S+ ){4}|\d+ (?:rows|records)")
+_NOTE = re.compile(r"^(?:[*#(©`]|sources?\b|notes?\b)|: |(?:\S+ ){7}|\d+ (?:rows|records)")
 
 
 class Row(NamedTuple):
@@ -170,10 +170,13 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
     if first >= len(run):
         row = rows[first]
         below = rows[first + 1] if first + 1 < len(rows) else row
-        if _is_series([_cell(row, place) for place in numeric], below) or worded(row):
+        series = _is_series([_cell(row, place) for place in numeric], below)
+        if not series and worded(below) == len(numeric) > worded(row) and full(below):
+            return below, first + 2  # details such as "Year,2024" came first
+        # Measurements beside a stray word are data, and the word is reported later.
+        measured = sum(not _cell(row, place).isdecimal() for place in numeric) - worded(row)
+        if series or worded(row) >= max(1, min(measured, counted(row))):
             return row, first + 1
-        if worded(below) == len(numeric) and full(below):  # details such as "Year,2024" come first
-            return below, first + 2
         named = [place for place, row in enumerate(run) if worded(row) > len(numeric) / 2]
         return (run[named[-1]], named[-1] + 1) if named else (None, min(first, len(run)))
     heads = [place for place, row in enumerate(run) if worded(row) and place >= first] or [first]
@@ -186,8 +189,10 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
 
 
 def _is_series(cells: Sequence[str], below: Row) -> bool:
-    """Tell whether numbers are column names: years in order, or 0, 1, 2 and so on."""
+    """Tell whether numbers are column names: years in order, or evenly spaced like wavelengths."""
     cells = [cell for cell in cells if cell]
+    if _evenly_spaced(cells) and not _evenly_spaced(list(filter(is_number, _filled(below)))):
+        return True
     if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
         return False
     values = [int(cell) for cell in cells]
@@ -197,6 +202,14 @@ def _is_series(cells: Sequence[str], below: Row) -> bool:
     ordered = min(steps) > 0 or max(steps) < 0
     years_below = sum(c.isdecimal() and len(c) == 4 and "18" < c < "21" for c in _filled(below))
     return ordered and min(values) >= 1800 and max(values) <= 2100 and years_below < len(values)
+
+
+def _evenly_spaced(cells: Sequence[str]) -> bool:
+    # Five values in step are too many for chance, even among small counts.
+    if len(cells) < 5 or not all(re.fullmatch(r"\d+(?:\.\d+)?", cell) for cell in cells):
+        return False
+    steps = {round(float(after) - float(before), 6) for before, after in pairwise(cells)}
+    return len(steps) == 1 and steps != {0}
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:

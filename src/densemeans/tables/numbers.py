@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
+from collections import Counter
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densemeans.tables.words import MISSING_NUMBER
+from densemeans.tables.words import MAX_SCALE, MISSING_NUMBER
 
 # These patterns are for Arrow's engine, RE2. No currency sign can be mistaken for a digit.
 _CURRENCY = r"(?:(?:US|R|C|A|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|BRL|kr\.?|zł|Kč|元|円)"
@@ -16,6 +17,7 @@ _BODY = {
     ",": r"(?:\d+|[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[ ']\d{3})+))(?:,\d+)?|,\d+",
 }
 _NUMBER = {mark: rf"^[-+]?(?:{body})(?:[eE][-+]?\d+)?$" for mark, body in _BODY.items()}
+_UNIT = re.compile(r"-?[\d.,]*\d ?((?![eE]\d)(?:[^\W\d_]|[°/]){1,12}[23]?)")
 _GROUPING = {".": "[, ']", ",": "[. ']"}
 _ROUGHLY = re.compile(r"[-+−(]? ?(?:R?[$€£¥₹] ?)?[-−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%€)-]?")
 
@@ -38,13 +40,24 @@ def plain_numbers(cells: pa.Array) -> pa.Array | None:
     return None if pc.any(pc.is_inf(values)).as_py() else values
 
 
-def bare(cells: pa.Array) -> pa.Array:
-    """Strip padding, currency and percent signs, put minus signs first, and null the missing."""
+def common_unit(cells: pa.Array, known_numbers: bool) -> str:
+    """Return the unit that nine in ten bare cells end in, as in "12 kg", or ""."""
+    units = [match[1] for cell in cells[:200].to_pylist() if (match := _UNIT.fullmatch(cell))]
+    unit, count = Counter(units).most_common(1)[0] if units else ("", 0)
+    # A few values, like "36 months" and "60 months", do as well as categories.
+    varied = known_numbers or len(pc.unique(cells)) > MAX_SCALE
+    return unit if varied and count >= 0.9 * len(cells[:200]) else ""
+
+
+def bare(cells: pa.Array, unit: str = "") -> pa.Array:
+    """Strip padding, units, currency and percent signs, put minus first, and null the missing."""
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         marks = str.maketrans("−–’", "--'")
         texts = (unicodedata.normalize("NFKC", c or "").translate(marks) for c in cells.to_pylist())
         cells = pa.array(texts, pa.string())
     cells = pc.utf8_trim(cells, " \t\r\n\0")
+    if unit:
+        cells = pc.replace_substring_regex(cells, rf"(\d) ?\Q{unit}\E$", r"\1")
     missing = pc.is_in(pc.utf8_lower(cells), pa.array(sorted(MISSING_NUMBER)))
     cells = pc.if_else(missing, None, cells)
     if pc.any(pc.match_substring_regex(cells, r"[^\d.,-]|-$")).as_py():
@@ -58,9 +71,9 @@ def fits(cells: pa.Array, decimal: str) -> pa.Array:
     return pc.match_substring_regex(cells, _NUMBER[decimal])
 
 
-def spelled_numbers(cells: pa.Array, decimal: str) -> tuple[pa.Array, int]:
+def spelled_numbers(cells: pa.Array, decimal: str, unit: str = "") -> tuple[pa.Array, int]:
     """Convert cells; also return the place of the first that is no number, or -1."""
-    cells = bare(cells)
+    cells = bare(cells, unit)
     good = fits(cells, decimal)
     digits = pc.replace_substring_regex(pc.if_else(good, cells, None), _GROUPING[decimal], "")
     values = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())

@@ -11,6 +11,7 @@ from densemeans.errors import InputError
 from densemeans.tables.roles import Role, categories, column_roles, distribution, match_names
 from densemeans.tables.scaling import Floats, Scaling, choose_scalings
 from densemeans.tables.summaries import Numbers, Summary, Texts, as_numbers, as_spellings
+from densemeans.tables.threads import each
 from densemeans.tables.words import fold
 
 SCALES = ("auto", "none", "standard", "minmax")
@@ -21,7 +22,7 @@ RARE_SHARE = 0.01
 MAX_LEVELS = 40
 OTHER = "(other)"
 # Rows filled at a time, so that the transposition stays in the cache.
-_STRIDE = 16_384
+_STRIDE = 10_000
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,10 @@ def prepare(steps: Sequence[Step], block: pd.DataFrame) -> Floats:
     ]
     starts = np.cumsum([0, *(len(step.features) for step in used)]).tolist()
     matrix = np.empty((len(block), starts[-1]))
-    buffer = np.empty((starts[-1], min(len(block), _STRIDE)))
-    for first in range(0, len(block), _STRIDE):
+
+    def fill(first: int) -> None:
         rows = matrix[first : first + _STRIDE]
-        out = buffer[:, : len(rows)]
+        out = np.empty(rows.shape[::-1])
         for step, source, start, stop in zip(used, sources, starts, starts[1:], strict=False):
             part = source[first : first + _STRIDE]
             if step.scaling:
@@ -98,6 +99,8 @@ def prepare(steps: Sequence[Step], block: pd.DataFrame) -> Floats:
             else:
                 out[start:stop] = (part == np.arange(stop - start)[:, None]) * CATEGORY_WEIGHT
         rows[:] = out.T
+
+    each(fill, range(0, len(block), _STRIDE), len(block))
     return matrix
 
 

@@ -13,7 +13,8 @@ from pandas.api.types import union_categoricals
 
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike
-from densemeans.tables.columns import KINDS, Cells, Reading, apply_readings, decide_readings
+from densemeans.tables.columns import KINDS, Cells, Reading, apply_readings
+from densemeans.tables.deciding import decide_readings
 from densemeans.tables.roles import match_names
 from densemeans.tables.sources import Source, expand, naming_faults, open_source
 from densemeans.tables.words import fold, fold_name
@@ -217,7 +218,9 @@ def join_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     columns = {}
     for name in frames[0].columns:
         parts = [frame[name] for frame in frames]
-        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+        if all(part.dtype == np.float64 for part in parts):
+            columns[name] = np.concatenate([part.to_numpy() for part in parts])
+        elif all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
             joined = union_categoricals(parts)
             keys = [fold(label) for label in joined.categories]
             labels = dict(zip(keys[::-1], joined.categories[::-1], strict=True))

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from densemeans.errors import InputError
+from densemeans.tables.threads import each
 from densemeans.tables.words import CODE, MAX_CATEGORIES
 
 # Up to this many distinct values a column is summarised exactly. Past it, the mean and the
@@ -81,7 +82,8 @@ class Summary:
 
 def summarise(block: pd.DataFrame) -> Summary:
     """Summarise one block of typed rows."""
-    return Summary(len(block), {str(name): _column(column) for name, column in block.items()})
+    columns = each(_column, [column for _, column in block.items()], len(block))
+    return Summary(len(block), dict(zip(map(str, block.columns), columns, strict=True)))
 
 
 def merge(first: Summary, second: Summary) -> Summary:

@@ -1,0 +1,108 @@
+"""How a text file's bytes become lines, and its lines cells."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import chardet
+
+from densemeans.errors import InputError
+from densemeans.tables.layout import HEAD_ROWS, Row
+from densemeans.tables.limits import MAX_CELL, MAX_LINE
+from densemeans.tables.numbers import is_number
+
+# Runs of blanks, as in aligned text.
+BLANKS = " "
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", BLANKS: "blanks"}
+_END = "\ufdd0"  # a noncharacter, fed after the last line to reveal an unclosed quote
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How lines split into cells. ``padded`` means that a space precedes opening quotes."""
+
+    sep: str
+    padded: bool = False
+
+
+def split_rows(lines: Iterable[str], dialect: Dialect, file: str, after: int = 0) -> Iterator[Row]:
+    """Split lines into rows as they arrive, skipping blank ones; ``after`` lines came before."""
+    if dialect.sep == BLANKS:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    skip = dialect.padded or dialect.sep == BLANKS
+    reader = csv.reader(chain(lines, [_END]), delimiter=dialect.sep, skipinitialspace=skip)
+    line = after + 1
+    try:
+        for cells in reader:
+            if cells and cells[-1].endswith(_END):
+                if cells == [_END]:
+                    return
+                raise InputError(
+                    f"{file}, line {line}: a quote is never closed; close or delete it"
+                )
+            if "".join(cells).strip(" \t\r\n\0\x1a\xa0"):
+                yield Row(line, cells, after + reader.line_num)
+            line = after + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{file}, line {line}: a cell is longer than the limit of {MAX_CELL:,} characters; "
+            "shorten it, or look for a quote that is never closed"
+        ) from error
+
+
+def settle_encoding(head: bytes, file: str, encoding: str | None) -> str:
+    """Return the codec asked for, or else the one that the file's first bytes suggest."""
+    encoding = (
+        encoding
+        or chardet.detect(head, max_bytes=MAX_LINE, encoding_era=chardet.EncodingEra.MODERN_WEB)[
+            "encoding"
+        ]
+    )
+    if encoding is None:
+        raise InputError(f"{file} is not text; save it as CSV, xlsx or Parquet, or give --encoding")
+    try:
+        b"a".decode(encoding, "replace")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"unknown encoding {encoding!r}; try utf-8, cp1252 or gbk") from error
+    return codecs.lookup(encoding).name.replace("ascii", "utf-8")
+
+
+def named_separator(sep: str) -> str:
+    """Return the character that a ``--sep`` value stands for."""
+    sep = {"\\t": "\t", "tab": "\t", "space": BLANKS}.get(sep, sep)
+    if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
+        raise InputError(f"--sep must be one character, 'tab' or 'space', not {sep!r}")
+    return sep
+
+
+def find_separator(lines: list[str]) -> str:
+    """Pick the separator that gives most rows one width; the rarer in prose wins a tie."""
+
+    def regularity(sep: str) -> float:
+        rows: list[Row] = []
+        with suppress(InputError):
+            rows.extend(islice(split_rows(lines, Dialect(sep, sep != "\t"), ""), HEAD_ROWS))
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        if not widths or (count := max(widths.values())) <= len(rows) / 4:
+            return 0
+        cells = rows[len(rows) // 2].cells
+        if sep == BLANKS and (not any(map(is_number, cells)) or re.search("[,;|]", "".join(cells))):
+            # Blanks also part words, thousands and padding, so they are the last resort.
+            return 0.2 * (count == len(rows) and any(map(is_number, cells)))
+        if (
+            sep == ","
+            and len(rows[0].cells) == 1
+            and all(is_number(",".join(r.cells)) for r in rows[1:])
+        ):
+            return 0  # one column, with decimal commas
+        # The first row breaks near-ties: decimal commas split the data, but not the header.
+        return count / len(rows) + 0.1 * (widths[len(rows[0].cells)] == count)
+
+    scores = {sep: regularity(sep) for sep in SEPARATORS if sep == BLANKS or sep in "".join(lines)}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else "\t"
