@@ -117,11 +117,11 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_timestamp(column.type):
         with suppress(pa.ArrowInvalid):  # raised if there are fractions of a second to keep
             column = column.cast(pa.timestamp("s", column.type.tz))
-    try:
-        return pc.cast(column, pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structures, raw bytes
-        texts = [None if value is None else str(value) for value in column.to_pylist()]
-        return pa.chunked_array([texts], pa.string())
+    if not pa.types.is_duration(column.type):  # Arrow would give a count without its unit
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, raw bytes
+            return pc.cast(column, pa.string())
+    texts = [None if value is None else str(value) for value in column.to_pylist()]
+    return pa.chunked_array([texts], pa.string())
 
 
 def is_numeric(kind: pa.DataType) -> bool:

@@ -29,7 +29,7 @@ from densemeans.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_lay
 from densemeans.tables.limits import MAX_CELL, MAX_LINE
 
 # Large enough that the cost of each call vanishes, small enough for a tight memory limit.
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20
 
 
 def rows_to_cells(rows: list[Row], layout: Layout, file: str) -> Cells:

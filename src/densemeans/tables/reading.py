@@ -102,7 +102,7 @@ class Table:
         return notes + [f"{name}: {r.note}" for name, r in self.readings.items() if r.note]
 
     def blocks(self) -> Iterator[Block]:
-        """Yield the rows in blocks of about 16 MB, reading the files anew on each call."""
+        """Yield the rows in blocks of about 8 MB, reading the files anew on each call."""
         start = 0
         numbers = frozenset(name for name in self._used if self.readings[name].kind == "number")
         for place, source in enumerate(self._sources):

@@ -15,8 +15,8 @@ from densemeans.tables.columns import Cells
 from densemeans.tables.layout import Row, find_layout, split_footer
 from densemeans.tables.limits import MAX_SHEET_CELLS, MAX_UNPACKED, check_width
 
-# About 16 MB of numbers.
-BLOCK_CELLS = 2 << 20
+# About 8 MB of numbers.
+BLOCK_CELLS = 1 << 20
 
 
 class Workbook:
