@@ -1,5 +1,22 @@
-"""What the library raises and warns."""
+"""What the library raises."""
+
+import math
 
 
 class InputError(ValueError):
     """Bad data or options. The message says what was wrong, where, and what to do."""
+
+
+class NotFiniteError(InputError):
+    """A cell holds NaN or infinity. Rows and columns are counted from 0."""
+
+    def __init__(self, value: float, row: int, column: int | str) -> None:
+        super().__init__(value, row, column)
+        self.value, self.row, self.column = value, row, column
+
+    def __str__(self) -> str:
+        what = "a missing value (NaN)" if math.isnan(self.value) else "infinity"
+        return (
+            f"row {self.row}, column {self.column!r} holds {what}; "
+            "fill or drop such values, or use TablePreparer"
+        )

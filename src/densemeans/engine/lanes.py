@@ -150,7 +150,9 @@ def load_part(typing: Any, array: Any, index: Any, count: Any, present: Any, fil
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(lanes)
-        start = builder.bitcast(address(context, builder, signature.args, values), vector.as_pointer())
+        start = builder.bitcast(
+            address(context, builder, signature.args, values), vector.as_pointer()
+        )
         limit = _spread(context, builder, values[3], present, Lanes(types.int32, lanes.count))
         wanted = builder.icmp_signed("<", limit.type(list(range(lanes.count))), limit)
         arguments = start, _INDEX(1), wanted, _spread(context, builder, values[4], fill, lanes)

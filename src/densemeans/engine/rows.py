@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from densemeans.engine.threads import fold_tasks
+from densemeans.errors import NotFiniteError
 
 Array = NDArray[Any]
 State = dict[str, Array]
@@ -62,6 +63,10 @@ class Rows(ABC):
     def fresh(self) -> Self:
         """The same rows with an empty state."""
 
+    @abstractmethod
+    def mapped(self, change: Callable[[Array], Array]) -> "Rows":
+        """Rows whose values are ``change(values)``, which treats each row alone and keeps shape."""
+
 
 class ArrayRows(Rows):
     """Rows in memory, or mapped into it, worked on by threads."""
@@ -106,6 +111,16 @@ class ArrayRows(Rows):
         twin.__dict__.update(self.__dict__, _states=[{} for _ in self._blocks])
         return twin
 
+    def mapped(self, change: Callable[[Array], Array]) -> Rows:
+        values, blocks = np.empty_like(self.values), self._blocks
+
+        def fill(at: int) -> None:
+            block = blocks[at]
+            values[block.start : block.start + len(block.values)] = change(block.values)
+
+        fold_tasks(fill, len(blocks), self.n_jobs)
+        return ArrayRows(values, self._weights, self.n_jobs)
+
     def whole(self) -> Self:
         """The same rows as a single block, for work too small to share among threads."""
         twin = self.fresh()
@@ -127,6 +142,14 @@ def make_block(values: Array, weights: Array | None, start: int) -> Block:
     """A block in the one form that kernels are compiled for."""
     given = unit_weights(len(values)) if weights is None else frozen(weights, np.float64)
     return Block(frozen(values), given, start)
+
+
+def require_finite(block: Block) -> None:
+    """Raise for the block's first cell that is not finite, if it has one."""
+    finite = np.isfinite(block.values)
+    if not finite.all():
+        row, column = divmod(int(finite.argmin()), finite.shape[1])
+        raise NotFiniteError(float(block.values[row, column]), block.start + row, column)
 
 
 def frozen(values: Array, dtype: Any = None) -> Array:

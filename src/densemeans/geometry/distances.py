@@ -6,7 +6,7 @@ import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import convert, load, splat, total
-from densemeans.engine.rows import Array, Block, Rows, State, frozen
+from densemeans.engine.rows import Array, Block, Rows, State, frozen, require_finite
 
 # Differences are scaled to about 2**50: squares of the largest still fit in float32, and so do
 # those of differences 1e30 times smaller.
@@ -16,6 +16,28 @@ _SCALED_EXPONENT = 50
 def scale_for(extent: float) -> float:
     """A power of two for differences up to ``extent``, so that their squares stay in range."""
     return math.ldexp(1.0, min(_SCALED_EXPONENT - math.frexp(extent)[1], 1000))
+
+
+def unit_length(rows: Array) -> Array:
+    """Each row divided by its length. A row of zeros stays as it is."""
+    out = np.empty_like(rows)
+    _normalize(frozen(rows), out)
+    return out
+
+
+@kernel
+def _normalize(rows: Array, out: Array) -> None:
+    zeros = np.zeros((1, rows.shape[1]))
+    for i in range(len(rows)):
+        scale = 1.0
+        squares = squared_distance(rows, i, zeros, 0, scale)
+        if not 1e-200 < squares < 1e200:
+            scale = 2.0**600 if squares < 1 else 2.0**-600
+            squares = squared_distance(rows, i, zeros, 0, scale)
+        # A row that is not finite stays as it is too, so that an error can name the cell.
+        factor = scale / math.sqrt(squares) if 0 < squares < np.inf else 1.0
+        for j in range(rows.shape[1]):
+            out[i, j] = rows[i, j] * factor
 
 
 @inner
@@ -76,6 +98,8 @@ def distances_to(rows: Rows, centers: Array, scale: float) -> Array:
 def _distances_step(block: Block, state: State, centers: Array, scale: float) -> None:
     state["distances"] = np.empty((len(block.values), len(centers)), block.values.dtype)
     _fill_distances(block.values, centers, scale, state["distances"])
+    if not np.isfinite(state["distances"][:, 0]).all():
+        require_finite(block)
 
 
 @kernel

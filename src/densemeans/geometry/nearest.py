@@ -1,10 +1,12 @@
 """The nearest centre of each row: screened quickly, with near-ties settled exactly."""
 
+import math
+
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, lowest_bit, maximum, minimum, splat, sqrt, store, where
-from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.engine.rows import Array, Block, Rows, State, frozen, require_finite, unit_weights
 from densemeans.geometry.distances import scale_for, squared_distance
 from densemeans.geometry.screen import (
     TILE,
@@ -13,12 +15,16 @@ from densemeans.geometry.screen import (
     encode_centers,
     fill_tile,
     float_screen,
+    integer_screen,
     line_of,
     relative_error,
+    suits_integers,
     tile_distances,
     word_count,
 )
-from densemeans.geometry.survey import require_finite
+from densemeans.geometry.survey import moments
+
+_FEW_ROWS = 4
 
 
 @kernel
@@ -76,34 +82,72 @@ def two_least(distances: Array, n_centers: int) -> tuple[Array, Array, Array]:
     return label, best, second
 
 
-class Nearest:
-    """Fixed centres, made ready for labelling any rows."""
-
-    def __init__(self, centers: Array) -> None:
-        self.centers = np.array(centers, np.float64, order="C")
-        extent = np.ptp(self.centers, axis=0).max() or np.abs(self.centers).max() or 1.0
-        self.scale = scale_for(extent)
-        self.screen = float_screen(self.centers, self.scale)
-        self.words = encode_centers(self.centers, self.screen)
-
-    def label(self, rows: Rows) -> Rows:
-        """The rows with ``labels`` in their state. Raises if a cell is not finite."""
-        rows = rows.fresh()
-        rows.fold(_label_step, self)
-        return rows
-
-    def label_block(self, block: Block) -> Array:
-        """The labels of one block."""
-        n_rows = len(block.values)
-        found, margins = np.empty(n_rows + TILE, np.int32), np.empty(n_rows + TILE, np.float32)
-        picks = np.arange(n_rows, dtype=np.int32)
-        find_nearest(block.values, picks, self.centers, self.words, self.screen, found, margins)
-        labels = found[:n_rows]
-        if n_rows and labels.min() < 0:
-            require_finite(block)
-            labels[labels < 0] = 0  # So far away that all the centres tie.
-        return labels
+def label_rows(rows: Rows, centers: Array) -> Rows:
+    """The rows, with their nearest centres as ``labels`` in the state. Cells must be finite."""
+    rows = rows.fresh()
+    rows.fold(_label_step, centers)
+    return rows
 
 
-def _label_step(block: Block, state: State, nearest: Nearest) -> None:
-    state["labels"] = nearest.label_block(block)
+def _label_step(block: Block, state: State, centers: Array) -> None:
+    state["labels"] = label_block(block, centers)
+
+
+def label_block(block: Block, centers: Array) -> Array:
+    """The nearest centre of each row of a block. Raises if a cell is not finite."""
+    values, n_rows = block.values, len(block.values)
+    found = np.empty(n_rows + TILE, np.int32)
+    if n_rows <= _FEW_ROWS:
+        all_found = _label_few(values, frozen(centers), found)
+    else:
+        centers = np.array(centers, np.float64, order="C")
+        screen = _screen_for(block, centers)
+        picks, margins = np.arange(n_rows, dtype=np.int32), np.empty(len(found), np.float32)
+        find_nearest(
+            values, picks, centers, encode_centers(centers, screen), screen, found, margins
+        )
+        all_found = found[:n_rows].min() >= 0
+    if not all_found:
+        require_finite(block)
+        np.maximum(found, 0, out=found)  # So far away that all the centres tie.
+    return found[:n_rows]
+
+
+def scale_among(centers: Array) -> float:
+    """A scale for the distances of any rows to these centres."""
+    return scale_for(float(np.ptp(centers, axis=0).max() or np.abs(centers).max() or 1.0))
+
+
+def _screen_for(block: Block, centers: Array) -> Screen:
+    screen = float_screen(centers, scale_among(centers))
+    if not suits_integers(centers.shape[1], len(centers) // 2):  # It costs one more pass here.
+        return screen
+    (inmost, weight, squares), (outmost, _, _) = (
+        moments(
+            frozen(points),
+            unit_weights(len(points)),
+            screen.origin,
+            screen.scale,
+            screen.origin * 0,
+        )
+        for points in (block.values, centers)
+    )
+    return integer_screen(screen, max(inmost, outmost), squares / weight)
+
+
+@kernel
+def _label_few(rows: Array, centers: Array, found: Array) -> bool:
+    """Label rows by exact distances alone, which spares preparing the centres for the screen."""
+    all_found = True
+    for i in range(len(rows)):
+        extent = 0.0
+        for j in range(rows.shape[1]):
+            extent = max(extent, abs(np.float64(rows[i, j]) - centers[0, j]))
+        scale = math.ldexp(1.0, min(-math.frexp(extent)[1] + 300, 1000))
+        least, found[i] = np.inf, -1
+        for c in range(len(centers)):
+            distance = squared_distance(rows, i, centers, c, scale)
+            if distance < least:
+                least, found[i] = distance, c
+        all_found &= found[i] >= 0
+    return all_found

@@ -5,28 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from densemeans.engine.compiling import kernel
-from densemeans.engine.lanes import convert, fma, load, load_part, maximum, minimum, splat, store, total
-from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.engine.lanes import (
+    convert,
+    fma,
+    load,
+    load_part,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+)
+from densemeans.engine.rows import Array, Block, Rows, State, require_finite
 from densemeans.errors import InputError
 from densemeans.geometry.distances import scale_for
 
 # Beyond this size, the sum of a column or the difference of two values could overflow.
 _LARGEST = 1e290
-
-
-class NotFiniteError(InputError):
-    """A cell holds NaN or infinity. Rows and columns are counted from 0."""
-
-    def __init__(self, value: float, row: int, column: int | str) -> None:
-        super().__init__(value, row, column)
-        self.value, self.row, self.column = value, row, column
-
-    def __str__(self) -> str:
-        what = "a missing value (NaN)" if np.isnan(self.value) else "infinity"
-        return (
-            f"row {self.row}, column {self.column!r} holds {what}; "
-            "fill or drop such values, or use TablePreparer"
-        )
 
 
 class Box(NamedTuple):
@@ -50,14 +45,6 @@ def bounding_box(rows: Rows) -> Box:
     if max(-low.min(), high.max()) > _LARGEST:
         raise InputError(f"values beyond {_LARGEST:g} cannot be summed; divide them by a constant")
     return Box(low, high, scale_for((high - low).max()))
-
-
-def require_finite(block: Block) -> None:
-    """Raise for the block's first cell that is not finite, if it has one."""
-    finite = np.isfinite(block.values)
-    if not finite.all():
-        row, column = divmod(int(finite.argmin()), finite.shape[1])
-        raise NotFiniteError(float(block.values[row, column]), block.start + row, column)
 
 
 def _box_step(block: Block, state: State) -> tuple[Array, Array]:

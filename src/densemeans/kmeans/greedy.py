@@ -20,15 +20,25 @@ from densemeans.geometry.screen import (
 
 # Column-by-column distances per compiled call: about a tenth of a second, so Ctrl-C is noticed.
 _CALL_COST = 4e9
+# More candidates than this gave no lower J after the search.
+_CANDIDATES = 8
 
 
-def pick_greedily(sample: Sample, screen: Screen, draws: Array) -> Array:
-    """Pick a row for each line of ``draws``, which holds one number in [0, 1) per candidate.
+def spread_centers(
+    sample: Sample,
+    screen: Screen,
+    n_centers: int,
+    rng: np.random.Generator,
+    n_candidates: int = _CANDIDATES,
+) -> Array:
+    """Pick ``n_centers`` distinct rows of the sample, or all if it has no more.
 
     Candidates are drawn in proportion to w·d², where d is the distance to the nearest row picked
-    so far, and the one that lowers the sum of w·d² most is picked. Where the screen cannot tell
-    rows apart, picks may repeat.
+    so far, and the one that lowers the sum of w·d² most is picked.
     """
+    if len(sample.values) <= n_centers:
+        return sample.values.astype(np.float64)
+    draws = rng.random((n_centers, n_candidates))
     n_rows, n_columns = sample.values.shape
     shares = np.zeros(-(-n_rows // TILE) * TILE, np.float32)
     shares[:n_rows] = sample.weights / sample.weights.sum()
@@ -40,7 +50,10 @@ def pick_greedily(sample: Sample, screen: Screen, draws: Array) -> Array:
         announce("Seeding", first, len(draws))
         stop = min(first + stride, len(draws))
         _pick(sample.values, tiles, shares, nearest, screen, draws, picks, first, stop)
-    return picks
+    if len(distinct := dict.fromkeys(picks.tolist())) < n_centers:
+        # The rows that are left are too near those picked for the screen to tell them apart.
+        picks = np.array([*(distinct | dict.fromkeys(range(n_centers)))][:n_centers])
+    return sample.values[picks].astype(np.float64)
 
 
 @kernel
@@ -85,7 +98,9 @@ def _pick(
             for i in range(len(nearest)):
                 nearest[i] = np.inf
         for t in range(n_tiles):
-            tile_distances(tiles[t * n_words :], n_words, words, n_candidates, screen, distances[t * span :])
+            tile_distances(
+                tiles[t * n_words :], n_words, words, n_candidates, screen, distances[t * span :]
+            )
             share, before = load(shares, t * TILE, TILE), load(nearest, t * TILE, TILE)
             for c in range(n_candidates):
                 after = minimum(line_of(distances, t * span + c), before)

@@ -26,26 +26,23 @@ from densemeans.kmeans.lloyd import Solution
 
 # A row is looked at again only if moving it would cost at most this many times what staying does.
 _CLOSE = 1.5
+_PASSES = 20
 
 
-def move_rows(
-    sample: Sample, screen: Screen, solution: Solution, least_gain: float, max_passes: int
-) -> tuple[Array, float, int]:
-    """Move rows while a pass gains enough. Returns the centres, the gain and rows examined."""
+def move_rows(sample: Sample, screen: Screen, solution: Solution, least_gain: float) -> Array:
+    """Move rows while a pass lowers J by more than ``least_gain``, and return the centres."""
     centers, masses = solution.centers.copy(), solution.weights.copy()
     labels = solution.rows.collect("labels").copy()
     picks = np.arange(len(labels), dtype=np.int32)
-    gained, examined = 0.0, 0
-    for _ in range(max_passes):
-        examined += len(picks)
+    for _ in range(_PASSES):
         words = encode_centers(centers, screen)
         gain, n_close = _sweep(
             sample.values, sample.weights, picks, labels, centers, words, masses, screen
         )
-        picks, gained = picks[:n_close], gained + gain
+        picks = picks[:n_close]
         if gain <= least_gain:
             break
-    return centers, gained, examined
+    return centers
 
 
 @kernel
@@ -73,7 +70,11 @@ def _sweep(
             i = picks[min(first + lane, len(picks) - 1)]
             homes[0, lane], loads[0, lane] = labels[i], weights[i] * unit
             loads[1, lane] = masses[labels[i]] * unit
-        home, weight, mass = load(homes, (0, 0), TILE), load(loads, (0, 0), TILE), load(loads, (1, 0), TILE)
+        home, weight, mass = (
+            load(homes, (0, 0), TILE),
+            load(loads, (0, 0), TILE),
+            load(loads, (1, 0), TILE),
+        )
         target, stay = home, splat(np.float32(0), TILE)
         join = splat(np.float32(np.inf), TILE)
         for c in range(n_centers):
@@ -92,8 +93,12 @@ def _sweep(
             picks[n_close], n_close, w = i, n_close + 1, weights[i]
             if not tempted >> lane & 1 or masses[a] - w <= 1e-6 * w:
                 continue
-            leave = squared_distance(rows, i, centers, a, screen.scale) * (masses[a] / (masses[a] - w))
-            enter = squared_distance(rows, i, centers, b, screen.scale) * (masses[b] / (masses[b] + w))
+            leave = squared_distance(rows, i, centers, a, screen.scale) * (
+                masses[a] / (masses[a] - w)
+            )
+            enter = squared_distance(rows, i, centers, b, screen.scale) * (
+                masses[b] / (masses[b] + w)
+            )
             if enter < leave * (1 - 1e-9):
                 gain += w * (leave - enter)
                 labels[i], masses[a], masses[b] = b, masses[a] - w, masses[b] + w

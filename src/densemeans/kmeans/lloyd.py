@@ -9,7 +9,7 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
-from densemeans.geometry.distances import cluster_errors
+from densemeans.geometry.distances import cluster_errors, unit_length
 from densemeans.geometry.screen import Screen, encode_centers
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import Sums, absorb, cluster_weights, join_sums, zero_sums
@@ -39,6 +39,7 @@ class Solution:
     errors: Array
     error: float
     rows: Rows
+    origins: Array  # For each centre, the starting centre that it came from.
     n_iter: int
     examined: int  # How many times a row was compared with all the centres.
 
@@ -48,28 +49,41 @@ def pass_cost(n_rows: int, n_columns: int, n_centers: int) -> float:
     return n_rows * ((n_centers + 16.0) * (n_columns + 4) + 256)
 
 
-def lloyd(space: Space, start: Array, stop: Stop, precision: type = np.float64) -> Solution:
+def lloyd(
+    space: Space, start: Array, stop: Stop, precision: type = np.float64, renumber: bool = False
+) -> Solution:
     """Run the loop from ``start``, and round the final centres to ``precision``.
 
     The labels are those of the returned centres. No cluster is empty: where there are too few
-    distinct rows for that, fewer centres come back.
+    distinct rows for that, fewer centres come back. ``renumber`` orders clusters by falling weight.
     """
     loop = _Loop(space, start)
     n_iter = loop.converge(stop)
     if precision is not np.float64:
         loop.place(loop.centers.astype(precision).astype(np.float64))
-    while not loop.sums.counts.all():
-        empty, table = loop.spare_rows()
-        centers = loop.centers.copy()
-        if len(empty):
-            centers[empty] = table[:, :LABEL]
-            loop.place(centers)
-        else:
-            loop = _Loop(space, centers[loop.sums.counts > 0])
-            loop.assign()
+    loop.fill_empties()
+    # A row tied between two centres follows the numbering, which can change the order again.
+    while renumber and loop.reorder(size_order(loop.weights, loop.centers)):
+        loop.fill_empties()
     errors = cluster_errors(loop.rows, loop.centers, space.screen.scale)
-    weights = cluster_weights(loop.sums, space.rows.n_columns)
-    return Solution(loop.centers, weights, errors, errors.sum(), loop.rows, n_iter, loop.examined)
+    return Solution(
+        loop.centers,
+        loop.weights,
+        errors,
+        errors.sum(),
+        loop.rows,
+        loop.origins,
+        n_iter,
+        loop.examined,
+    )
+
+
+def size_order(sizes: Array, centers: Array) -> Array:
+    """The clusters by falling size, ties by their centres' coordinates."""
+    order = (-sizes).argsort()
+    if (sizes[order[1:]] == sizes[order[:-1]]).any():
+        return np.lexsort([*centers.T[::-1], -sizes])
+    return order
 
 
 class _Loop:
@@ -79,19 +93,25 @@ class _Loop:
         rows, self.screen, self.spherical = space.rows, space.screen, space.spherical
         self.centers = np.array(start, np.float64, order="C")
         cost = pass_cost(rows.n_rows, rows.n_columns, len(start))
+        if self.spherical:
+            self.centers = unit_length(self.centers)
         self.small = isinstance(rows, ArrayRows) and cost <= _SMALL_PASS
         self.rows = rows.whole() if isinstance(rows, ArrayRows) and self.small else rows.fresh()
         self.sums = zero_sums(np.arange(len(start)), rows.n_columns)
         self.shrink = np.zeros(len(start) + 1, np.float32)
-        self.examined = 0
+        self.origins, self.examined = self.sums.clusters, 0
+
+    @property
+    def weights(self) -> Array:
+        """The weight in each cluster."""
+        return cluster_weights(self.sums, self.rows.n_columns)
 
     def converge(self, stop: Stop) -> int:
         """Iterate, and count iterations as scikit-learn does: one that changes nothing counts."""
-        n_iter, moved, settled = 0, -1, False
+        n_iter, settled = 0, False
+        moved = -1 if self.small and stop.max_iter else self.assign()  # Else: `_run_alone` does.
         while n_iter < stop.max_iter and not settled:
             announce("Refining", n_iter, stop.max_iter)
-            if moved < 0 and not self.small:
-                moved = self.assign()
             if moved >= 0:
                 empty, table = self.spare_rows()
                 if moved == 0 and not len(empty):
@@ -128,6 +148,27 @@ class _Loop:
         self.centers = centers
         self.assign()
 
+    def reorder(self, order: Array) -> int:
+        """Keep the clusters listed, in that order, and return how many tied rows then moved."""
+        numbers = np.zeros(len(self.centers), np.int32)
+        numbers[order] = clusters = np.arange(len(order))
+        self.rows.fold(_renumber_step, numbers)
+        self.centers, self.origins = self.centers[order], self.origins[order]
+        self.sums = Sums(clusters, self.sums.pairs[order], self.sums.counts[order])
+        self.shrink = np.zeros(len(order) + 1, np.float32)
+        return self.assign()
+
+    def fill_empties(self) -> None:
+        """Put each empty cluster's centre on a row or, if no row is left for it, drop it."""
+        while not self.sums.counts.all():
+            empty, table = self.spare_rows()
+            if len(empty):
+                centers = self.centers.copy()
+                centers[empty] = table[:, :LABEL]
+                self.place(centers)
+            else:
+                self.reorder(self.sums.counts.nonzero()[0])
+
     def spare_rows(self) -> tuple[Array, Array]:
         """The empty clusters for which a row can be found, and a table of those rows."""
         empty = (self.sums.counts == 0).nonzero()[0]
@@ -154,6 +195,12 @@ def _bounds(block: Block, state: State) -> tuple[Array, Array, Array, Array]:
         n_rows = len(block.weights)
         state.update(labels=np.full(n_rows, -1, np.int32), slack=np.zeros(n_rows, np.float32))
     return block.values, block.weights, state["labels"], state["slack"]
+
+
+def _renumber_step(block: Block, state: State, numbers: Array) -> None:
+    labels = state["labels"]
+    state["slack"][block.weights == 0] = 0  # Such a row's cluster may be among those dropped.
+    numbers.take(labels, out=labels, mode="clip")
 
 
 def _assign_step(

@@ -3,15 +3,47 @@
 import numpy as np
 
 from densemeans.engine.compiling import kernel
-from densemeans.engine.rows import Array
+from densemeans.engine.lanes import store
+from densemeans.engine.rows import Array, Block, State
 from densemeans.geometry.distances import squared_distance
+from densemeans.geometry.nearest import two_least
 from densemeans.geometry.samples import Sample
+from densemeans.geometry.screen import (
+    TILE,
+    Screen,
+    aligned_words,
+    encode_centers,
+    fill_tile,
+    tile_distances,
+    word_count,
+)
+from densemeans.geometry.space import Space
 from densemeans.kmeans.lloyd import Solution
+
+# A new centre starts this far along the way from an old one to a member, which splits the cluster,
+# or, at these odds, on the member itself, which catches a small far group. Neither is delicate:
+# odds from 0.1 to 0.6 gave the same J on the quality suite.
+_SPLIT_STEP, _LEAP_ODDS = 0.05, 0.3
+
+
+def add_centers(
+    sample: Sample, space: Space, solution: Solution, clusters: Array, rng: np.random.Generator
+) -> Array:
+    """The centres, and one more in each of ``clusters``, toward a row drawn by its error."""
+    centers, (shares, leaps) = solution.centers, rng.random((2, len(clusters)))
+    targets = np.full(len(centers), -1.0)
+    targets[clusters] = solution.errors[clusters] * shares
+    labels, scale = solution.rows.collect("labels"), space.screen.scale
+    members = _members(sample.values, sample.weights, labels, centers, scale, targets)[clusters]
+    steps, parents = np.where(leaps < _LEAP_ODDS, 1, _SPLIT_STEP)[:, None], centers[clusters]
+    return np.concatenate([centers, parents + steps * (sample.values[members] - parents)])
 
 
 @kernel
-def draw_members(rows: Array, weights: Array, labels: Array, centers: Array, scale: float, targets: Array) -> Array:
-    """For each cluster with a target of 0 or more, the row at which its running error passes it."""
+def _members(
+    rows: Array, weights: Array, labels: Array, centers: Array, scale: float, targets: Array
+) -> Array:
+    """For each cluster, the row at which its running error passes its target."""
     members = np.zeros(len(centers), np.int64)
     for i in range(len(rows)):
         label = np.uint32(labels[i])
@@ -21,16 +53,57 @@ def draw_members(rows: Array, weights: Array, labels: Array, centers: Array, sca
     return members
 
 
+def drop_centers(space: Space, centers: Array, n_kept: int) -> Array:
+    """Drop the centres whose loss costs least, but never one that a dropped centre relies on."""
+    words = encode_centers(centers, space.screen)
+    losses = space.rows.fold(_loss_step, words, len(centers), space.screen, combine=np.add)
+    neighbours = _nearest_others(centers, space.screen.scale).tolist()
+    dropped: list[int] = []
+    needed: set[int] = set()
+    for center in losses.argsort(kind="stable").tolist():
+        if len(centers) - len(dropped) <= n_kept:
+            break
+        if center not in needed:
+            dropped.append(center)
+            needed.add(neighbours[center])
+    kept = np.ones(len(centers), bool)
+    kept[dropped] = False
+    return centers[kept]
+
+
+def _loss_step(block: Block, state: State, words: Array, n_centers: int, screen: Screen) -> Array:
+    everyone = np.arange(len(block.weights), dtype=np.int32)
+    return _losses(block.values, block.weights, everyone, words, n_centers, screen)
+
+
 @kernel
-def cheapest_merges(centers: Array, masses: Array, scale: float) -> tuple[Array, Array]:
-    """Each cluster's best partner, and the rise in J if the two became one (Ward 1963)."""
-    partners, costs = np.zeros(len(centers), np.int64), np.full(len(centers), np.inf)
+def _losses(
+    rows: Array, weights: Array, everyone: Array, words: Array, n_centers: int, screen: Screen
+) -> Array:
+    """How much J would rise if each centre's rows went to their next nearest."""
+    n_words = word_count(rows.shape[1], screen)
+    lines, tile = aligned_words(TILE, n_words), aligned_words(n_words, TILE)
+    distances, losses = aligned_words(n_centers, TILE), np.zeros(n_centers)
+    labels, rises = np.empty(TILE, np.int32), np.empty(TILE, np.float32)
+    for first in range(0, len(rows), TILE):
+        fill_tile(rows, everyone, first, len(rows), screen, lines, tile)
+        tile_distances(tile, n_words, words, n_centers, screen, distances)
+        label, best, second = two_least(distances, n_centers)
+        store(labels, 0, label)
+        store(rises, 0, second - best)
+        for lane in range(min(TILE, len(rows) - first)):
+            losses[labels[lane]] += weights[first + lane] * rises[lane]
+    return losses
+
+
+@kernel
+def _nearest_others(centers: Array, scale: float) -> Array:
+    others, least = np.zeros(len(centers), np.int64), np.full(len(centers), np.inf)
     for a in range(len(centers)):
         for b in range(a):
-            pull = masses[a] * (masses[b] / (masses[a] + masses[b]))
-            cost = pull * squared_distance(centers, a, centers, b, scale)
-            if cost < costs[a]:
-                partners[a], costs[a] = b, cost
-            if cost < costs[b]:
-                partners[b], costs[b] = a, cost
-    return partners, costs
+            distance = squared_distance(centers, a, centers, b, scale)
+            if distance < least[a]:
+                others[a], least[a] = b, distance
+            if distance < least[b]:
+                others[b], least[b] = a, distance
+    return others

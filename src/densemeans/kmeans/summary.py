@@ -9,13 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.engine.rows import Array, Block, Rows, State, unit_weights
 from densemeans.geometry.distances import measure_errors
 from densemeans.geometry.samples import Sample, draw_sample
 from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import Box, bounding_box
-from densemeans.engine.rows import unit_weights
-from densemeans.kmeans.greedy import pick_greedily
+from densemeans.kmeans.greedy import spread_centers
 from densemeans.kmeans.lloyd import Solution, Stop, lloyd
 
 # A rough solution only has to show which rows are far from all the others.
@@ -31,9 +30,8 @@ def summarize(rows: Rows, n_clusters: int, size: int, box: Box | None = None) ->
     if pilot.exact:
         return pilot
     n_rough = min(n_clusters, _ROUGH_CENTERS)
-    draws = np.random.default_rng(0).random((n_rough, _ROUGH_CANDIDATES))
     screen = make_space(pilot.rows(), pilot.values, 0, box=box).screen
-    start = pilot.values[pick_greedily(pilot, screen, draws)]
+    start = spread_centers(pilot, screen, n_rough, np.random.default_rng(0), _ROUGH_CANDIDATES)
     rough = lloyd(make_space(rows, start, 0, box=box), start, Stop(max_iter=0))
     return sample_around(rough, size, box.scale)
 

@@ -1,0 +1,152 @@
+"""Checking what users pass to an estimator, and converting it once to the engine's rows."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_array, validate_data
+
+from densemeans.engine.rows import Array, ArrayRows, Rows
+from densemeans.errors import InputError, NotFiniteError
+
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
+
+def as_rows(estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool) -> Rows:
+    """The rows of ``X``. With ``reset``, the estimator learns its columns; else they must match.
+
+    Whether cells are finite is left to the first pass over them: run it under ``naming_columns``.
+    """
+    values = as_matrix(estimator, X, reset=reset)
+    return ArrayRows(
+        values, as_weights(sample_weight, len(values)), getattr(estimator, "n_jobs", None)
+    )
+
+
+def as_matrix(estimator: Any, X: Any, *, reset: bool) -> Array:
+    """``X`` as float32 or float64, copied only if it is neither. ``estimator`` may be ``None``."""
+    known = {} if estimator is None else vars(estimator)
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
+        # scikit-learn's checks take longer than labelling a few rows, and have nothing to say here.
+        if "feature_names_in_" not in known and (reset or known["n_features_in_"] == X.shape[1]):
+            known["n_features_in_"] = X.shape[1]
+            return X
+    if estimator is not None and not reset and hasattr(X, "columns"):
+        validate_data(estimator, X, reset=False, skip_check_array=True)  # Names come first.
+        return _converted(X)
+    values = _converted(X)
+    if estimator is not None:
+        validate_data(
+            estimator, X if hasattr(X, "columns") else values, reset=reset, skip_check_array=True
+        )
+    return values
+
+
+def _converted(X: Any) -> Array:
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    if isinstance(X, np.ndarray) and not X.dtype.isnative:
+        X = X.astype(X.dtype.newbyteorder("="))
+    if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):
+        raise InputError("X has no rows (0 samples); give at least one")
+    try:
+        return check_array(X, dtype=list(_FLOATS), order="C", ensure_all_finite=False)
+    except (ValueError, TypeError) as error:
+        raise _not_a_number(X) or error from None
+
+
+def _not_a_number(X: Any) -> InputError | None:
+    """An error that names the first cell of text, or of a date, if there is one."""
+    import pandas as pd
+
+    cells = np.asarray(X, dtype=object)
+    for column in range(cells.shape[1] if cells.ndim == 2 else 0):
+        name = list(X.columns)[column] if hasattr(X, "columns") else column
+        for row in np.flatnonzero(pd.isna(pd.to_numeric(cells[:, column], errors="coerce"))):
+            if (cell := cells[row, column]) is pd.NA:
+                return NotFiniteError(np.nan, int(row), name)
+            if isinstance(cell, str | bytes) or hasattr(cell, "isoformat"):
+                return InputError(
+                    f"row {row}, column {name!r} holds {str(cell)[:40]!r}, which is not a number; "
+                    "drop the column, or encode it with TablePreparer"
+                )
+    return None
+
+
+@contextmanager
+def naming_columns(X: Any) -> Iterator[None]:
+    """Put the column's name in an error about a cell that is not finite."""
+    try:
+        yield
+    except NotFiniteError as error:
+        if not hasattr(X, "columns") or not isinstance(error.column, int):
+            raise
+        raise NotFiniteError(error.value, error.row, list(X.columns)[error.column]) from None
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """One finite weight of 0 or more per row, or ``None`` for equal weights."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}; give one weight for each of the {n_rows} rows"
+        )
+    if not (usable := (weights >= 0) & (weights < 1e100)).all():
+        row = int(usable.argmin())
+        raise InputError(
+            f"sample_weight is {weights[row]:g} in row {row}; weights cannot be negative, "
+            "missing or above 1e100"
+        )
+    if not weights.any():
+        raise InputError("every sample_weight is zero; give at least one row a positive weight")
+    return weights
+
+
+def require_fitted(estimator: Any, attribute: str = "labels_") -> None:
+    """Raise scikit-learn's error if ``fit`` has not been called."""
+    if attribute not in vars(estimator):
+        raise NotFittedError(f"this {type(estimator).__name__} is not fitted yet; call fit first")
+
+
+def check_count(name: str, value: Any, least: int = 1, also: Collection[Any] = ()) -> None:
+    """Require a whole number of at least ``least``, or one of ``also``."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+    if not whole and not (isinstance(value, str | None) and value in also):
+        others = "".join(f" or {choice!r}" for choice in also)
+        raise InputError(f"{name} must be a whole number of {least} or more{others}, not {value!r}")
+
+
+def check_number(name: str, value: Any, least: float = 0.0, also: Collection[Any] = ()) -> None:
+    """Require a finite number of at least ``least``, or one of ``also``."""
+    number = isinstance(value, Real) and least <= float(value) < np.inf
+    if not number and not (isinstance(value, str | None) and value in also):
+        others = "".join(f" or {choice!r}" for choice in also)
+        raise InputError(f"{name} must be a number of {least:g} or more{others}, not {value!r}")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Require one of a few names."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_jobs(n_jobs: Any) -> None:
+    """Require ``None`` or a whole number other than 0."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be None, a count, or -1 for every core, not {n_jobs!r}")
+
+
+def check_enough_rows(n_clusters: int, n_rows: int) -> None:
+    """Require at least as many rows as clusters."""
+    if n_clusters > n_rows:
+        raise InputError(
+            f"{n_clusters} clusters cannot be made from {n_rows} rows (n_clusters={n_clusters}, "
+            f"n_samples={n_rows}); ask for at most {n_rows}"
+        )

@@ -1,0 +1,218 @@
+"""The k-means estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+
+from densemeans.engine.progress import progress_bar
+from densemeans.engine.rows import Array, Rows
+from densemeans.errors import InputError
+from densemeans.estimators import inputs
+from densemeans.geometry.distances import cluster_errors, distances_to, unit_length
+from densemeans.geometry.nearest import label_rows, scale_among
+from densemeans.kmeans.problem import Problem
+from densemeans.seeding.starts import run_kmeans
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """K-means that gives the same answer every time, and a better one than restarts find.
+
+    A drop-in for :class:`sklearn.cluster.KMeans`. The answer depends on the rows' values alone:
+    not on their order, the number of threads, or a random seed.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default=8
+        With "auto" the number is chosen from the data, and ``selection_`` tells how.
+    init : str, array of shape (n_clusters, n_features) or callable, default="density"
+        A seeding's name (see :func:`initial_centers`), the starting centres, or a function
+        ``init(X, n_clusters, random_state)`` that returns them.
+    search : {"auto", "off", "thorough"}, default="auto"
+        "auto" searches for a lower J after the default seeding only, so that any other ``init``
+        gives its own result. "thorough" searches 10 to 50 times as long, after any seeding.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        With "cosine", rows and centres are scaled to unit length (spherical k-means), and
+        distances and ``inertia_`` are measured between the scaled points.
+    n_init : int or "auto", default="auto"
+        How many random starts to try. "auto" is 10 for "random", and otherwise 1.
+    max_iter : int, default=300
+        The most iterations of the final run of Lloyd's loop.
+    tol : float, default=1e-4
+        Stop when the centres' squared shifts add up to less than this share of the columns' mean
+        variance. With 0, run until no label changes.
+    random_state : int, RandomState, Generator or None, default=None
+        Matters only to "k-means++", "random" and a callable ``init``.
+    n_jobs : int or None, default=None
+        Threads to use. ``None`` is every core, or ``OMP_NUM_THREADS`` if that is set.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+    copy_x, algorithm
+        Accepted so that code written for scikit-learn runs. They change nothing: the input is
+        never modified, and "lloyd" and "elkan" have the same result.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters_, n_features)
+        By falling size, unless ``init`` is an array, which keeps its order.
+    labels_ : ndarray of shape (n_samples,)
+    inertia_ : float
+        J: the weighted sum of squared distances from rows to their centres.
+    n_clusters_ : int
+        Less than ``n_clusters`` if there are fewer distinct rows.
+    cluster_sizes_ : ndarray of shape (n_clusters_,)
+        The rows, or their total weight, in each cluster.
+    initial_centers_ : ndarray
+        The seeding's centres, in the order in which it chose them.
+    n_iter_ : int
+        Iterations of the final run of Lloyd's loop.
+    selection_ : Selection
+        With ``n_clusters="auto"``: each k's scores, the runner-up, and ``clarity.clear``.
+
+    Examples
+    --------
+    >>> from densemeans import KMeans
+    >>> model = KMeans(2).fit([[0, 0], [0, 2], [0, 4], [10, 0], [10, 2]])
+    >>> model.labels_.tolist(), model.cluster_centers_.tolist(), model.inertia_
+    ([0, 0, 0, 1, 1], [[0.0, 2.0], [10.0, 1.0]], 10.0)
+    >>> model.predict([[9, 9]]).tolist()
+    [1]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        init: Any = "density",
+        search: str = "auto",
+        metric: str = "euclidean",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.search = search
+        self.metric = metric
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
+        self._check_parameters()
+        rows, spherical = self._rows(X, sample_weight, reset=True), self.metric == "cosine"
+        with inputs.naming_columns(X), progress_bar(self.verbose):
+            problem = Problem(rows, resolve_n_clusters(self, rows, spherical), spherical)
+            found = run_kmeans(
+                problem,
+                self.init,
+                self.search,
+                self.n_init,
+                self.random_state,
+                self.max_iter,
+                self.tol,
+            )
+        self.cluster_centers_, self.initial_centers_ = found.centers, found.start
+        self.labels_, self.cluster_sizes_ = found.labels, found.sizes
+        self.inertia_, self.n_iter_, self.n_clusters_ = (
+            found.inertia,
+            found.n_iter,
+            len(found.sizes),
+        )
+        warn_if_fewer(self.n_clusters_, problem.n_clusters)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The nearest centre of each row, ties going to the lowest number."""
+        with inputs.naming_columns(X):
+            return label_rows(self._rows(X), self.cluster_centers_).collect("labels")
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each centre."""
+        with inputs.naming_columns(X):
+            return distances_to(
+                self._rows(X), self.cluster_centers_, scale_among(self.cluster_centers_)
+            )
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Cluster the rows, and return their distances to the centres."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Cluster the rows, and return their labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus J of these rows."""
+        rows, centers = self._rows(X, sample_weight), self.cluster_centers_.astype(np.float64, "C")
+        scale = scale_among(centers)
+        with inputs.naming_columns(X):
+            return (
+                -float(cluster_errors(label_rows(rows, centers), centers, scale).sum())
+                / scale
+                / scale
+            )
+
+    def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Rows:
+        if not reset:
+            inputs.require_fitted(self, "cluster_centers_")
+        rows = inputs.as_rows(self, X, sample_weight, reset=reset)
+        return rows.mapped(unit_length) if self.metric == "cosine" else rows
+
+    def _check_parameters(self) -> None:
+        inputs.check_count("n_clusters", self.n_clusters, also=["auto"])
+        inputs.check_choice("search", self.search, ("auto", "off", "thorough"))
+        inputs.check_choice("metric", self.metric, ("euclidean", "cosine"))
+        inputs.check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
+        inputs.check_count("n_init", self.n_init, also=["auto"])
+        inputs.check_count("max_iter", self.max_iter)
+        inputs.check_number("tol", self.tol)
+        inputs.check_jobs(self.n_jobs)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def resolve_n_clusters(estimator: Any, rows: Rows, spherical: bool = False) -> int:
+    """The estimator's ``n_clusters`` as a number. Choosing it sets ``selection_``."""
+    vars(estimator).pop("selection_", None)
+    if estimator.n_clusters != "auto":
+        inputs.check_enough_rows(estimator.n_clusters, rows.n_rows)
+        return int(estimator.n_clusters)
+    if not isinstance(estimator.init, str) and not callable(estimator.init):
+        raise InputError("an array as init fixes the number of clusters; give it as n_clusters")
+    from densemeans.selection.choosing import choose_k
+
+    estimator.selection_ = choose_k(rows, spherical)
+    return estimator.selection_.n_clusters
+
+
+def warn_if_fewer(found: int, wanted: int) -> None:
+    """Warn, on behalf of a ``fit``, that there were too few distinct rows."""
+    if found < wanted:
+        message = f"there are only {found} distinct rows, so {found} clusters, not {wanted}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -1,0 +1,94 @@
+"""From starting centres to a finished clustering: the search, then Lloyd's loop on all rows."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from densemeans.engine.rows import Array
+from densemeans.geometry.samples import Sample
+from densemeans.kmeans.evolution import evolve
+from densemeans.kmeans.lloyd import Solution, Stop, lloyd
+from densemeans.kmeans.problem import Problem
+from densemeans.kmeans.search import FINAL_GAIN, Search
+from densemeans.kmeans.summary import sample_around
+
+# The sample hid something if clusters hold over twice the error that it promised, and the excess
+# is more than this share of J.
+_HIDDEN_SHARE = 0.005
+_THOROUGH_SAMPLE = 3  # Times the default's.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to finish from a start. ``search`` is "off", "on" or "thorough"."""
+
+    search: str = "on"
+    max_iter: int = 300
+    tol: float = 1e-4
+    keep_order: bool = False
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """A finished fit. ``labels`` is lazy where the rows are not in memory."""
+
+    centers: Array
+    labels: Any
+    sizes: Array
+    inertia: float
+    n_iter: int
+    start: Array
+    error: float  # J in scaled units, which still compares where `inertia` under- or overflows.
+
+
+def fit_from(problem: Problem, start: Array, settings: Settings) -> Clustering:
+    """Cluster the problem's rows from the centres ``start``."""
+    if settings.search == "off" or len(start) == 1:
+        solution = _finish(problem, start, settings, math.inf)
+    else:
+        solution = _search_and_finish(problem, start, problem.sample(), settings, thorough=False)
+        if settings.search == "thorough":
+            sample = problem.sample(_THOROUGH_SAMPLE * problem.sample_size)
+            rival = _search_and_finish(problem, solution.centers, sample, settings, thorough=True)
+            solution = min(solution, rival, key=lambda found: found.error)
+    dtype, scale = problem.rows.dtype, problem.box.scale
+    return Clustering(
+        solution.centers.astype(dtype),
+        solution.rows.collect("labels"),
+        solution.weights,
+        float(solution.error) / scale / scale,
+        solution.n_iter,
+        np.array(start, dtype),
+        float(solution.error),
+    )
+
+
+def _search_and_finish(
+    problem: Problem, start: Array, sample: Sample, settings: Settings, thorough: bool
+) -> Solution:
+    space = problem.space(start, sample)
+    found = evolve(sample, space, start) if thorough else Search(sample, space).improve(start)
+    solution = _finish(problem, found.centers, settings, FINAL_GAIN * found.error)
+    if sample.exact or not _hid_error(found, solution):
+        return solution
+    sample = sample_around(solution, len(sample.weights), problem.box.scale)
+    found = Search(sample, problem.space(solution.centers, sample)).improve(solution.centers)
+    second = _finish(problem, found.centers, settings, FINAL_GAIN * found.error)
+    return min(solution, second, key=lambda found: found.error)
+
+
+def _hid_error(promised: Solution, actual: Solution) -> bool:
+    if len(promised.errors) != len(actual.errors):
+        return True
+    excess = np.maximum(actual.errors - 2 * promised.errors[actual.origins], 0)
+    return bool(excess.sum() > _HIDDEN_SHARE * actual.error)
+
+
+def _finish(problem: Problem, start: Array, settings: Settings, least_gain: float) -> Solution:
+    space = problem.space(start)
+    # scikit-learn's rule: the shifts are compared with the mean of the columns' variances.
+    shift = settings.tol and settings.tol * space.spread.variance / problem.rows.n_columns
+    stop = Stop(settings.max_iter, float(shift), least_gain)
+    return lloyd(space, start, stop, problem.rows.dtype.type, renumber=not settings.keep_order)

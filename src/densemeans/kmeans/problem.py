@@ -1,0 +1,55 @@
+"""What is to be clustered, with the facts about it that seeding and search share."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from densemeans.engine.progress import announce
+from densemeans.engine.rows import Array, Rows
+from densemeans.geometry.samples import Sample
+from densemeans.geometry.space import Space, make_space
+from densemeans.geometry.survey import Box, bounding_box
+from densemeans.kmeans.lloyd import pass_cost
+from densemeans.kmeans.summary import summarize
+
+# With 200 rows per cluster, the best solutions of a sample are within about 0.5% of the data's.
+# Where rows are cheap, more of them close that gap; where they are wide, memory sets the limit.
+_ROWS_PER_CLUSTER, _FEWEST_PER_CLUSTER = 200, 16
+_CHEAP_PASS, _FEWEST_ROWS, _MOST_CHEAP_ROWS, _MOST_CELLS = 2.4e7, 4096, 20_480, 2**22
+
+
+@dataclass
+class Problem:
+    """Rows and a number of clusters. If ``spherical``, rows and centres have unit length."""
+
+    rows: Rows
+    n_clusters: int
+    spherical: bool = False
+    _samples: dict[int, Sample] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def box(self) -> Box:
+        """The box around the rows. Asking for it checks that every cell is finite."""
+        return bounding_box(self.rows)
+
+    @property
+    def sample_size(self) -> int:
+        """The rows that the default seeding and the search work on."""
+        k, n_columns = self.n_clusters, self.rows.n_columns
+        cheap = min(int(_CHEAP_PASS / pass_cost(1, n_columns, k)), _MOST_CHEAP_ROWS)
+        wanted = min(max(_ROWS_PER_CLUSTER * k, cheap), _MOST_CELLS // (n_columns + 16))
+        return max(wanted, _FEWEST_PER_CLUSTER * k, _FEWEST_ROWS)
+
+    def sample(self, size: int | None = None) -> Sample:
+        """All the distinct rows if there are at most ``size``, or else a summary of that size."""
+        size = size or self.sample_size
+        if size not in self._samples:
+            announce("Summarising")
+            self._samples[size] = summarize(self.rows, self.n_clusters, size, self.box)
+        return self._samples[size]
+
+    def space(self, landmarks: Array, sample: Sample | None = None) -> Space:
+        """The space of all rows, or of a sample, for centres among them and the ``landmarks``."""
+        if sample is None:
+            return make_space(self.rows, landmarks, self.n_clusters, self.spherical, self.box)
+        rows = sample.rows(self.rows.n_jobs)
+        return make_space(rows, landmarks, self.n_clusters, self.spherical, self.box)

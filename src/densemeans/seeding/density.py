@@ -1,0 +1,22 @@
+"""The default seeding: start where rows are dense and far from every centre so far.
+
+Each step adds the candidate x with the largest gain, Σ w·max(d² − |x − row|², 0), where d is a
+row's distance to its nearest centre. The gain is high only where both things hold at once.
+"""
+
+import numpy as np
+
+from densemeans.engine.rows import Array
+from densemeans.kmeans.greedy import spread_centers
+from densemeans.kmeans.problem import Problem
+from densemeans.seeding.methods import Seeding
+
+
+def density(problem: Problem) -> Array:
+    """Pick rows by gain. The sample's order comes from the rows' values, and so the draws do."""
+    sample = problem.sample()
+    screen = problem.space(sample.values, sample).screen
+    return spread_centers(sample, screen, problem.n_clusters, np.random.default_rng(0))
+
+
+SEEDING = Seeding(density, "The gain of Likas, Vlassis and Verbeek 2003, on drawn candidates")

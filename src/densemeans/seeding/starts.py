@@ -1,0 +1,78 @@
+"""From an ``init`` of any kind to starting centres, and to the best clustering from them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from densemeans.engine.rows import Array, ArrayRows
+from densemeans.errors import InputError
+from densemeans.kmeans.fit import Clustering, Settings, fit_from
+from densemeans.kmeans.problem import Problem
+from densemeans.seeding.methods import find_seeding
+
+
+def run_kmeans(
+    problem: Problem,
+    init: Any = "density",
+    search: str = "auto",
+    n_init: int | str = 1,
+    random_state: Any = None,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+) -> Clustering:
+    """Seed, search and refine, as ``KMeans`` describes."""
+    named = isinstance(init, str)
+    if search == "auto":
+        search = "on" if named and init == "density" else "off"
+    settings = Settings(search, max_iter, tol, keep_order=not named and not callable(init))
+    runs = (fit_from(problem, at, settings) for at in starts(problem, init, n_init, random_state))
+    return min(runs, key=lambda run: run.error)
+
+
+def starts(
+    problem: Problem, init: Any, n_init: int | str = 1, random_state: Any = None, **options: Any
+) -> Iterator[Array]:
+    """The starting centres of each run: one run, unless ``init`` draws at random."""
+    if isinstance(init, str):
+        seeding = find_seeding(init)
+        if not seeding.restarts:
+            yield seeding.choose(problem, **options)
+            return
+        rng = np.random.default_rng(
+            _legacy_generator(random_state).randint(2**31, size=4, dtype="u4")
+        )
+        for _ in range(seeding.restarts if isinstance(n_init, str) else n_init):
+            yield seeding.choose(problem, rng=rng, **options)
+    elif callable(init):
+        rows, state = problem.rows, _legacy_generator(random_state)
+        problem.box  # noqa: B018  # The user's function should never meet NaN.
+        values = rows.values if isinstance(rows, ArrayRows) else problem.sample().values
+        for _ in range(1 if isinstance(n_init, str) else n_init):
+            yield _checked(init(values, problem.n_clusters, random_state=state), problem)
+    else:
+        yield _checked(init, problem)
+
+
+def _legacy_generator(random_state: Any) -> np.random.RandomState:
+    from sklearn.utils import check_random_state
+
+    if isinstance(random_state, np.random.Generator):
+        return np.random.RandomState(random_state.bit_generator)
+    return check_random_state(random_state)
+
+
+def _checked(init: Any, problem: Problem) -> Array:
+    shape = problem.n_clusters, problem.rows.n_columns
+    try:
+        centers = np.array(init, np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError("init must be a name, a function, or an array of numbers") from None
+    if centers.shape != shape:
+        raise InputError(
+            f"init has shape {centers.shape}, but {shape[0]} clusters of {shape[1]} columns "
+            f"need shape {shape}; change init or n_clusters"
+        )
+    if not np.isfinite(centers).all():
+        raise InputError("init holds NaN or infinity; give finite centres")
+    return centers

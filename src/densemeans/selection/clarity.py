@@ -1,0 +1,96 @@
+"""Whether there are groups at all: k-means splits even data that have none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from densemeans.engine.progress import listening
+from densemeans.engine.rows import Array, ArrayRows, frozen
+from densemeans.geometry.nearest import scale_among
+from densemeans.geometry.samples import Sample, draw_sample, hash_rows
+from densemeans.kmeans.problem import Problem
+from densemeans.seeding.starts import run_kmeans
+from densemeans.selection.silhouette import SILHOUETTE_ROWS, Silhouette
+
+# The silhouette must beat the baseline by this, or by the chance variation of a small table.
+_MARGIN, _CHANCE = 0.02, 0.35
+_QUANTILES = 16
+_CANDIDATE_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Clarity:
+    """A clustering's silhouette, and the best that k-means gets from similar rows without groups."""
+
+    silhouette: float
+    baseline: float
+
+    @property
+    def clear(self) -> bool:
+        """Whether the groups stand out from what chance gives."""
+        return self.silhouette >= self.baseline + _MARGIN
+
+
+def judge(X: Array, labels: Array) -> Clarity:
+    """Judge the labels of a matrix on a sample. Rows labelled -1 are left out."""
+    X, labels = np.asarray(X), np.asarray(labels)
+    kept = np.flatnonzero(labels >= 0)
+    if not len(kept):
+        return Clarity(0.0, 0.0)
+    if len(kept) > _CANDIDATE_ROWS:
+        kept = kept[np.random.default_rng(0).integers(len(kept), size=_CANDIDATE_ROWS)]
+    both = draw_sample(
+        ArrayRows(np.column_stack([X[kept], labels[kept]]).astype(float)), SILHOUETTE_ROWS
+    )
+    sample, found = (
+        Sample(frozen(both.values[:, :-1]), both.weights, both.exact),
+        both.values[:, -1],
+    )
+    order = hash_rows(sample.values).argsort(kind="stable")  # So that numbering cannot matter.
+    sample, found = (
+        Sample(frozen(sample.values[order]), frozen(sample.weights[order]), both.exact),
+        found[order],
+    )
+    return Clarity(Silhouette(sample)(found), baseline(sample, len(np.unique(found))))
+
+
+def baseline(sample: Sample, n_clusters: int) -> float:
+    """The higher silhouette of two copies without groups: a uniform one, and a shuffled one."""
+    if n_clusters < 2:
+        return 0.0
+    rng = np.random.default_rng(0)
+    shares = np.cumsum(sample.weights) / sample.weights.sum()
+    n_rows = int(min(sample.weights.sum() / sample.weights.min(), SILHOUETTE_ROWS))
+    rows = sample.values[np.searchsorted(shares, (np.arange(n_rows) + 0.5) / n_rows)]
+    rows = (rows - np.median(rows, axis=0).astype(np.float64)) * (scale_among(rows) * 2.0**-50)
+    scores = []
+    for copy in _uniform_copy(rows, rng), _shuffled_copy(rows, rng):
+        distinct = draw_sample(ArrayRows(copy), n_rows)
+        with listening(None):
+            labels = run_kmeans(Problem(distinct.rows(), n_clusters), search="off").labels
+        scores.append(Silhouette(distinct)(labels))
+    return max(scores) + max(_CHANCE / np.sqrt(n_rows).item() - _MARGIN, 0.0)
+
+
+def _uniform_copy(rows: Array, rng: np.random.Generator) -> Array:
+    """A uniform box with the rows' variances along their principal axes, so that one long,
+    slanted cloud does not pass for groups."""
+    spreads = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False)
+    return rng.random((len(rows), len(spreads))) * spreads.astype(np.float32)
+
+
+def _shuffled_copy(rows: Array, rng: np.random.Generator) -> Array:
+    """Each column shuffled by itself, so that skew and categories alone do not pass for groups."""
+    return np.column_stack([rng.permutation(_without_valleys(column)) for column in rows.T])
+
+
+def _without_valleys(column: Array) -> Array:
+    """Close the gaps between a column's modes: groups that one column shows survive a shuffle."""
+    column = np.sort(column)
+    edges = column[np.linspace(0, len(column) - 1, _QUANTILES + 1).astype(int)]
+    widths = np.diff(edges)
+    if not widths.all():  # Categories, or counts with few values.
+        return column
+    inward = np.minimum.accumulate(widths), np.minimum.accumulate(widths[::-1])[::-1]
+    closed = np.interp(column, edges, np.concatenate([[0], np.maximum(*inward).cumsum()]))
+    return closed * (column.std() / closed.std())

@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cluster import KMeans as Reference
+
+from densemeans import KMeans
+from tests.datasets import blobs, public
+from tests.naive import kmeans as naive
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_level_of_search_lowers_j_and_the_default_beats_restarts(seed):
+    X = blobs(2000, 2 + seed, 60, spread=6, seed=seed)[0]
+    off, auto, thorough = (
+        KMeans(40, search=s).fit(X).inertia_ for s in ("off", "auto", "thorough")
+    )
+    assert thorough <= auto < off
+    assert auto < Reference(40, n_init=10, random_state=0).fit(X).inertia_
+
+
+def test_thorough_searches_after_any_seeding_and_auto_does_not():
+    X = blobs(1000, 2, 10, spread=30)[0]
+    start = X[np.argsort(X[:, 0])[:10]]
+    own = KMeans(10, init=start, tol=0).fit(X).inertia_
+    assert KMeans(10, init=start, search="off", tol=0).fit(X).inertia_ == own
+    assert KMeans(10, init=start, search="thorough").fit(X).inertia_ < own / 2
+
+
+def test_no_single_row_can_move_with_gain_after_the_search():
+    X = np.random.default_rng(0).normal(size=(120, 6))
+    model = KMeans(10).fit(X)
+    sizes, labels = model.cluster_sizes_, model.labels_
+    distances = naive.squared_distances(X, model.cluster_centers_)
+    leave = distances[np.arange(120), labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
+    enter = np.where(np.eye(10)[labels], np.inf, distances * sizes / (sizes + 1))
+    assert (leave - enter.min(axis=1)).max() < 1e-4 * model.inertia_
+
+
+def test_thorough_reaches_the_best_known_values_on_iris(data_dir):
+    X, known = public(data_dir, "uci/iris_fisher")[0], pd.read_csv(data_dir / "best_known.csv")
+    for _, k, best in known[known.data == "uci/iris_fisher"].itertuples(index=False):
+        assert KMeans(k, search="thorough").fit(X).inertia_ <= best * 1.001
