@@ -162,3 +162,9 @@ def test_each_kind_of_method_names_its_own_misfit(table, kind, heading, row):
     fit = section(report(model, table), "fit")
     assert heading in fit
     assert re.search(r"<tr><td>(\d+)", fit)[1] == str(row)
+
+
+def test_under_the_cosine_metric_a_long_row_is_not_a_misfit():
+    X = np.array([[1, 0], [1, 0.01], [900, 1], [1, 0.4], [0, 1], [0.01, 1], [0, 2]])
+    clustering = examine(KMeans(2, metric="cosine").fit(X), X)
+    assert rank_rows(clustering, matrix_of(clustering), 1, 1)[1].rows.tolist() == [3]

@@ -50,6 +50,19 @@ class FlatMap:
 
 def matrix_of(clustering: Clustering) -> np.ndarray:
     """Give the rows as numbers: those that the estimator sees, if it sees numbers."""
+    matrix = _prepared(clustering)
+    if _is_spherical(clustering):
+        from sklearn.preprocessing import normalize
+
+        return normalize(matrix)
+    return matrix
+
+
+def _is_spherical(clustering: Clustering) -> bool:
+    return getattr(clustering.estimator, "metric", None) == "cosine"
+
+
+def _prepared(clustering: Clustering) -> np.ndarray:
     if clustering.preparation is not None:
         prepared = clustering.preparation.transform(clustering.inputs)
         return prepared.toarray() if hasattr(prepared, "toarray") else np.asarray(prepared)
@@ -133,6 +146,7 @@ def flat_map(clustering: Clustering, matrix: np.ndarray) -> FlatMap:
     used, preparation = clustering.frame[clustering.used], clustering.preparation
     direct = (
         matrix.shape[1] == used.shape[1] <= 2
+        and not _is_spherical(clustering)
         and all(dtype.kind in "iuf" for dtype in used.dtypes)
         and (preparation is None or hasattr(preparation[-1], "inverse_transform"))
     )
