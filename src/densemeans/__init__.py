@@ -7,14 +7,23 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `densemeans --help` loads nothing heavy.
 _HOMES = {
+    **dict.fromkeys(
+        ["FCM", "WeightedFCM", "FCMS", "FLICM", "DLFCM", "KFCM", "PCM", "KPCM"], "estimators.fuzzy"
+    ),
+    "DBIKMeans": "estimators.incremental",
+    "DBSCAN": "estimators.dbscan",
+    "IKMeans": "estimators.incremental",
     "InputError": "errors",
     "KMeans": "estimators.kmeans",
     "TablePreparer": "estimators.preparer",
+    "compare": "analysis.comparing",
+    "initial_centers": "estimators.seeding",
     "load": "storage.models",
     "profile": "analysis.profiles",
     "read_table": "tables.reading",
     "report": "reporting.page",
     "save": "storage.models",
+    "segment": "analysis.segmenting",
 }
 __all__ = list(_HOMES)
 

@@ -46,7 +46,7 @@ def test_threaded_and_integer_paths_equal_the_naive_loop(kind, n_rows, n_columns
     rng = np.random.default_rng(1)
     X = rng.normal(size=(n_rows, n_columns))
     if kind == "blobs":
-        X = blobs(n_rows, n_columns, k // 2)[0]
+        X = blobs(n_rows, n_columns, k + 7)[0]
     elif kind == "binary":
         X = np.round(X * (3 if n_columns == 3 else 0.5))
     elif kind == "heavy tails":

@@ -20,6 +20,10 @@ def as_rows(estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool) -
 
     Whether cells are finite is left to the first pass over them: run it under ``naming_columns``.
     """
+    if isinstance(X, Rows):
+        stand_in = np.zeros((1, X.n_columns))
+        validate_data(estimator, stand_in, reset=reset, skip_check_array=True)
+        return X.fresh()
     values = as_matrix(estimator, X, reset=reset)
     return ArrayRows(
         values, as_weights(sample_weight, len(values)), getattr(estimator, "n_jobs", None)

@@ -32,6 +32,11 @@ class Sample:
     weights: Array
     exact: bool
 
+    @property
+    def copies(self) -> Array:
+        """The weights in units of one row, for statistics that leave out a row itself."""
+        return self.weights / min(self.weights.min(), 1.0 if self.exact else np.inf)
+
     def rows(self, n_jobs: int | None = None) -> ArrayRows:
         """The sample as rows that steps can run on."""
         return ArrayRows(self.values, self.weights, n_jobs)

@@ -12,8 +12,9 @@ from densemeans.kmeans.problem import Problem
 from densemeans.seeding.starts import run_kmeans
 from densemeans.selection.silhouette import SILHOUETTE_ROWS, Silhouette
 
-# The silhouette must beat the baseline by this, or by the chance variation of a small table.
-_MARGIN, _CHANCE = 0.02, 0.35
+_MARGIN = 0.02
+# The silhouette of noise varies by about this, over the root of the number of cells.
+_CHANCE = 0.5
 _QUANTILES = 16
 _CANDIDATE_ROWS = 50_000
 
@@ -60,16 +61,16 @@ def baseline(sample: Sample, n_clusters: int) -> float:
         return 0.0
     rng = np.random.default_rng(0)
     shares = np.cumsum(sample.weights) / sample.weights.sum()
-    n_rows = int(min(sample.weights.sum() / sample.weights.min(), SILHOUETTE_ROWS))
+    n_rows = int(min(sample.copies.sum(), SILHOUETTE_ROWS))
     rows = sample.values[np.searchsorted(shares, (np.arange(n_rows) + 0.5) / n_rows)]
     rows = (rows - np.median(rows, axis=0).astype(np.float64)) * (scale_among(rows) * 2.0**-50)
     scores = []
     for copy in _uniform_copy(rows, rng), _shuffled_copy(rows, rng):
         distinct = draw_sample(ArrayRows(copy), n_rows)
         with listening(None):
-            labels = run_kmeans(Problem(distinct.rows(), n_clusters), search="off").labels
+            labels = run_kmeans(Problem(distinct.rows(), n_clusters)).labels
         scores.append(Silhouette(distinct)(labels))
-    return max(scores) + max(_CHANCE / np.sqrt(n_rows).item() - _MARGIN, 0.0)
+    return max(scores) + _CHANCE / np.sqrt(n_rows * rows.shape[1]).item()
 
 
 def _uniform_copy(rows: Array, rng: np.random.Generator) -> Array:

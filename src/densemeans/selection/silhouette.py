@@ -16,7 +16,7 @@ class Silhouette:
     """Keeps the distances within a small sample, so that each labelling costs one pass over them."""
 
     def __init__(self, sample: Sample, n_jobs: int | None = None) -> None:
-        self.weights = sample.weights / sample.weights.min()
+        self.weights = sample.copies
         values = sample.values
         self.distances = distances_to(sample.rows(n_jobs), values, scale_among(values))
 

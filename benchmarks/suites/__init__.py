@@ -1,0 +1,1 @@
+"""One module per suite. Each prints Markdown tables from ``run(data)``."""
