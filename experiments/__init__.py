@@ -1,0 +1,1 @@
+"""The papers' experiments: ``python -m experiments [NAME ...] --data DIR --out DIR``."""
