@@ -1,0 +1,125 @@
+"""The options that commands share, and the table that they describe.
+
+A command takes them as ``**options``, and hands those to `open_table` and `make_preparer`.
+"""
+
+import csv
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from densemeans.errors import InputError
+from densemeans.outputs import check_outputs
+
+if TYPE_CHECKING:
+    from densemeans.estimators.preparer import TablePreparer
+    from densemeans.tables.reading import Table
+
+READING = ("sheet", "encoding", "sep", "decimal", "header")
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator that adds several options, listed in this order."""
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(options), command)
+
+
+def split_names(context: Any, option: Any, given: Sequence[str]) -> list[str] | None:
+    """Read a repeatable list such as ``A,B``. A name that holds a comma goes in double quotes."""
+    rows = csv.reader((text.replace("\r", " ").replace("\n", " ") for text in given), _Names)
+    names = [name.strip() for row in rows for name in row if name.strip()]
+    if given and not names:
+        raise click.BadParameter("give at least one name")
+    return names or None
+
+
+class _Names(csv.excel):
+    skipinitialspace = True
+
+
+def names_option(flag: str, text: str) -> Callable[[Any], Any]:
+    """An option whose value is a list of names, or ``None``."""
+    return click.option(flag, metavar="A,B", multiple=True, callback=split_names, help=text)
+
+
+class AutoOr(click.ParamType):
+    """The word ``auto``, or a value of another type."""
+
+    def __init__(self, kind: click.ParamType, name: str, meaning: str) -> None:
+        self.kind, self.name, self.meaning = kind, name, meaning
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return f"{self.name}|auto"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        if str(value).lower() == "auto":
+            return "auto"
+        try:
+            return self.kind.convert(value, param, ctx)
+        except click.BadParameter:
+            self.fail(f"give {self.meaning}, or auto, not {value!r}", param, ctx)
+
+
+reading_options = together(
+    click.option("--sheet", metavar="NAME|N", help="A workbook's sheet; by default, the first."),
+    click.option("--encoding", metavar="NAME", help="The text's encoding, such as cp1252."),
+    click.option("--sep", metavar="CHAR", help="The separator: a character, tab or space."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option(
+        "--header",
+        type=click.IntRange(0),
+        metavar="LINE",
+        help="The line of the column names, or 0 if there is none.",
+    ),
+)
+column_options = together(
+    names_option("--columns", "Use exactly these columns."),
+    names_option("--ignore", "Leave these columns out."),
+)
+scale_option = click.option(
+    "--scale",
+    type=click.Choice(["auto", "none", "standard", "minmax"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="How numbers are scaled.",
+)
+table_options = together(column_options, scale_option, reading_options)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def open_table(paths: str | Sequence[str], options: Mapping[str, Any], **more: Any) -> "Table":
+    """Open files as the options say. ``more`` overrides `Table`'s arguments."""
+    from densemeans.tables.reading import Table
+
+    given = {name: options.get(name) for name in (*READING, "columns", "ignore")}
+    return Table(paths, **(given | more))
+
+
+def make_preparer(options: Mapping[str, Any], **more: Any) -> "TablePreparer":
+    """An unfitted preparer as the options say. ``more`` overrides its arguments."""
+    from densemeans.estimators.preparer import TablePreparer
+
+    given = {name: options[name] for name in ("scale", "columns", "ignore") if name in options}
+    return TablePreparer(**(given | more))
+
+
+def check_files(inputs: Sequence[str], table: str | None = None, *others: str | None) -> None:
+    """Refuse at once an output table, which may be ``-``, or another output that is unusable."""
+    if "-" in others:
+        raise InputError("only the table can go to standard output; give the other output a name")
+    if list(inputs).count("-") > 1:
+        raise InputError("standard input can be read only once; give - once")
+    outputs = [name for name in (table, *others) if name not in (None, "-")]
+    # /dev/stdin finds the file behind `< table.csv`.
+    sources = ["/dev/stdin" if name == "-" else name for name in inputs]
+    check_outputs(map(str, outputs), sources)
+    if table is not None:
+        from densemeans.tables.writing import check_table_output
+
+        check_table_output(table)
+    if folders := [name for name in inputs if Path(name).is_dir()]:
+        from densemeans.tables.sources import expand
+
+        check_outputs(map(str, outputs), [part for name in folders for part in expand(name)])

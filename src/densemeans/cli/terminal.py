@@ -1,0 +1,68 @@
+"""Putting results in front of a person, or of a script. Importing it loads nothing heavy."""
+
+import json
+import math
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import click
+
+from densemeans.engine.progress import progress_bar
+
+# A terminal would obey these if they stood in a cell or a column's name.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
+
+
+def printable(text: object) -> str:
+    """The text on one line, without control characters."""
+    return _CONTROLS.sub(" ", str(text))
+
+
+def sentence(text: str) -> str:
+    """The text with a capital and a final period."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
+
+
+def say(lines: Iterable[str], err: bool = False) -> None:
+    """Print lines on standard output, or with ``err`` on standard error."""
+    click.echo("\n".join(printable(line).rstrip() for line in lines), err=err)
+
+
+def say_json(facts: Any, err: bool = False) -> None:
+    """Print one JSON object. NumPy's values become plain ones, and NaN becomes null."""
+    click.echo(json.dumps(_plain(facts)), err=err)
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    """Lines whose cells form columns, each set left or right by a ``<`` or ``>`` in ``sides``."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        return f"{cell:{side}{width - _width(cell) + len(cell) or 1}}"
+
+    return ["  ".join(map(padded, row, widths, sides)).rstrip() for row in rows]
+
+
+def progress() -> AbstractContextManager[None]:
+    """Draw a progress bar while the block runs, if standard error is a terminal."""
+    return progress_bar(sys.stderr.isatty())
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
