@@ -13,7 +13,9 @@ def main() -> None:
         os.environ.pop(name, None)
     from benchmarks.harness import MissingDataError, machine
 
-    names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "suites")])]
+    names = [
+        module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "suites")])
+    ]
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of: {', '.join(names)}")
     parser.add_argument("--data", type=Path, help="the folder of public data sets")

@@ -138,7 +138,9 @@ def synthetic_rows(n_rows: int, n_columns: int, n_blobs: int, dtype: str = "floa
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n_rows, n_columns), np.dtype(dtype))
     if n_blobs > 1:
-        X += rng.uniform(-10, 10, (n_blobs, n_columns)).astype(dtype)[rng.integers(n_blobs, size=n_rows)]
+        X += rng.uniform(-10, 10, (n_blobs, n_columns)).astype(dtype)[
+            rng.integers(n_blobs, size=n_rows)
+        ]
     return X
 
 
@@ -177,7 +179,9 @@ def machine() -> str:
     blas = {pool.get("architecture") or pool["internal_api"] for pool in threadpool_info()}
     wanted = {"densemeans", "numba", "numpy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"}
     wanted |= {"bkmeans", "superkmeans", "scikit-fuzzy", "dask", "dask-ml", "river", "kmodes"}
-    versions = {f"{d.name} {d.version}" for d in metadata.distributions() if d.name.lower() in wanted}
+    versions = {
+        f"{d.name} {d.version}" for d in metadata.distributions() if d.name.lower() in wanted
+    }
     return (
         f"{cpu or platform.processor()}, {cpu_count()} cores; BLAS kernel {', '.join(sorted(blas))}; "
         f"Python {platform.python_version()}; {', '.join(sorted(versions))}"

@@ -16,3 +16,16 @@ def data_dir():
     if not folder.is_dir():
         pytest.skip("set DENSEMEANS_DATA to the folder of public data sets")
     return folder
+
+
+@pytest.fixture(scope="module")
+def client():
+    """Two worker processes that listen on the loopback address alone."""
+    from distributed import Client, LocalCluster
+
+    addresses = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **addresses) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client

@@ -9,10 +9,12 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, validate_data
 
-from densemeans.engine.rows import Array, ArrayRows, Rows
+from densemeans.engine.cluster import DaskRows, is_dask
+from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.errors import InputError, NotFiniteError
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_NO_WEIGHT = "every sample_weight is zero; give at least one row a positive weight"
 
 
 def as_rows(estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool) -> Rows:
@@ -20,14 +22,37 @@ def as_rows(estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool) -
 
     Whether cells are finite is left to the first pass over them: run it under ``naming_columns``.
     """
+    if is_dask(X):
+        return _dask_rows(estimator, X, sample_weight, reset)
     if isinstance(X, Rows):
-        stand_in = np.zeros((1, X.n_columns))
-        validate_data(estimator, stand_in, reset=reset, skip_check_array=True)
+        as_matrix(estimator, np.zeros((1, X.n_columns)), reset=reset)
         return X.fresh()
     values = as_matrix(estimator, X, reset=reset)
     return ArrayRows(
         values, as_weights(sample_weight, len(values)), getattr(estimator, "n_jobs", None)
     )
+
+
+def _dask_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows:
+    if X.ndim != 2:
+        raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
+    framed = hasattr(X, "columns")
+    if estimator is not None:
+        stand_in = X._meta if framed else np.zeros((1, X.shape[1]))
+        validate_data(estimator, stand_in, reset=reset, skip_check_array=True)
+    single = all(dtype == np.float32 for dtype in (X.dtypes if framed else [X.dtype]))
+    rows = DaskRows(X, sample_weight, _FLOATS[single], _converted_chunk)
+    if sample_weight is not None and not rows.fold(_has_weight, combine=max):
+        raise InputError(_NO_WEIGHT)
+    return rows
+
+
+def _converted_chunk(chunk: Any, weights: Any, start: int) -> tuple[Array, Array | None]:
+    return _converted(chunk, start), _checked_weights(weights, len(chunk), start)
+
+
+def _has_weight(block: Block, state: State) -> bool:
+    return bool(block.weights.any())
 
 
 def as_matrix(estimator: Any, X: Any, *, reset: bool) -> Array:
@@ -49,7 +74,12 @@ def as_matrix(estimator: Any, X: Any, *, reset: bool) -> Array:
     return values
 
 
-def _converted(X: Any) -> Array:
+def _converted(X: Any, start: int = 0) -> Array:
+    if is_dask(X):
+        raise InputError(
+            "this method needs all rows in memory, so it cannot take a Dask collection; "
+            "fit it on a sample, or use KMeans, FCM or DBIKMeans"
+        )
     if isinstance(X, np.ma.MaskedArray):
         X = X.astype(np.float64).filled(np.nan)
     if isinstance(X, np.ndarray) and not X.dtype.isnative:
@@ -59,10 +89,10 @@ def _converted(X: Any) -> Array:
     try:
         return check_array(X, dtype=list(_FLOATS), order="C", ensure_all_finite=False)
     except (ValueError, TypeError) as error:
-        raise _not_a_number(X) or error from None
+        raise _not_a_number(X, start) or error from None
 
 
-def _not_a_number(X: Any) -> InputError | None:
+def _not_a_number(X: Any, start: int) -> InputError | None:
     """An error that names the first cell of text, or of a date, if there is one."""
     import pandas as pd
 
@@ -71,10 +101,10 @@ def _not_a_number(X: Any) -> InputError | None:
         name = list(X.columns)[column] if hasattr(X, "columns") else column
         for row in np.flatnonzero(pd.isna(pd.to_numeric(cells[:, column], errors="coerce"))):
             if (cell := cells[row, column]) is pd.NA:
-                return NotFiniteError(np.nan, int(row), name)
+                return NotFiniteError(np.nan, start + int(row), name)
             if isinstance(cell, str | bytes) or hasattr(cell, "isoformat"):
                 return InputError(
-                    f"row {row}, column {name!r} holds {str(cell)[:40]!r}, which is not a number; "
+                    f"row {start + row}, column {name!r} holds {str(cell)[:40]!r}, which is not a number; "
                     "drop the column, or encode it with TablePreparer"
                 )
     return None
@@ -93,6 +123,13 @@ def naming_columns(X: Any) -> Iterator[None]:
 
 def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """One finite weight of 0 or more per row, or ``None`` for equal weights."""
+    weights = _checked_weights(sample_weight, n_rows, 0)
+    if weights is not None and not weights.any():
+        raise InputError(_NO_WEIGHT)
+    return weights
+
+
+def _checked_weights(sample_weight: Any, n_rows: int, start: int) -> Array | None:
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, np.float64)
@@ -105,11 +142,9 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if not (usable := (weights >= 0) & (weights < 1e100)).all():
         row = int(usable.argmin())
         raise InputError(
-            f"sample_weight is {weights[row]:g} in row {row}; weights cannot be negative, "
+            f"sample_weight is {weights[row]:g} in row {start + row}; weights cannot be negative, "
             "missing or above 1e100"
         )
-    if not weights.any():
-        raise InputError("every sample_weight is zero; give at least one row a positive weight")
     return weights
 
 

@@ -16,6 +16,7 @@ from densemeans.engine.progress import progress_bar
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
+from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.geometry.distances import cluster_errors, distances_to, unit_length
 from densemeans.geometry.nearest import label_rows, scale_among
 from densemeans.kmeans.problem import Problem
@@ -140,11 +141,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         warn_if_fewer(self.n_clusters_, problem.n_clusters)
         return self
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row, ties going to the lowest number."""
         with inputs.naming_columns(X):
             return label_rows(self._rows(X), self.cluster_centers_).collect("labels")
 
+    @lazy_on_dask
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
         with inputs.naming_columns(X):
