@@ -71,7 +71,7 @@ def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
         def divide(at: int, parts: Array = parts, size: int = max(size, LEAF)) -> Array:
             return _divide(rows, order, spare, middles, parts[at], size)
 
-        parts = np.concatenate(map_tasks(divide, len(parts), n_jobs))
+        parts = np.concatenate([parts[:0], *map_tasks(divide, len(parts), n_jobs)])
     starts, stops, children, depth = _number_nodes(middles)
     leaves = np.flatnonzero(children == 0)
     low, high = np.empty((2, len(starts), n_columns))
