@@ -10,6 +10,7 @@ CLASSES = {
     "ColumnRole": "densemeans.tables.roles:Role",
     "ColumnScaling": "densemeans.tables.scaling:Scaling",
     "KMeans": "densemeans.estimators.kmeans:KMeans",
+    "DBSCAN": "densemeans.estimators.dbscan:DBSCAN",
     "Selection": "densemeans.selection.choosing:Selection",
     "Clarity": "densemeans.selection.clarity:Clarity",
 }
