@@ -8,8 +8,20 @@ from typing import Any
 from densemeans.errors import InputError
 
 # Each is the module of that name in this package, with `_` for `-`, which defines `SEEDING`.
-NAMES = ("density", "k-means++", "random")
-_MODULES = {"k-means++": "plus_plus"}
+NAMES = (
+    "density",
+    "oicm",
+    "cao",
+    "max-min",
+    "max-product",
+    "closest-pair",
+    "global",
+    "fast-global",
+    "modified-global",
+    "k-means++",
+    "random",
+)
+_MODULES = {"k-means++": "plus_plus", "global": "global_kmeans"}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,152 @@
+"""The rule that OICM and Cao share: take well-ranked rows whose neighbourhoods overlap little.
+
+As printed, it can run out of rows, and it compares a ratio with the distance ε, so that with many
+columns it accepts every row. In both cases it starts afresh at smaller radii, with a stricter test.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from densemeans.engine.compiling import kernel
+from densemeans.engine.progress import announce
+from densemeans.engine.rows import Array
+from densemeans.geometry.balls import BATCH, fill_ball_bits, shared_weight
+from densemeans.geometry.distances import cluster_errors, squared_distance
+from densemeans.geometry.nearest import label_rows
+from densemeans.geometry.pairs import CALL_COST, ROUNDING, Cloud, make_cloud, mean_distance
+from densemeans.geometry.screen import TILE
+from densemeans.seeding.pool import Pool, leveled, spread_out
+
+# For each of the falling radii in turn, a score for every point: the highest is tried first.
+Ranking = Callable[[Cloud, Array, int | None], Iterator[Array]]
+
+# Above this ε, rows of one cluster pass the printed test. The paper's sets reach 0.64.
+_WIDEST_PRINTED = 2 / 3
+# The radii reach down to 3.5% of ε, which parts a grid of about 200 clusters.
+_SHRINK, _N_RADII, _MOST_COUPLING = 0.8, 15, 0.5
+
+
+def unit_box(values: Array) -> Array:
+    """Each column scaled to [0, 1]. A constant one becomes 0."""
+    shifted = values - values.min(axis=0).astype(np.float64)
+    widths = shifted.max(axis=0)
+    return shifted / np.where(widths > 0, widths, 1)
+
+
+def loosely_coupled(pool: Pool, ranking: Ranking) -> Array:
+    """The rows that the printed rule picks or, where that fails, the repaired one."""
+    k, n_jobs, values = pool.problem.n_clusters, pool.problem.rows.n_jobs, pool.sample.values
+    points = unit_box(values)
+    cloud, places = pool.arranged(points)
+    rows_at = places.argsort()
+    epsilon = mean_distance(cloud, n_jobs)
+    radii = epsilon * _SHRINK ** np.arange(0 if epsilon <= _WIDEST_PRINTED else 1, _N_RADII + 1)
+    complete = []
+    for at, scores in enumerate(ranking(cloud, radii, n_jobs)):
+        printed = at == 0 and epsilon <= _WIDEST_PRINTED
+        order = places[(-leveled(scores[places])).argsort(kind="stable")]
+        limit = epsilon if printed else min(epsilon, _MOST_COUPLING)
+        picks = rows_at[_accept(cloud, order, k, radii[at], limit, apart=not printed)]
+        if len(picks) == k:
+            if printed:
+                return values[picks]
+            complete.append(picks)
+    if complete:
+        return values[min(complete, key=lambda picks: _error(pool, picks))]
+    scores = np.full(len(points), np.inf)
+    scores[picks] = -np.inf
+    more = spread_out(make_cloud(points, pool.copies), points[picks], k - len(picks), scores)
+    return values[[*picks, *more]]
+
+
+def _error(pool: Pool, picks: Array) -> float:
+    centers = pool.sample.values[picks].astype(np.float64)
+    rows = label_rows(pool.sample.rows(pool.problem.rows.n_jobs), centers)
+    return float(leveled(cluster_errors(rows, centers, pool.problem.box.scale).sum()))
+
+
+def _accept(cloud: Cloud, order: Array, k: int, radius: float, limit: float, apart: bool) -> Array:
+    """Up to k points, each coupled with those before by less than ``limit``.
+
+    With ``apart``, none lies in another's neighbourhood either.
+    """
+    picks, masses = np.empty(k, np.int64), np.empty(k)
+    balls, covered = (
+        np.empty((k, len(cloud.tiles)), np.uint32),
+        np.zeros(len(cloud.tiles), np.uint32),
+    )
+    n_batches = int(CALL_COST / (BATCH * len(order) * (cloud.points.shape[1] + 16))) + 1
+    tried = found = 0
+    while tried < len(order) and found < k:
+        announce("Seeding", found, k)
+        tried, found = _walk(
+            cloud,
+            order,
+            radius,
+            limit,
+            apart,
+            picks,
+            masses,
+            balls,
+            covered,
+            tried,
+            found,
+            n_batches,
+        )
+    return picks[:found]
+
+
+@kernel
+def _walk(
+    cloud: Cloud,
+    order: Array,
+    radius: float,
+    limit: float,
+    apart: bool,
+    picks: Array,
+    masses: Array,
+    balls: Array,
+    covered: Array,
+    tried: int,
+    found: int,
+    n_batches: int,
+) -> tuple[int, int]:
+    points, weights = cloud.points, cloud.weights
+    batch, members = np.zeros((BATCH, points.shape[1])), np.empty(BATCH, np.int64)
+    theirs = np.empty((BATCH, len(covered)), np.uint32)
+    for _ in range(n_batches):
+        size = 0
+        while size < BATCH and tried < len(order):
+            i, tried = order[tried], tried + 1
+            if not covered[i // TILE] >> i % TILE & 1:
+                for j in range(points.shape[1]):
+                    batch[size, j] = points[i, j]
+                members[size], size = i, size + 1
+        if size == 0:
+            break
+        fill_ball_bits(cloud, batch, radius, theirs)
+        for at in range(size):
+            i, ball = members[at], theirs[at]
+            mass, accepted = (
+                shared_weight(weights, ball, ball),
+                not covered[i // TILE] >> i % TILE & 1,
+            )
+            for c in range(found):
+                # Balls more than two radii apart share nothing.
+                if (
+                    accepted
+                    and squared_distance(points, i, points, picks[c], 1.0) <= 4.1 * radius**2
+                ):
+                    shared = shared_weight(weights, ball, balls[c])
+                    accepted = shared < limit * (1 - ROUNDING) * (mass + masses[c] - shared)
+            if accepted:
+                picks[found], masses[found] = i, mass
+                for t in range(len(ball)):
+                    balls[found, t] = ball[t]
+                    if apart:
+                        covered[t] |= ball[t]
+                found += 1
+                if found == len(picks):
+                    return tried, found
+    return tried, found

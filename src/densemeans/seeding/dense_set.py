@@ -1,0 +1,52 @@
+"""What max-min and max-product share: centres come from the rows with many neighbours."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from densemeans.engine.rows import Array
+from densemeans.geometry.balls import ball_sums, radii_holding
+from densemeans.geometry.pairs import ROUNDING, make_cloud
+from densemeans.kmeans.problem import Problem
+from densemeans.seeding.pool import Limits, Pool, leveled, seed_from_pool, spread_out
+
+_LIMITS = Limits(exact=50_000, summary=8192, forced=2_000_000)
+# A dense row has a tenth of an average cluster around it, and at least DBSCAN's classic four rows.
+_CLUSTER_PARTS, _FEWEST_ROWS = 10, 4
+
+
+def spread_dense_rows(
+    problem: Problem,
+    start: float,
+    combine: Callable[[Array, Array], Array],
+    eps: float | None,
+    min_samples: int | None,
+    exact: bool,
+) -> Array:
+    """The densest row, and then dense rows by a score that ``combine`` builds up from ``start``."""
+
+    def choose(pool: Pool) -> Array:
+        dense, densest = _dense_rows(pool, eps, min_samples)
+        cloud, scores = (
+            make_cloud(pool.points[dense], pool.copies[dense]),
+            np.full(len(dense), start),
+        )
+        scores[densest] = -np.inf
+        more = spread_out(cloud, cloud.points[[densest]], problem.n_clusters - 1, scores, combine)
+        return pool.sample.values[dense[[densest, *more]]]
+
+    return seed_from_pool(problem, _LIMITS.for_columns(problem.rows.n_columns), exact, choose)
+
+
+def _dense_rows(pool: Pool, eps: float | None, min_samples: int | None) -> tuple[Array, int]:
+    """At least k rows, and the place of the densest among them."""
+    k, n_jobs = pool.problem.n_clusters, pool.problem.rows.n_jobs
+    cloud, places = pool.arranged(pool.points)
+    least = min_samples or max(_FEWEST_ROWS, pool.copies.sum() // (_CLUSTER_PARTS * k))
+    if eps is None:  # A row is not its own neighbour, hence one more.
+        radius = np.average(radii_holding(cloud, least + 1.0, n_jobs)[places], weights=pool.copies)
+    else:
+        radius = float(eps) * pool.problem.box.scale
+    counts = leveled(ball_sums(cloud, np.array([radius]), n_jobs)[0][0, places])
+    dense = np.flatnonzero(counts >= min(least * (1 - ROUNDING), np.sort(counts)[-k]))
+    return dense, int(counts[dense].argmax())

@@ -1,0 +1,36 @@
+"""Modified global k-means (Bagirov 2008)."""
+
+import numpy as np
+
+from densemeans.engine.rows import Array
+from densemeans.geometry.gains import captured_means
+from densemeans.geometry.pairs import ROUNDING, make_cloud, squares_from
+from densemeans.kmeans.problem import Problem
+from densemeans.seeding.growing import Growth, grow, sweep_limits
+from densemeans.seeding.methods import Seeding
+
+# Each averaging lowers f, so the set cannot cycle; this only guards against rounding.
+_MOST_ROUNDS = 1000
+
+
+def modified_global(problem: Problem, exact: bool = False) -> Array:
+    """Add a local minimum of f(y) = Σ min(d², |y − row|²), and run Lloyd's loop."""
+    return grow(problem, sweep_limits(problem, 3), exact, _settled_mean)
+
+
+def _settled_mean(growth: Growth) -> Array:
+    cloud = growth.arranged[0]
+    gaps = growth.gaps() * (1 - ROUNDING)  # A row that is as near to its centre stays there.
+    points, weights = cloud.points[: len(gaps)], cloud.weights[: len(gaps)]
+    means = captured_means(cloud, gaps, growth.n_jobs)
+    center = means[growth.most_gainful(make_cloud(means, weights), gaps)]  # The lowest f.
+    captured = np.zeros(len(gaps), bool)
+    for _ in range(_MOST_ROUNDS):
+        before, captured = captured, squares_from(cloud, center) < gaps
+        if not captured.any() or np.array_equal(before, captured):
+            break
+        center = np.average(points[captured], 0, weights[captured])
+    return growth.pool.to_values(center)
+
+
+SEEDING = Seeding(modified_global, "Bagirov 2008")
