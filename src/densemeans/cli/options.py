@@ -4,6 +4,7 @@ A command takes them as ``**options``, and hands those to `open_table` and `make
 """
 
 import csv
+import io
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from densemeans.tables.reading import Table
 
 READING = ("sheet", "encoding", "sep", "decimal", "header")
+OUTPUT_HELP = "Write the table with a cluster column: .csv, .tsv, .xlsx, .parquet, or - for CSV."
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -33,6 +35,13 @@ def split_names(context: Any, option: Any, given: Sequence[str]) -> list[str] | 
     if given and not names:
         raise click.BadParameter("give at least one name")
     return names or None
+
+
+def join_names(names: Sequence[str]) -> str:
+    """The text that `split_names` reads as these names."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(names)
+    return text.getvalue()
 
 
 class _Names(csv.excel):
@@ -87,6 +96,9 @@ scale_option = click.option(
 )
 table_options = together(column_options, scale_option, reading_options)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, as in tcp://HOST:8786."
+)
 
 
 def open_table(paths: str | Sequence[str], options: Mapping[str, Any], **more: Any) -> "Table":

@@ -48,6 +48,25 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     return ["  ".join(map(padded, row, widths, sides)).rstrip() for row in rows]
 
 
+def count(number: int, noun: str) -> str:
+    """As in "1 row" and "1,200 rows"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def written_lines(output: str, written: Any) -> list[str]:
+    """What `write_table` did that its user should know."""
+    first, *others = written.names.values()
+    added = f"the column {first}"
+    if others:
+        added = f"the columns {first} and {' to '.join(dict.fromkeys([others[0], others[-1]]))}"
+    place = "standard output" if output == "-" else output
+    lines = [f"Wrote {count(written.rows, 'row')} to {place}, with {added}."]
+    if written.escaped:
+        cells = count(written.escaped, "cell")
+        lines.append(f"Escaped {cells} with a leading ', so that no spreadsheet runs a formula.")
+    return lines
+
+
 def progress() -> AbstractContextManager[None]:
     """Draw a progress bar while the block runs, if standard error is a terminal."""
     return progress_bar(sys.stderr.isatty())

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from densemeans.engine.cluster import is_dask
 from densemeans.errors import InputError
-from densemeans.tables.preparing import plan_steps, prepare, restore
+from densemeans.tables.partitions import prepare_lazily, summarise_partitions
+from densemeans.tables.preparing import pick, plan_steps, prepare, restore
 from densemeans.tables.roles import Role
 from densemeans.tables.summaries import Summary, merge, summarise
 
@@ -66,8 +68,12 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         self.ignore = ignore
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn how to prepare each column of a pandas or Polars table, or of an array."""
-        self.fit_summary(summarise(self._table(X, reset=True)))
+        """Learn how to prepare each column of a pandas, Polars or Dask table, or of an array."""
+        if is_dask(X):
+            names = self._table(_stand_in(X), reset=True).columns
+            self.fit_summary(summarise_partitions(X, list(names)))
+        else:
+            self.fit_summary(summarise(self._table(X, reset=True)))
         if not _has_names(X):
             del self.feature_names_in_
         return self
@@ -90,8 +96,11 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         return tuple(step.role for step in self.steps_)
 
     def transform(self, X: Any) -> NDArray[np.float64]:
-        """Return the rows as a C-contiguous matrix. Columns are matched by name."""
+        """Return the rows as a C-contiguous matrix, lazy for Dask. Columns are matched by name."""
         check_is_fitted(self)
+        if is_dask(X):
+            names = self._table(_stand_in(X), reset=False).columns
+            return prepare_lazily(self.steps_, X, list(names))
         return prepare(self.steps_, self._table(X, reset=False))
 
     def inverse_transform(self, X: Any) -> pd.DataFrame:
@@ -138,8 +147,33 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         return X.set_axis(list(self.notes_), axis=1)
 
 
+class ColumnPicker(TablePreparer):
+    """Give the columns that `TablePreparer` would use as they are, for methods of mixed tables.
+
+    Only codes for a missing value, such as -999, change: they become NaN.
+    """
+
+    def transform(self, X: Any) -> Any:
+        """Return the columns in use as a DataFrame."""
+        check_is_fitted(self)
+        return pick(self.steps_, self._table(X, reset=False))
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Name the columns in use."""
+        check_is_fitted(self)
+        return np.array(self.columns_, dtype=object)
+
+
+def _stand_in(X: Any) -> Any:
+    """A table in memory with the columns of a Dask collection."""
+    if X.ndim != 2:
+        raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
+    return X._meta if hasattr(X, "columns") else np.zeros((1, X.shape[1]))
+
+
 def _has_names(X: Any) -> bool:
-    return hasattr(X, "columns") and list(map(str, X.columns)) != list(map(str, range(X.shape[1])))
+    names = list(map(str, getattr(X, "columns", ())))
+    return names != list(map(str, range(len(names))))
 
 
 def _names(names: Sequence[str] | None) -> list[str] | None:

@@ -6,6 +6,7 @@ from importlib import import_module
 CLASSES = {
     "Pipeline": "sklearn.pipeline:Pipeline",
     "TablePreparer": "densemeans.estimators.preparer:TablePreparer",
+    "ColumnPicker": "densemeans.estimators.preparer:ColumnPicker",
     "PreparerStep": "densemeans.tables.preparing:Step",
     "ColumnRole": "densemeans.tables.roles:Role",
     "ColumnScaling": "densemeans.tables.scaling:Scaling",

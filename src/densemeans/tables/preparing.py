@@ -104,6 +104,17 @@ def prepare(steps: Sequence[Step], block: pd.DataFrame) -> Floats:
     return matrix
 
 
+def pick(steps: Sequence[Step], block: pd.DataFrame) -> pd.DataFrame:
+    """Return the columns in use, unscaled, with NaN for missing-value codes."""
+    roles = [step.role for step in steps if step.features]
+    names = match_names([role.name for role in roles], list(block.columns))
+    columns = {
+        role.name: measured(role, block[name]) if role.kind == "number" else block[name]
+        for role, name in zip(roles, names, strict=True)
+    }
+    return pd.DataFrame(columns, index=block.index, copy=False)
+
+
 def restore(steps: Sequence[Step], matrix: Floats) -> pd.DataFrame:
     """Return prepared rows or centres in the original units, with the likeliest categories."""
     width = sum(len(step.features) for step in steps)

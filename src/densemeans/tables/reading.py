@@ -87,8 +87,8 @@ class Table:
             for name in self.names
             if (kind := (kinds or {}).get(name) or folded.get(fold_name(name)))
         }
-        used = self.names if columns is None else match_names(columns, self.names)
-        self._used = set(used) - set(match_names(ignore or (), self.names))
+        used = self.names if columns is None else self._match(columns)
+        self._used = set(used) - set(self._match(ignore or ()))
         self._decimal = decimal
         self.readings = self._decide(self._sources[0])
         self._readings = {0: self.readings}
@@ -101,8 +101,11 @@ class Table:
             notes.append("decimal commas")
         return notes + [f"{name}: {r.note}" for name, r in self.readings.items() if r.note]
 
-    def blocks(self) -> Iterator[Block]:
-        """Yield the rows in blocks of about 8 MB, reading the files anew on each call."""
+    def blocks(self, typed: Iterator[pd.DataFrame] | None = None) -> Iterator[Block]:
+        """Yield the rows in blocks of about 8 MB, reading the files anew on each call.
+
+        The ``typed`` frames of an earlier call spare typing the cells again.
+        """
         start = 0
         numbers = frozenset(name for name in self._used if self.readings[name].kind == "number")
         for place, source in enumerate(self._sources):
@@ -110,7 +113,10 @@ class Table:
                 # Each file may spell its numbers and dates in its own way.
                 self._readings[place] = self._decide(source, self.readings)
             for cells in self._cells(source):
-                frame = apply_readings(self._readings[place], cells, self._used)
+                if typed is None:
+                    frame = apply_readings(self._readings[place], cells, self._used)
+                elif len(frame := next(typed, pd.DataFrame())) != len(cells.table):
+                    raise InputError(f"{source.name} changed while it was being read; try again")
                 frame.index = pd.RangeIndex(start, start + len(frame))
                 start += len(frame)
                 texts = {field.name for field in cells.table.schema if field.type == pa.string()}
@@ -127,6 +133,12 @@ class Table:
     def frame(self) -> pd.DataFrame:
         """The whole typed table, made from `loaded`."""
         return join_frames([block.frame for block in self.loaded])
+
+    def _match(self, names: Sequence[str]) -> list[str]:
+        try:
+            return match_names(names, self.names)
+        except InputError as error:
+            raise InputError(f"{self._sources[0].name}: {error}") from None
 
     def _cells(self, source: Source) -> Iterator[Cells]:
         with naming_faults(source.name):
