@@ -14,6 +14,18 @@ CLASSES = {
     "DBSCAN": "densemeans.estimators.dbscan:DBSCAN",
     "Selection": "densemeans.selection.choosing:Selection",
     "Clarity": "densemeans.selection.clarity:Clarity",
+    "FCM": "densemeans.estimators.fuzzy:FCM",
+    "WeightedFCM": "densemeans.estimators.fuzzy:WeightedFCM",
+    "FCMS": "densemeans.estimators.fuzzy:FCMS",
+    "FLICM": "densemeans.estimators.fuzzy:FLICM",
+    "DLFCM": "densemeans.estimators.fuzzy:DLFCM",
+    "KFCM": "densemeans.estimators.fuzzy:KFCM",
+    "PCM": "densemeans.estimators.fuzzy:PCM",
+    "KPCM": "densemeans.estimators.fuzzy:KPCM",
+    "FuzzyModel": "densemeans.fuzzy.model:Model",
+    "FuzzyTraining": "densemeans.fuzzy.model:Training",
+    "FuzzyFrame": "densemeans.fuzzy.sheets:Frame",
+    "FuzzyRule": "densemeans.fuzzy.rules:Rule",
 }
 
 

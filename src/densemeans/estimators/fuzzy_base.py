@@ -1,0 +1,152 @@
+"""What the fuzzy and possibilistic estimators share."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from densemeans.engine.progress import progress_bar
+from densemeans.engine.rows import Array, ArrayRows
+from densemeans.errors import InputError
+from densemeans.estimators import inputs
+from densemeans.estimators.kmeans import resolve_n_clusters, warn_if_fewer
+from densemeans.fuzzy.fit import Partition, fit_rows
+from densemeans.fuzzy.methods import METHODS, Settings, starting_centers
+from densemeans.fuzzy.model import assign
+from densemeans.kmeans.problem import Problem
+
+# Each real parameter, and its least value. Widths are squared, and must not vanish.
+_LEAST = {
+    "tol": 0.0,
+    "alpha": 0.0,
+    "smoothing": 0.0,
+    "density_width": 1e-6,
+    "kernel_width": 1e-6,
+    "eta_factor": 1e-6,
+}
+
+
+def as_settings(params: dict[str, Any]) -> Settings:
+    """Check those of the parameters that the fuzzy loop reads."""
+    chosen: dict[str, Any] = {}
+    for name, value in params.items():
+        if name in ("max_iter", "n_neighbors"):
+            inputs.check_count(name, value)
+            chosen[name] = int(value)
+        elif name in _LEAST:
+            inputs.check_number(name, value, _LEAST[name])
+            chosen[name] = float(value)
+    if not (isinstance(m := params["m"], str) and m == "auto"):
+        try:
+            inputs.check_number("m", m, 1 + 1e-12)
+        except InputError:
+            raise InputError(f"m must be a number above 1 or 'auto', not {m!r}") from None
+        chosen["m"] = float(m)
+    return Settings(**chosen)
+
+
+class SoftClusterer(ClusterMixin, BaseEstimator):
+    """A method of the fuzzy family, named by ``_method``. :class:`FCM` describes the parameters."""
+
+    _method: ClassVar[str]
+    n_clusters: int | str
+    init: Any
+    random_state: Any
+    n_jobs: int | None
+    verbose: bool
+
+    def __init__(
+        self,
+        n_clusters: int | str = 3,
+        *,
+        m: float | str = "auto",
+        init: Any = "k-means",
+        max_iter: int = 500,
+        tol: float = 1e-5,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._remember(locals())
+
+    def _remember(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments, which scikit-learn needs each class to spell out."""
+        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
+        method, settings = METHODS[self._method], as_settings(self.get_params(deep=False))
+        inputs.check_count("n_clusters", self.n_clusters, also=["auto"])
+        inputs.check_jobs(self.n_jobs)
+        rows = inputs.as_rows(self, X, sample_weight, reset=True)
+        if (method.blended or method.coupled) and not isinstance(rows, ArrayRows):
+            raise InputError(
+                f"{type(self).__name__} looks up each row's neighbours, so it needs all rows in "
+                "memory as a dense array; load them, or use FCM, WeightedFCM, KFCM, PCM or KPCM"
+            )
+        with inputs.naming_columns(X), progress_bar(self.verbose):
+            problem = Problem(rows, resolve_n_clusters(self, rows))
+            start = starting_centers(problem, self.init, self.random_state)
+            given = not isinstance(self.init, str) and not callable(self.init)
+            found = fit_rows(problem, method, settings, start, keep_order=given)
+        self.initial_centers_ = start.astype(rows.dtype)
+        self._name_results(found)
+        warn_if_fewer(self.n_clusters_, problem.n_clusters)
+        if found.validity.merged:
+            warnings.warn(self._merger_message(found), ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Cluster the rows, and return their labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: Any) -> Array:
+        """The cluster to which each row belongs most; of several, the one nearest to it."""
+        return self._assign(X)[1]
+
+    def _assign(self, X: Any) -> tuple[Array, Array]:
+        inputs.require_fitted(self, "cluster_centers_")
+        with inputs.naming_columns(X):
+            return assign(self._model, self.cluster_centers_, inputs.as_rows(self, X, reset=False))
+
+    def _name_results(self, found: Partition) -> None:
+        result, validity = found.assignment, found.validity
+        self.cluster_centers_, self.cluster_sizes_ = result.centers, result.sizes
+        self.labels_, self.objective_ = result.labels, float(result.objective)
+        self.n_clusters_, self.n_iter_ = len(result.centers), found.n_iter
+        self._model, self.m_ = found.model, found.model.rule.m
+        self.partition_coefficient_ = validity.coefficient
+        self.partition_entropy_, self.xie_beni_ = validity.entropy, validity.xie_beni
+
+    def _merger_message(self, found: Partition) -> str:
+        remedy = (
+            f"use m={found.better_m:g}" if found.better_m else "try fewer clusters or another init"
+        )
+        return f"with m={self.m_:g} some centres coincide, so their clusters mean nothing; {remedy}"
+
+
+class FuzzyClusterer(SoftClusterer):
+    """A method whose memberships sum to 1."""
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's membership of each cluster."""
+        return self._assign(X)[0]
+
+    def _name_results(self, found: Partition) -> None:
+        super()._name_results(found)
+        self.memberships_ = found.assignment.memberships
+
+
+class PossibilisticClusterer(SoftClusterer):
+    """A method that judges each cluster alone, so that an outlier is typical of none."""
+
+    def predict_typicality(self, X: Any) -> Array:
+        """How typical each row is of each cluster, from 0 to 1."""
+        return self._assign(X)[0]
+
+    def _name_results(self, found: Partition) -> None:
+        super()._name_results(found)
+        self.typicalities_ = found.assignment.memberships
+        rule, unit = found.model.rule, 1 / found.model.frame.scale
+        self.eta_ = rule.etas if rule.decay else rule.etas * unit * unit

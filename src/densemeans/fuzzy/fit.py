@@ -1,0 +1,124 @@
+"""Fitting any fuzzy method to rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from densemeans.engine.rows import Array, ArrayRows, Block, State
+from densemeans.fuzzy.defaults import choose_m
+from densemeans.fuzzy.density import weigh_by_density
+from densemeans.fuzzy.loop import Assignment, Coupled, Independent, Update, iterate, span
+from densemeans.fuzzy.methods import Method, Settings, make_rule
+from densemeans.fuzzy.model import Model, Training, assign
+from densemeans.fuzzy.neighbors import blend, fade, find_neighbors, mean_distance
+from densemeans.fuzzy.rules import Rule
+from densemeans.fuzzy.sheets import Frame, frame_of
+from densemeans.fuzzy.validity import Validity, judge
+from densemeans.geometry.cells import CellIndex
+from densemeans.kmeans.lloyd import size_order
+from densemeans.kmeans.problem import Problem
+
+_RETRIES = 4  # Each halves m - 1; after four, memberships are all but crisp.
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A finished fit. If centres met under a given m, ``better_m`` is one that keeps them apart."""
+
+    assignment: Assignment
+    model: Model
+    validity: Validity
+    n_iter: int
+    better_m: float | None = None
+
+
+def fit_rows(
+    problem: Problem, method: Method, settings: Settings, start: Array, keep_order: bool = False
+) -> Partition:
+    """Cluster from the centres ``start``. Methods with neighbours need the rows in memory."""
+    frame = frame_of(problem.rows, problem.box)
+    prepare = _with_neighbors if method.blended or method.coupled else _without_neighbors
+    solve = prepare(problem, frame, method, settings, keep_order)
+
+    def attempt(m: float) -> Partition:
+        return solve(*make_rule(problem, frame, method, settings, start, m))
+
+    given = None if method.possibilistic else settings.m
+    found = attempt(m := given or choose_m(problem.sample(), frame))
+    if (
+        not found.validity.merged
+        or method.possibilistic
+        or len(np.unique(start, axis=0)) < len(start)
+    ):
+        return found
+    safe = choose_m(problem.sample(), frame)
+    for _ in range(_RETRIES):
+        m = safe if safe < m else round(1 + (m - 1) / 2, 5)
+        if m > 1 and not (crisper := attempt(m)).validity.merged:
+            return replace(found, better_m=m) if given else crisper
+    return found
+
+
+Solver = Callable[[Rule, Array], Partition]
+
+
+def _run(update: Update, start: Array, settings: Settings, keep: bool) -> tuple[Assignment, int]:
+    centers, n_iter = iterate(update, start, settings.max_iter, settings.tol)
+    return update.finish(centers, None if keep else size_order), n_iter
+
+
+def _without_neighbors(
+    problem: Problem, frame: Frame, method: Method, settings: Settings, keep_order: bool
+) -> Solver:
+    rows = problem.rows.fresh()
+    if method.dense:
+        rows = weigh_by_density(rows, problem, frame, settings.density_width)
+
+    def solve(rule: Rule, start: Array) -> Partition:
+        update = Independent(rows, frame, rule)
+        found, n_iter = _run(update, start, settings, keep_order)
+        validity = judge(rows, found.centers, frame.scale)
+        return Partition(found, Model(frame, update.rule), validity, n_iter)
+
+    return solve
+
+
+def _with_neighbors(
+    problem: Problem, frame: Frame, method: Method, settings: Settings, keep_order: bool
+) -> Solver:
+    n_jobs, count = problem.rows.n_jobs, settings.n_neighbors
+    rows = problem.sample(problem.rows.n_rows).rows(n_jobs)
+    points = frame.enter(rows.values)
+    neighbors, distances = find_neighbors(CellIndex(points), rows.weights, points, count, n_jobs)
+    strength, reach, masses = settings.alpha, None, rows.weights
+    if method.blended:
+        blended, offsets = blend(rows.values, rows.values, neighbors, strength, frame.scale)
+    else:
+        strength, reach = settings.smoothing, mean_distance(neighbors, distances, rows.weights)
+        neighbors = fade(neighbors, distances, reach, strength)
+    if method.dense:
+        masses = weigh_by_density(rows, problem, frame, settings.density_width).collect("masses")
+
+    def solve(rule: Rule, start: Array) -> Partition:
+        update: Update = (
+            Independent(ArrayRows(blended, masses, n_jobs), frame, rule, offsets)
+            if method.blended
+            else Coupled(rows, frame, rule, neighbors, masses)
+        )
+        found, n_iter = _run(update, start, settings, keep_order)
+        rows.fold(_attach_step, found.memberships)
+        known = found.memberships, found.labels
+        model = Model(
+            frame, rule, Training(rows.values, rows.weights, *known, count, strength, reach)
+        )
+        memberships, labels = assign(model, found.centers, problem.rows)
+        objective = found.objective * (1 + strength if method.blended else 1)
+        found = replace(found, memberships=memberships, labels=labels, objective=objective)
+        return Partition(found, model, judge(rows, found.centers, frame.scale), n_iter)
+
+    return solve
+
+
+def _attach_step(block: Block, state: State, memberships: Array) -> None:
+    state["memberships"] = memberships[span(block)]

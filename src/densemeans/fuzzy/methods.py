@@ -1,0 +1,75 @@
+"""Each fuzzy method as a choice of pieces, and the settings that the pieces read."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from densemeans.engine.rows import Array
+from densemeans.fuzzy.defaults import typical_costs
+from densemeans.fuzzy.loop import Independent, iterate
+from densemeans.fuzzy.rules import Rule
+from densemeans.fuzzy.sheets import Frame
+from densemeans.kmeans.problem import Problem
+from densemeans.seeding.starts import run_kmeans, starts
+
+# Found on overlapping Gaussians: with a larger m, possibilistic centres drift together.
+POSSIBILISTIC_M = 1.2
+
+
+@dataclass(frozen=True)
+class Method:
+    """The pieces that set a method apart from FCM."""
+
+    dense: bool = False  # Rows weigh by their density.
+    blended: bool = False  # The neighbours' distances add to a row's own.
+    coupled: bool = False  # The neighbours' memberships add to a row's costs.
+    kernel: bool = False
+    possibilistic: bool = False
+
+
+METHODS = {
+    "fcm": Method(),
+    "weighted-fcm": Method(dense=True),
+    "fcms": Method(blended=True),
+    "flicm": Method(coupled=True),
+    "dlfcm": Method(dense=True, coupled=True),
+    "kfcm": Method(kernel=True),
+    "pcm": Method(possibilistic=True),
+    "kpcm": Method(kernel=True, possibilistic=True),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimators' parameters of the same names. An ``m`` of ``None`` is chosen from the rows."""
+
+    m: float | None = None
+    max_iter: int = 500
+    tol: float = 1e-5
+    n_neighbors: int = 8
+    smoothing: float = 1.0
+    alpha: float = 1.0
+    density_width: float = 0.05
+    kernel_width: float = 1.0
+    eta_factor: float = 0.5
+
+
+def starting_centers(problem: Problem, init: Any = "k-means", random_state: Any = None) -> Array:
+    """The default k-means' centres, or those of any seeding."""
+    if isinstance(init, str) and init == "k-means":
+        return run_kmeans(problem).centers.astype(np.float64)
+    return next(starts(problem, init, 1, random_state))
+
+
+def make_rule(
+    problem: Problem, frame: Frame, method: Method, settings: Settings, start: Array, m: float
+) -> tuple[Rule, Array]:
+    """The method's rule, and its start. A possibilistic one takes both from FCM with this m."""
+    decay = 0.5 / (settings.kernel_width * frame.spread) ** 2 if method.kernel else 0.0
+    if not method.possibilistic:
+        return Rule(m, decay), start
+    fcm = Independent(problem.rows.fresh(), frame, Rule(m))
+    start = iterate(fcm, start, settings.max_iter, settings.tol)[0]
+    etas = settings.eta_factor * typical_costs(problem.sample(), frame, start, decay)
+    return replace(fcm.rule, m=settings.m or POSSIBILISTIC_M, decay=decay, etas=etas), start

@@ -1,0 +1,119 @@
+"""The neighbours of rows: the nearest training rows, never the adjacent ones.
+
+Training rows are distinct and in a canonical order, so that neither ties nor duplicates make the
+result depend on how the rows were sorted. A row of weight w fills w of a neighbourhood's places.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from densemeans.engine.compiling import kernel
+from densemeans.engine.lanes import fma, load, splat, store
+from densemeans.engine.progress import announce
+from densemeans.engine.rows import Array, frozen
+from densemeans.fuzzy.loop import spare_table
+from densemeans.fuzzy.sheets import LANES
+from densemeans.geometry.cells import CellIndex
+from densemeans.geometry.distances import squared_distance
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    """Each row's neighbours among ``n_slots`` training rows, and how much each one counts."""
+
+    indices: Array
+    strengths: Array
+    n_slots: int
+
+    @cached_property
+    def slots(self) -> Array:
+        """The training rows' places in a table of penalties."""
+        return np.arange(self.n_slots, dtype=np.int32)
+
+    def gather(self, rows: slice, penalties: Array) -> Array:
+        """The weighted sum of the neighbours' penalties, for these rows."""
+        indices = self.indices[rows]
+        out = spare_table(len(indices), penalties.shape[1], penalties.dtype)
+        _gather(indices, self.strengths[rows], penalties, out)
+        return out
+
+
+@kernel
+def _gather(indices: Array, strengths: Array, penalties: Array, out: Array) -> None:
+    for i in range(len(indices)):
+        for c in range(0, out.shape[1], LANES):
+            sums = splat(out.dtype.type(0), LANES)
+            for j in range(indices.shape[1]):
+                sums = fma(load(penalties, (indices[i, j], c), LANES), strengths[i, j], sums)
+            store(out, (i, c), sums)  # The next row overwrites any lanes too many.
+
+
+def find_neighbors(
+    index: CellIndex, weights: Array, queries: Array, count: int, n_jobs: int | None
+) -> tuple[Neighbors, Array]:
+    """The ``count`` nearest training rows, less one exact match, and their distances."""
+    announce("Finding neighbours")
+    indices, squares = index.nearest(queries, min(count + 1, len(weights)), n_jobs)
+    present = np.isfinite(squares)
+    copies = np.maximum(weights, 1)[indices] * present
+    copies[:, 0] -= squares[:, 0] == 0
+    filled = np.diff(np.minimum(copies.cumsum(axis=1), count), prepend=0)
+    return Neighbors(indices, filled, len(weights)), np.sqrt(np.where(present, squares, 0))
+
+
+def mean_distance(neighbors: Neighbors, distances: Array, weights: Array) -> float:
+    """The mean distance to a neighbour, which frees the strengths from the rows' units."""
+    counted = neighbors.strengths * weights[:, None]
+    return float((counted * distances).sum() / (counted.sum() or 1.0)) or 1.0
+
+
+def fade(neighbors: Neighbors, distances: Array, reach: float, strength: float) -> Neighbors:
+    """Let each neighbour count for ``strength / (1 + d / reach)`` (Krinidis and Chatzis 2010)."""
+    strengths = neighbors.strengths * strength / (1 + distances / reach)
+    return Neighbors(neighbors.indices, strengths, neighbors.n_slots)
+
+
+def blend(
+    values: Array, others: Array, neighbors: Neighbors, alpha: float, scale: float
+) -> tuple[Array, Array]:
+    """Each row moved towards its neighbours' mean, and a column of offsets, for FCMS.
+
+    A row's D plus α times its neighbours' mean D (Ahmed et al. 2002) equals 1 + α times the sum of
+    the blended row's D and its offset. So the loop needs no neighbours.
+    """
+    blended, offsets = np.empty_like(values), np.empty((len(values), 1), values.dtype)
+    indices, strengths = frozen(neighbors.indices, np.int32), frozen(neighbors.strengths, float)
+    _blend(frozen(values), frozen(others), indices, strengths, alpha, scale, blended, offsets)
+    return blended, offsets
+
+
+@kernel
+def _blend(
+    values: Array,
+    others: Array,
+    indices: Array,
+    counts: Array,
+    alpha: float,
+    scale: float,
+    blended: Array,
+    offsets: Array,
+) -> None:
+    for i in range(len(values)):
+        count = squares = 0.0
+        for at in range(indices.shape[1]):
+            if counts[i, at] > 0:
+                count += counts[i, at]
+                squares += counts[i, at] * squared_distance(
+                    values, i, others, indices[i, at], scale
+                )
+        share = alpha / (1 + alpha) / count if count > 0 else 0.0
+        offset = share * squares
+        for j in range(values.shape[1]):
+            step = 0.0
+            for at in range(indices.shape[1]):
+                step += counts[i, at] * (np.float64(others[indices[i, at], j]) - values[i, j])
+            blended[i, j] = values[i, j] + share * step
+            offset -= (share * step * scale) ** 2
+        offsets[i, 0] = max(offset, 0.0)
