@@ -1,0 +1,176 @@
+"""Uniting core rows that lie within reach of each other, with no lists of neighbours.
+
+Threads share one forest of disjoint sets. A node whose core rows are known to be in one set is
+marked with one of them, and rows of that set skip it (Wang, Gu and Shun 2020). Sets only ever
+merge, so a mark or a root that is out of date costs time but is never wrong, and the final sets do
+not depend on the order of the work.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from densemeans.density.dbscan_cores import stack_relatives
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.lanes import address, bits, lowest_bit
+from densemeans.engine.rows import Array
+from densemeans.geometry.tree import LEAF, Tree, over_leaves, to_box, to_rows
+
+# A node's mark is the position of a core row that stands for all of its own, or one of these.
+_MIXED, _EMPTY = -1, -2
+
+
+def link_cores(tree: Tree, core: Array, limit: float, n_jobs: int | None) -> tuple[Array, int]:
+    """Number the sets of core rows from 0, by position, and count them. Other rows get -1."""
+    parents = np.arange(len(core))
+    masks, marks = np.zeros(len(tree.starts), int), np.full(len(tree.starts), _MIXED)
+    over_leaves(_link_inside, tree, LEAF, n_jobs, core, limit, parents, masks, marks)
+    over_leaves(_link_to_earlier, tree, len(core), n_jobs, limit, parents, masks, marks)
+    return parents, _number_sets(parents, core)
+
+
+@intrinsic
+def _swap_if(typing: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
+    """Atomically put ``value`` at ``array[index]`` if ``expected`` is there, and say if it was."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = address(context, builder, signature.args, values)
+        return builder.extract_value(builder.cmpxchg(place, *values[2:], "seq_cst"), 1)
+
+    return types.boolean(array, types.int64, types.int64, types.int64), emit
+
+
+@inner
+def _root(parents: Array, at: int) -> int:
+    parent = parents[np.uint64(at)]
+    while True:
+        above = parents[np.uint64(parent)]
+        if above == parent:
+            return parent
+        parents[np.uint64(at)] = above
+        at, parent = parent, above
+
+
+@inner
+def _unite(parents: Array, first: int, second: int) -> None:
+    """Hang the later root under the earlier, so that no race can close a loop."""
+    while True:
+        first, second = _root(parents, first), _root(parents, second)
+        later = max(first, second)
+        if first == second or _swap_if(parents, later, later, min(first, second)):
+            return
+
+
+@kernel
+def _link_inside(
+    tree: Tree, leaves: Array, core: Array, limit: float, parents: Array, masks: Array, marks: Array
+) -> None:
+    """Flood each leaf's core rows, and note in ``masks`` which lanes they are."""
+    for leaf in leaves:
+        start, unseen = tree.starts[leaf], 0
+        for lane in range(tree.stops[leaf] - start):
+            unseen |= np.int64(core[start + lane]) << lane
+        masks[leaf], marks[leaf] = unseen, _EMPTY
+        while unseen:
+            root, edge = start + lowest_bit(unseen), unseen & -unseen
+            marks[leaf] = root if marks[leaf] == _EMPTY else _MIXED
+            unseen ^= edge
+            while edge:
+                lane = lowest_bit(edge)
+                parents[start + lane] = root
+                edge &= edge - 1
+                if unseen:
+                    edge |= unseen & bits(to_rows(tree, leaf, lane, tree, leaf) <= limit)
+                    unseen &= ~edge
+
+
+@kernel
+def _link_to_earlier(
+    tree: Tree, leaves: Array, limit: float, parents: Array, masks: Array, marks: Array
+) -> None:
+    nodes = np.empty(tree.depth + 2, np.int64)
+    for leaf in leaves:
+        start = tree.starts[leaf]
+        top = stack_relatives(tree, leaf, nodes) - 1 if masks[leaf] else 0
+        while top:
+            top -= 1
+            node = nodes[top]
+            if tree.starts[node] > start or marks[node] == _EMPTY:
+                continue
+            needy = masks[leaf] & bits(to_box(tree, leaf, tree, node) <= limit)
+            if not needy:
+                continue
+            mark, child = _mark(tree, node, parents, masks, marks), tree.children[node]
+            if mark == _EMPTY:
+                continue
+            if mark != _MIXED:
+                needy = _outside(tree, leaf, needy, mark, parents, masks, marks)
+            if needy and child:
+                nodes[top], nodes[top + 1] = child, child + 1
+                top += 2
+                continue
+            while needy:
+                lane = lowest_bit(needy)
+                needy &= needy - 1
+                close = masks[node] & bits(to_rows(tree, leaf, lane, tree, node) <= limit)
+                if close and mark != _MIXED:
+                    _unite(parents, start + lane, mark)
+                    needy = _outside(tree, leaf, needy, mark, parents, masks, marks)
+                    continue
+                while close:
+                    _unite(parents, start + lane, tree.starts[node] + lowest_bit(close))
+                    close &= close - 1
+
+
+@inner
+def _outside(
+    tree: Tree, leaf: int, lanes: int, member: int, parents: Array, masks: Array, marks: Array
+) -> int:
+    """Those of a leaf's lanes that are not known to be in the set of ``member``."""
+    root, own = _root(parents, member), _mark(tree, leaf, parents, masks, marks)
+    if own != _MIXED:
+        return 0 if _root(parents, own) == root else lanes
+    rest = lanes
+    while rest:
+        lane = lowest_bit(rest)
+        rest &= rest - 1
+        lanes ^= np.int64(_root(parents, tree.starts[leaf] + lane) == root) << lane
+    return lanes
+
+
+@inner
+def _mark(tree: Tree, node: int, parents: Array, masks: Array, marks: Array) -> int:
+    """A node's mark, brought up to date from its children's marks, or from its rows."""
+    mark, child = marks[node], tree.children[node]
+    if mark != _MIXED:
+        return mark
+    if child:
+        mark, other = max(marks[child], marks[child + 1]), min(marks[child], marks[child + 1])
+        if _MIXED in (mark, other) or (other >= 0 and _root(parents, other) != _root(parents, mark)):
+            return _MIXED
+    else:
+        rest, start = masks[node], tree.starts[node]
+        mark = _root(parents, start + lowest_bit(rest))
+        while rest:
+            if _root(parents, start + lowest_bit(rest)) != mark:
+                return _MIXED
+            rest &= rest - 1
+    marks[node] = mark
+    return mark
+
+
+@kernel
+def _number_sets(parents: Array, core: Array) -> int:
+    """Replace each parent by its set's number. Parents come first, so theirs is already there."""
+    count = 0
+    for at in range(len(parents)):
+        if not core[at]:
+            parents[at] = -1
+        elif parents[at] == at:
+            parents[at] = count
+            count += 1
+        else:
+            parents[at] = parents[parents[at]]
+    return count

@@ -1,0 +1,47 @@
+"""Choosing DBSCAN's radius from the distances at which rows become core."""
+
+import numpy as np
+
+from densemeans.engine.rows import Array, ArrayRows
+from densemeans.geometry.neighbors import nearest_neighbors
+from densemeans.geometry.samples import draw_sample
+
+# The curve is drawn through this many rows, which places its quantiles to about half a percent.
+_CURVE_ROWS = 10_000
+# The most neighbours held at once: 32 MB of indices and distances.
+_HELD_NEIGHBORS = 2**21
+# The curve ends at this quantile, or a single far row would move the knee to the very end.
+_CURVE_END = 0.995
+# Squaring a rounded root can fall short of the square, and lose the row that set the radius.
+_ROUNDING = 1 + 2.0**-50
+
+
+def knee_radius(rows: ArrayRows, min_samples: int) -> float:
+    """The knee of the sorted core distances: the point farthest below the chord of their curve."""
+    distinct = draw_sample(rows, rows.n_rows)
+    if len(distinct.values) == 1:
+        return 0.0
+    # Distinct rows are in the order of their hashes, so the first ones are a fair sample.
+    reach = _core_distances(distinct.rows(rows.n_jobs), distinct.values[:_CURVE_ROWS], min_samples)
+    reach = np.sort(reach)[: int(_CURVE_END * len(reach)) + 1]
+    sag = np.linspace(0, reach[-1] - reach[0], len(reach)) - (reach - reach[0])
+    return float(reach[sag.argmax() if sag.max() > 0 else -1]) * _ROUNDING
+
+
+def _core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array:
+    """The least radius that holds the weight ``min_samples`` and another distinct row.
+
+    Where all rows together weigh less, it is the radius that holds them all.
+    """
+    reach, pending = np.empty(len(queries)), np.arange(len(queries))
+    count = max(min_samples, 2)
+    while len(pending):
+        count = min(count, points.n_rows)
+        step = max(_HELD_NEIGHBORS // count, 1)
+        for batch in np.split(pending, range(step, len(pending), step)):
+            found = nearest_neighbors(points.values, queries[batch], count, points.n_jobs)
+            short = (points.weights[found.indices].cumsum(axis=1) < min_samples).sum(axis=1)
+            radii = found.distances[np.arange(len(batch)), short.clip(1, count - 1)]
+            reach[batch] = np.where((short < count) | (count == points.n_rows), radii, np.nan)
+        pending, count = np.flatnonzero(np.isnan(reach)), 4 * count
+    return reach

@@ -1,0 +1,123 @@
+"""The DBSCAN estimator."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, ClusterMixin
+
+from densemeans.density.dbscan import dbscan, nearest_core_labels
+from densemeans.engine.rows import Array, ArrayRows
+from densemeans.errors import InputError
+from densemeans.estimators import inputs
+
+
+class DBSCAN(ClusterMixin, BaseEstimator):
+    """Clusters of any shape, as dense regions with noise between them.
+
+    A drop-in for :class:`sklearn.cluster.DBSCAN` in Euclidean space, whose memory does not grow
+    with ``eps``. A border row joins its nearest core row, so the answer depends on neither the
+    order of the rows nor the number of threads.
+
+    Parameters
+    ----------
+    eps : float or "auto", default="auto"
+        Rows at most this far apart are neighbours. "auto" takes the knee of the sorted distances
+        at which rows become core.
+    min_samples : int, default=5
+        A row is core if the rows within ``eps``, itself included, have at least this weight.
+    n_jobs : int or None, default=None
+        Threads to use. ``None`` is every core, or ``OMP_NUM_THREADS`` if that is set.
+    metric, metric_params, p
+        Accepted where they mean Euclidean distance: "euclidean", "l2", or "minkowski" with p=2.
+    algorithm, leaf_size
+        Accepted so that code written for scikit-learn runs. They change nothing.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Clusters are numbered by falling size, and noise is -1.
+    core_sample_indices_ : ndarray of shape (n_core_samples,)
+    components_ : ndarray of shape (n_core_samples, n_features)
+        A copy of the core rows.
+    eps_ : float
+        The radius that was used.
+    n_clusters_ : int
+        Noise is not counted.
+    cluster_sizes_ : ndarray of shape (n_clusters_,)
+        The rows, or their total weight, in each cluster.
+
+    Examples
+    --------
+    >>> from densemeans import DBSCAN
+    >>> model = DBSCAN(1.5, min_samples=2).fit([[0], [1], [10], [11], [12], [30]])
+    >>> model.labels_.tolist(), model.n_clusters_
+    ([1, 1, 0, 0, 0, -1], 2)
+    >>> model.predict([[13], [20]]).tolist()
+    [0, -1]
+    """
+
+    def __init__(
+        self,
+        eps: float | str = "auto",
+        *,
+        min_samples: int = 5,
+        n_jobs: int | None = None,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.n_jobs = n_jobs
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
+        self._check_parameters()
+        rows = self._rows(X, sample_weight, reset=True)
+        with inputs.naming_columns(X):
+            found = dbscan(rows, None if self.eps == "auto" else float(self.eps), self.min_samples)
+        self.labels_, self.core_sample_indices_ = found.labels, found.cores
+        self.components_ = rows.values.take(found.cores, axis=0)
+        self.eps_, self.cluster_sizes_, self.n_clusters_ = found.eps, found.sizes, len(found.sizes)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Cluster the rows, and return their labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row's nearest core row, or -1 if none is within ``eps_``."""
+        inputs.require_fitted(self)
+        rows, labels = self._rows(X), self.labels_[self.core_sample_indices_]
+        with inputs.naming_columns(X):
+            return nearest_core_labels(rows, self.components_, labels, self.eps_)
+
+    def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> ArrayRows:
+        rows = inputs.as_rows(self, X, sample_weight, reset=reset)
+        if not isinstance(rows, ArrayRows):
+            raise InputError(
+                "DBSCAN needs all rows in memory as a dense array; load them first "
+                "(X.compute(), X.toarray()), or use KMeans or DBIKMeans, which read in parts"
+            )
+        return rows
+
+    def _check_parameters(self) -> None:
+        inputs.check_number("eps", self.eps, also=["auto"])
+        inputs.check_count("min_samples", self.min_samples)
+        inputs.check_choice("algorithm", self.algorithm, ("auto", "ball_tree", "kd_tree", "brute"))
+        inputs.check_count("leaf_size", self.leaf_size)
+        inputs.check_jobs(self.n_jobs)
+        options = {"p": 2 if self.p is None else self.p, **(self.metric_params or {})}
+        euclidean = self.metric in ("euclidean", "l2") and not self.metric_params
+        if not euclidean and (self.metric, options) != ("minkowski", {"p": 2}):
+            raise InputError(
+                f"DBSCAN measures Euclidean distance only, not metric={self.metric!r} with "
+                f"p={self.p!r} and metric_params={self.metric_params!r}; "
+                "use sklearn.cluster.DBSCAN for other metrics"
+            )
