@@ -1,0 +1,134 @@
+"""DBIK-means on a stream (Si 2016, doi:10.3969/j.issn.1009-8984.2016.02.025), with cells for centres.
+
+A row takes the cluster of its nearest cell. If it is far from it, it also waits in a buffer, which
+is searched for new clusters and then emptied into the cells.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from densemeans.density.cells import USUAL_SHARE, Arrivals, Chart, Columns, Tally, Verdicts
+from densemeans.density.lookup import Lookup
+from densemeans.density.novelty import FAR, REMOTE, admit, beyond, survivors, find_new
+from densemeans.density.streams import Stream
+from densemeans.density.summary import summarise_rows
+from densemeans.engine.rows import Array, Rows
+
+# The rows that the buffer holds, and the rows seen between two looks at it.
+BUFFER = 256
+# Scores refer to a snapshot of the cells, renewed when the stream has grown by an eighth or by this
+# many rows. Measuring every cell against it takes as long as placing some ten thousand rows.
+_STALEST = 2**16
+
+
+@dataclass(frozen=True)
+class Waiting(Columns):
+    """Far rows, their distances Dmin, and the clusters that they were given."""
+
+    rows: Arrivals
+    gaps: Array
+    clusters: Array
+
+
+@dataclass
+class Snapshot:
+    """The cells and their masses as they were after ``seen`` rows."""
+
+    points: Array
+    masses: Array
+    seen: int
+
+
+@dataclass
+class DensityStream(Stream):
+    """The state of DBIK-means."""
+
+    max_cells: int = 4000
+    eps: float = 0.0
+    waiting: Waiting | None = None
+    snapshot: Snapshot | None = None
+    # The rest only saves time.
+    _isolation: Array | None = field(default=None, init=False, repr=False)
+    _reach: int = field(default=BUFFER, init=False, repr=False)
+
+    def kept_values(self) -> list[Array]:
+        return super().kept_values() + ([self.waiting.rows.values] if self.waiting else [])
+
+    def anomalies(self, cells: Array, gaps: Array) -> Array:
+        assert self.chart is not None
+        return gaps.astype(np.float64) + self.chart.isolation(cells)
+
+    def _chart_of(self, rows: Rows) -> Chart:
+        sizes = self.sample_size, self.max_cells, self.n_classes
+        chart, self.eps = summarise_rows(rows, self.categorical, *sizes)
+        self._take_snapshot(chart, rows.n_rows)
+        return chart
+
+    def _take_snapshot(self, chart: Chart, seen: int) -> None:
+        self.snapshot, self._isolation = Snapshot(chart.cells.points, chart.masses(), seen), None
+
+    def _anomalies(self, cells: Array, gaps: Array) -> Array:
+        assert self.chart is not None and self.snapshot is not None
+        if self._isolation is None:
+            self._isolation = np.full(len(self.chart.cells), np.nan)
+        if len(unknown := np.unique(cells[np.isnan(self._isolation[cells])])):
+            lookup = Lookup(self.snapshot.points, self.chart.metric.n_numbers)
+            points = self.chart.cells.points[unknown]
+            self._isolation[unknown] = lookup.radii(points, self.snapshot.masses, USUAL_SHARE)
+        return gaps + self._isolation[cells]
+
+    def _follow(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:
+        """Search ahead on all cores, and keep the results up to the first change of the cells."""
+        assert self.chart is not None and self.snapshot is not None
+        chart, taken = self.chart, self.snapshot.seen
+        renewal = max(taken + min(max(taken // 8, BUFFER), _STALEST), self.seen + 1)
+        rows = rows[: min(self._reach, renewal - self.seen)]
+        cells, gaps = chart.locate(rows.values, n_jobs)
+        far = (gaps > beyond(self.eps, FAR, chart)) & (rows.weights > 0)
+        arrived = Waiting(rows[far], gaps[far], chart.cells.clusters[cells[far]])
+        waiting = arrived if self.waiting is None else self.waiting + arrived
+        stop, new = self._next_flush(waiting, self.seen + len(rows))
+        count = stop - self.seen
+        self._absorb(rows[:count], cells[:count], gaps[:count], ~far[:count], out, scored)
+        self.seen, self.waiting = stop, waiting[waiting.rows.numbers < stop]
+        if new is not None:
+            self._flush(chart, self.waiting, new)
+        if self.seen == renewal:
+            self._take_snapshot(self.chart, self.seen)
+        free = BUFFER - len(self.waiting or ())
+        self._reach = int(len(rows) * (free + 16) / (len(arrived) + 1)) + 32
+        return count
+
+    def _next_flush(self, waiting: Waiting, end: int) -> tuple[int, Array | None]:
+        """The rows seen when the buffer is next emptied, if by ``end``, and its new clusters."""
+        assert self.chart is not None
+        numbers = waiting.rows.numbers
+        full = int(numbers[BUFFER - 1]) + 1 if len(waiting) >= BUFFER else end + 1
+        # A look at the buffer is worth its time only after a remote row has joined it.
+        remote = numbers[waiting.gaps > beyond(self.eps, REMOTE, self.chart)]
+        looks = np.unique((remote // BUFFER + 1) * BUFFER)
+        for seen in [*looks[(looks > self.seen) & (looks < full)].tolist(), full]:
+            if seen <= end:
+                count = np.searchsorted(numbers, seen)
+                values, gaps = waiting.rows.values[:count], waiting.gaps[:count]
+                new = find_new(self.chart, self.eps, values, gaps, self.max_cells)
+                if seen == full or new.max() >= 0:
+                    return seen, new
+        return end, None
+
+    def _flush(self, chart: Chart, waiting: Waiting, new: Array) -> None:
+        rows = waiting.rows
+        votes = (rows.classes[:, None] == np.arange(self.n_classes)) * rows.weights[:, None]
+        chart, clusters = admit(chart, rows.values, new, Tally(rows.weights, rows.numbers, votes))
+        moved, totals = clusters != waiting.clusters, chart.clusters
+        for total, share in (totals.counts, rows.weights[moved]), (totals.votes, votes[moved]):
+            np.subtract.at(total, waiting.clusters[moved], share)
+            np.add.at(total, clusters[moved], share)
+        np.minimum.at(totals.first_seen, clusters, rows.numbers)
+        kept = survivors(chart, self.max_cells)
+        self.chart = Chart(chart.metric, chart.cells[kept], totals)
+        if self._isolation is not None:
+            added = np.full(len(chart.cells) - len(self._isolation), np.nan)
+            self._isolation = np.concatenate([self._isolation, added])[kept]
+        self.waiting = None

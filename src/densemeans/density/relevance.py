@@ -1,0 +1,66 @@
+"""Telling columns of pure noise, which blur every cluster, from those that carry structure."""
+
+import numpy as np
+
+from densemeans.engine.rows import Array
+
+# Six bins a column leave five rows to each pair of bins in the smallest sample that is judged.
+_BINS, _FEWEST_ROWS = 6, 180
+# Past this many columns, the table of all pairs costs more than the clustering.
+_MOST_COLUMNS = 400
+# In standard deviations. Chance passes it about once in a million pairs of columns.
+_DEPENDENT = 4.75
+# In standard deviations: none of 300 Gaussian, uniform or exponential columns dipped as deep.
+_VALLEY = 4.5
+
+
+def noise_columns(points: Array, n_numbers: int) -> Array:
+    """The columns that have a single mode and depend on no other, if some column does better.
+
+    A column that nearly always has one value blurs nothing, and is never among them.
+    """
+    if len(points) < _FEWEST_ROWS or not 1 < points.shape[1] <= _MOST_COLUMNS:
+        return np.empty(0, np.intp)
+    bins = np.column_stack([_binned(x, at < n_numbers) for at, x in enumerate(points.T)])
+    marks = (bins[:, :, None] == np.arange(_BINS)).astype(np.float32)
+    telling = _dependent(marks)
+    for at in np.flatnonzero(~telling[:n_numbers]):
+        telling[at] = _has_valley(points[:, at])
+    spread_out = marks.mean(axis=0).max(axis=1) < 0.9
+    return np.flatnonzero(~telling & spread_out & telling.any())
+
+
+def _binned(column: Array, numeric: bool) -> Array:
+    if numeric and not np.isnan(column).all():
+        edges = np.nanquantile(column, np.arange(1, _BINS) / _BINS)
+        return np.searchsorted(edges, column)
+    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(-counts, kind="stable"))[places] % _BINS
+
+
+def _dependent(marks: Array) -> Array:
+    """Pearson's test on every pair of columns, made normal by Wilson and Hilferty's cube root."""
+    n_rows, n_columns, _ = marks.shape
+    flat = marks.reshape(n_rows, -1)
+    totals = flat.sum(axis=0, dtype=np.float64)
+    expected = np.outer(totals, totals) / n_rows
+    terms = (flat.T @ flat - expected) ** 2 / np.maximum(expected, 2)
+    statistics = terms.reshape(n_columns, _BINS, n_columns, _BINS).sum(axis=(1, 3))
+    free = np.count_nonzero(totals.reshape(n_columns, _BINS), axis=1) - 1
+    freedom = np.maximum(np.outer(free, free), 1)
+    variance = 2 / (9 * freedom)
+    scores = (np.cbrt(statistics / freedom) - 1 + variance) / np.sqrt(variance)
+    np.fill_diagonal(scores, 0)
+    return scores.max(axis=1) > _DEPENDENT
+
+
+def _has_valley(column: Array) -> bool:
+    """Whether a histogram dips between two peaks. Gaps between whole numbers are no dips."""
+    column = column[~np.isnan(column)]
+    distinct = len(np.unique(column))
+    for n_bins in (count for count in (6, 12, 24, 48) if 4 * count <= distinct):
+        counts = np.histogram(column, n_bins, range=(-0.05, 1.05))[0]
+        sides = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+        if (sides - counts > _VALLEY * np.sqrt(sides + counts)).any():
+            return True
+    return False

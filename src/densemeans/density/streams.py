@@ -1,0 +1,167 @@
+"""What DBIK-means and IK-means share on a stream: a sample phase, then one pass.
+
+Everything happens at set numbers of rows seen, never at the end of a call, so the sizes of the
+batches cannot matter.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from densemeans.density.cells import Arrivals, Cells, Chart, Tally, Verdicts, likeliest
+from densemeans.density.summary import add_votes
+from densemeans.engine.compiling import kernel
+from densemeans.engine.rows import Array, ArrayRows, Rows
+from densemeans.geometry.samples import hash_rows
+
+FIRST_GROUPING = 32
+# A stream of few distinct rows would never fill its sample; it settles after this many samples.
+_PATIENCE = 4
+# The most rows that are searched at once, which bounds the temporary arrays.
+LONGEST_RUN = 2**14
+
+
+@dataclass
+class Stream:
+    """A model in the course of a stream.
+
+    Until the sample is full its rows are ``held``, and the chart is drawn anew each time that they
+    double. Clusters numbered from ``n_settled`` on appeared afterwards.
+    """
+
+    categorical: Array
+    sample_size: int
+    n_classes: int = 0
+    seen: int = 0
+    held: Arrivals | None = None
+    chart: Chart | None = None
+    n_settled: int | None = None
+
+    def __post_init__(self) -> None:
+        chart = self.chart
+        if chart is not None and chart.clusters.votes.shape[1:] != (self.n_classes,):
+            raise ValueError("its votes do not match its classes")
+
+    def fit(self, rows: Rows, classes: Array | None = None) -> None:
+        """Start from all these rows at once, leaving each one's cell in their state."""
+        self._regroup(rows, classes)
+        self.seen = rows.n_rows
+        if isinstance(rows, ArrayRows) and rows.n_rows < self.sample_size:
+            classes = np.full(self.seen, -1) if classes is None else classes
+            values = rows.values.astype(np.float64)
+            self.held = Arrivals(values, rows.weights.copy(), classes, np.arange(self.seen))
+        else:
+            self._settle()
+
+    def learn(self, rows: Arrivals, n_jobs: int | None, scored: bool) -> Verdicts:
+        """Judge each row by those before it, and learn from it. Scores are NaN unless ``scored``."""
+        verdicts, done = Verdicts.blank(len(rows)), 0
+        while done < len(rows):
+            rest = slice(done, done + LONGEST_RUN)
+            step = self._hold if self.n_settled is None else self._follow
+            done += step(rows[rest], verdicts[rest], n_jobs, scored)
+        return verdicts
+
+    def allow_classes(self, n_classes: int) -> None:
+        if self.chart is not None and n_classes > self.n_classes:
+            self.chart = self.chart.with_classes(n_classes)
+        self.n_classes = n_classes
+
+    def kept_values(self) -> list[Array]:
+        """Every row that the model still holds."""
+        return [part.values for part in (self.held, self.chart and self.chart.cells) if part]
+
+    def _chart_of(self, rows: Rows) -> Chart:
+        """Cluster rows that are all at hand."""
+        raise NotImplementedError
+
+    def _follow(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:
+        """Take some of the first rows in the incremental phase, and say how many."""
+        raise NotImplementedError
+
+    def _anomalies(self, cells: Array, gaps: Array) -> Array:
+        return gaps
+
+    def anomalies(self, cells: Array, gaps: Array) -> Array:
+        """How unusual rows are to the model as it stands, given their nearest cells."""
+        return gaps.astype(np.float64)
+
+    def _settle(self) -> None:
+        assert self.chart is not None
+        self.held, self.n_settled = None, len(self.chart.clusters)
+
+    def _regroup(self, rows: Rows, classes: Array | None) -> None:
+        self.chart = self._chart_of(rows)
+        if classes is not None and isinstance(rows, ArrayRows):
+            add_votes(self.chart, rows.collect("cells"), classes, rows.weights)
+
+    def _hold(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:
+        due = FIRST_GROUPING
+        while due <= self.seen:
+            due = min(2 * due, self.sample_size) if due < self.sample_size else 2 * due
+        rows = rows[: due - self.seen]
+        if self.chart is not None:
+            cells, gaps = self.chart.locate(rows.values, n_jobs)
+            self._absorb(rows, cells, gaps, np.ones(len(rows), bool), out, scored)
+        self.held = rows[np.arange(len(rows))] if self.held is None else self.held + rows
+        self.seen += len(rows)
+        if self.seen == due and self.held.weights.any():
+            held, before = self.held, self.chart
+            self._regroup(ArrayRows(held.values, held.weights, n_jobs), held.classes)
+            assert self.chart is not None
+            if before is not None:
+                self.chart = _keep_ids(before, self.chart, held.values)
+            full = len(np.unique(hash_rows(held.values))) >= 0.75 * self.sample_size
+            if due >= self.sample_size * (1 if full else _PATIENCE):
+                self._settle()
+        return len(rows)
+
+    def _absorb(
+        self, rows: Arrivals, cells: Array, gaps: Array, near: Array, out: Verdicts, scored: bool
+    ) -> None:
+        """Give rows their verdicts; count them in their clusters, and the near ones in their cells."""
+        assert self.chart is not None
+        tally, totals, count = self.chart.cells.tally, self.chart.clusters, len(rows)
+        out.clusters[:count] = self.chart.cells.clusters[cells]
+        if scored:
+            out.anomalies[:count] = self._anomalies(cells, gaps)
+        arrays = tally.counts, tally.votes, totals.counts, totals.votes
+        _count(cells, out.clusters, near, rows.weights, rows.classes, *arrays, out.classes)
+
+
+def _keep_ids(before: Chart, after: Chart, values: Array) -> Chart:
+    """Give each cluster the id that most of its rows had, largest overlaps first, or a new one."""
+    old, new = (chart.cells.clusters[chart.locate(values)[0]] for chart in (before, after))
+    pairs, overlaps = np.unique(np.column_stack([new, old]), axis=0, return_counts=True)
+    ids = np.full(len(after.clusters), -1)
+    for cluster, former in pairs[np.argsort(-overlaps, kind="stable")]:
+        if ids[cluster] < 0 and former not in ids:
+            ids[cluster] = former
+    fresh = np.count_nonzero(ids < 0)
+    ids[ids < 0] = len(before.clusters) + np.arange(fresh)
+    cells = after.cells
+    totals: Tally = after.clusters.pooled(ids, len(before.clusters) + fresh)
+    return Chart(after.metric, Cells(cells.values, cells.points, ids[cells.clusters], cells.tally), totals)
+
+
+@kernel
+def _count(
+    cells: Array,
+    clusters: Array,
+    near: Array,
+    weights: Array,
+    classes: Array,
+    cell_counts: Array,
+    cell_votes: Array,
+    counts: Array,
+    votes: Array,
+    guesses: Array,
+) -> None:
+    for i in range(len(cells)):
+        cell, cluster, kind = cells[i], clusters[i], classes[i]
+        guesses[i] = likeliest(cell_votes, votes, cell, cluster)
+        counts[cluster] += weights[i]
+        cell_counts[cell] += weights[i] * near[i]
+        if kind >= 0:
+            votes[cluster, kind] += weights[i]
+            cell_votes[cell, kind] += weights[i] * near[i]

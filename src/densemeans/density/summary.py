@@ -1,0 +1,153 @@
+"""DBIK-means on rows that are all at hand (Si 2016, doi:10.3969/j.issn.1009-8984.2016.02.025).
+
+Each block is summarised where it lives, by the few rows that it would add to a sample or by its
+counts, and the summaries are merged. The rows are drawn by their hashes, so neither their order
+nor the blocks can change the result.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from densemeans.density.cells import NEVER, Cells, Chart, Columns, Tally, refuse_infinity
+from densemeans.density.grouping import FEWEST, group_points
+from densemeans.density.lookup import Lookup, without_gaps
+from densemeans.density.mixed import Metric, learn_metric
+from densemeans.density.novelty import FAR, REMOTE, admit, beyond, find_new
+from densemeans.engine.progress import announce
+from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.geometry.samples import hash_rows
+
+# The second draw of far rows reaches those that a large new cluster crowded out of the first.
+_DRAWS = 2
+# Eps where every row is the same, in units of a column's range.
+_LEAST_EPS = 1e-3
+
+
+@dataclass(frozen=True)
+class Drawn(Columns):
+    """Distinct rows by rising priority, each with the exact weight of its copies."""
+
+    priorities: Array
+    weights: Array
+    values: Array
+
+
+def summarise_rows(
+    rows: Rows, categorical: Array, sample_size: int, max_cells: int, n_classes: int = 0
+) -> tuple[Chart, float]:
+    """Find the cells, the clusters and Eps. Each row's cell is left in the state, as "cells"."""
+    announce("Grouping a sample")
+    sample = draw_rows(rows, sample_size)
+    metric = learn_metric(sample.values, sample.weights, categorical)
+    partial_sample = len(sample) == sample_size
+    chart, eps = _group_sample(sample, metric, partial_sample, n_classes, rows.n_jobs)
+    for left in range(_DRAWS * partial_sample, 0, -1):
+        announce("Looking for far rows", _DRAWS - left, _DRAWS)
+        size = min(max_cells - len(chart.cells), 2 * sample_size) // left
+        far = draw_rows(rows, size, chart, beyond(eps, FAR, chart))
+        if len(far):
+            values = far.values.repeat(np.clip(far.weights, 1, 2 * FEWEST).astype(int), axis=0)
+            new = find_new(chart, eps, values, chart.locate(values)[1], max_cells)
+            chart = admit(chart, values, new, Tally.blank(len(values), n_classes))[0]
+        if len(far) < size:
+            break
+    return count_rows(rows, chart), eps
+
+
+def count_rows(rows: Rows, chart: Chart) -> Chart:
+    """Tally the rows by their nearest cells, and number the clusters by falling size."""
+    announce("Counting")
+    cells = chart.cells
+    counts, first_seen = rows.fold(_count_step, chart, combine=_join_counts)
+    tally = Tally(counts, first_seen, cells.tally.votes)
+    totals = tally.pooled(cells.clusters, len(chart.clusters))
+    sums = np.zeros((len(totals), cells.points.shape[1]))
+    np.add.at(sums, cells.clusters, cells.points * counts[:, None])
+    order = np.lexsort((*sums.T[::-1], -totals.counts))
+    numbered = Cells(cells.values, cells.points, order.argsort()[cells.clusters], tally)
+    return Chart(chart.metric, numbered, totals[order])
+
+
+def add_votes(chart: Chart, cells: Array, classes: Array, weights: Array) -> None:
+    """Count the classes of rows whose nearest cells are known."""
+    known = classes >= 0
+    cells, classes, weights = cells[known], classes[known], weights[known]
+    np.add.at(chart.cells.tally.votes, (cells, classes), weights)
+    np.add.at(chart.clusters.votes, (chart.cells.clusters[cells], classes), weights)
+
+
+def draw_rows(rows: Rows, size: int, chart: Chart | None = None, far: float = 0.0) -> Drawn:
+    """Up to ``size`` distinct rows; with a chart, of those ``far`` from it, the farther the likelier."""
+    return rows.fold(_draw_step, size, chart, far, combine=partial(_join_drawn, size=size))
+
+
+def _group_sample(
+    sample: Drawn, metric: Metric, more_follow: bool, n_classes: int, n_jobs: int | None
+) -> tuple[Chart, float]:
+    n_numbers = metric.n_numbers
+    points = without_gaps(metric.points(sample.values), n_numbers)
+    kept, repeated = np.ones(len(sample), bool), sample.weights >= FEWEST
+    if len(sample) == 1:
+        labels, eps = np.zeros(1, np.int64), _LEAST_EPS
+    elif len(sample) < 2 * FEWEST and repeated.any():
+        # Too few distinct rows for two groups, but each much-repeated row is one by itself.
+        labels = Lookup(points[repeated], n_numbers).nearest(points)[0]
+        labels = np.unique(labels, return_inverse=True)[1]
+        spacing = Lookup(points, n_numbers).neighbours(points, 2)[1][:, 1].min()
+        eps = max(float(spacing) / (2 * REMOTE), _LEAST_EPS)
+    else:
+        groups = group_points(points, n_numbers, n_jobs=n_jobs)
+        labels, eps = groups.labels, float(np.median(groups.radii))
+        if more_follow:
+            # An isolated row may be all that was drawn of a rare cluster, which its cell would hide.
+            for group in range(labels.max() + 1):
+                radii = groups.radii[labels == group]
+                kept[labels == group] = radii <= REMOTE * max(np.median(radii), eps)
+    cells = Cells(sample.values, points, labels, Tally.blank(len(sample), n_classes))
+    return Chart(metric, cells[kept], Tally.blank(labels.max() + 1, n_classes)), eps
+
+
+def _draw_step(block: Block, state: State, size: int, chart: Chart | None, far: float) -> Drawn:
+    if chart is None:
+        refuse_infinity(block.values, block.start)
+        hashes = hash_rows(block.values) >> np.uint64(11)
+        state["draws"] = np.where(block.weights > 0, hashes + 1.0, np.inf)
+        chosen = np.flatnonzero(block.weights)
+        priorities = state["draws"][chosen]
+    else:
+        chosen = np.flatnonzero(state["draws"] < np.inf)
+        gaps = chart.locate(block.values[chosen])[1].astype(np.float64)
+        state["draws"][chosen[gaps <= far]] = np.inf  # Cells are only added: near rows stay near.
+        chosen, gaps = chosen[gaps > far], gaps[gaps > far]
+        priorities = state["draws"][chosen] / gaps**2
+    priorities, weights, first = _lowest(priorities, block.weights[chosen], size)
+    return Drawn(priorities, weights, block.values[chosen[first]].astype(np.float64))
+
+
+def _join_drawn(first: Drawn, second: Drawn, size: int) -> Drawn:
+    both = first + second
+    priorities, weights, places = _lowest(both.priorities, both.weights, size)
+    return Drawn(priorities, weights, both.values[places])
+
+
+def _lowest(priorities: Array, weights: Array, size: int) -> tuple[Array, Array, Array]:
+    """The lowest distinct priorities, the total weight of each, and a place where each occurs."""
+    levels = np.unique(priorities)[:size]
+    wanted = np.flatnonzero(priorities <= levels.max(initial=0))
+    owners, places = np.searchsorted(levels, priorities[wanted]), np.zeros(len(levels), np.intp)
+    places[owners] = wanted
+    return levels, np.bincount(owners, weights[wanted], len(levels)), places
+
+
+def _count_step(block: Block, state: State, chart: Chart) -> tuple[Array, Array]:
+    state.pop("draws", None)
+    cells = state["cells"] = chart.locate(block.values)[0].astype(np.int32)
+    present, first_seen = np.flatnonzero(block.weights), np.full(len(chart.cells), NEVER)
+    np.minimum.at(first_seen, cells[present], block.start + present)
+    return np.bincount(cells, block.weights, len(chart.cells)), first_seen
+
+
+def _join_counts(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
+    return first[0] + second[0], np.minimum(first[1], second[1])

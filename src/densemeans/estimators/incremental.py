@@ -1,0 +1,155 @@
+"""Estimators for tables and streams whose rows hold numbers, categories and gaps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from densemeans.density.dbik import DensityStream
+from densemeans.density.ikmeans import CentreStream
+from densemeans.density.streams import Stream
+from densemeans.engine.cluster import is_dask
+from densemeans.engine.rows import Array, ArrayRows, Rows
+from densemeans.errors import InputError
+from densemeans.estimators import inputs
+from densemeans.estimators.incremental_base import OnePass
+
+
+class DBIKMeans(OnePass):
+    """Clusters of any shape and number in mixed columns, in bounded memory (after Si 2016).
+
+    A sample is grouped by density, and its rows become *cells*. Every other row takes the cluster
+    of its nearest cell. Rows far from all cells become cells too, of a new cluster if they lie
+    close together. `fit` also takes Dask collections; `partial_fit` and `observe` follow a stream.
+
+    Parameters
+    ----------
+    sample_size : int, default=2000
+        The distinct rows that set the scales and the first clusters.
+    max_cells : int, default=4000
+        The most cells to keep. It bounds the memory and the time per row.
+    categorical : list of str or int, optional
+        Columns of numbers to read as categories. Text and booleans always are; dates are unused.
+    n_jobs : int or None, default=None
+        Threads to use. ``None`` is every core, or ``OMP_NUM_THREADS`` if that is set.
+    verbose : bool, default=False
+        Show a progress bar on standard error during `fit`.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The clusters of the rows of the last call. `fit` numbers them by falling size; a stream
+        never renumbers or reuses an id.
+    n_clusters_ : int
+    cluster_sizes_, cluster_centers_ : ndarray
+        For each id, its weight and its typical values. `describe` gives them as a table.
+    new_clusters_ : range
+        The ids of the clusters that appeared after the sample phase.
+    eps_ : float
+        The sample's median neighbour radius, in scaled units.
+    n_cells_, n_samples_seen_ : int
+    classes_ : ndarray
+        The labels seen in ``y``, in order of arrival.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from densemeans import DBIKMeans
+    >>> calls = pd.DataFrame({"service": ["web"] * 30 + ["mail"] * 20, "bytes": range(50)})
+    >>> model = DBIKMeans().fit(calls)
+    >>> model.describe().reset_index(drop=True)
+       size  first_seen service  bytes
+    0    30           0     web   14.0
+    1    20          30    mail   39.0
+    >>> model.predict(pd.DataFrame({"bytes": [None], "service": ["mail"]})).tolist()
+    [1]
+    """
+
+    _stream: DensityStream
+
+    def __init__(
+        self,
+        *,
+        sample_size: int = 2000,
+        max_cells: int = 4000,
+        categorical: Sequence[str | int] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.sample_size = sample_size
+        self.max_cells = max_cells
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def eps_(self) -> float:
+        return self._stream.eps
+
+    @property
+    def n_cells_(self) -> int:
+        return 0 if self._stream.chart is None else len(self._stream.chart.cells)
+
+    def _new_stream(self, categorical: Array) -> Stream:
+        inputs.check_count("max_cells", self.max_cells, self.sample_size)
+        return DensityStream(categorical, int(self.sample_size), max_cells=int(self.max_cells))
+
+
+class IKMeans(OnePass):
+    """Incremental k-means on mixed columns: the baseline that Si (2016) measures DBIK-means against.
+
+    After ``n_clusters`` seeds, each row moves its nearest centre's running mean, or mode. A row
+    farther from every centre than the sample's mean pairwise distance starts a new cluster, up to
+    256. `fit` takes the rows in the order of their hashes, and labels them by the final centres.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of seeds. The pass may add clusters.
+    sample_size, categorical, n_jobs, verbose
+        As for `DBIKMeans`, whose methods and attributes it shares, apart from the cells and Eps.
+
+    Attributes
+    ----------
+    threshold_ : float
+        The distance at which a row starts a new cluster, in scaled units.
+
+    Examples
+    --------
+    >>> from densemeans import IKMeans
+    >>> rows = [[1.0, "a"], [2.0, "a"], [3.0, "a"], [20.0, "b"], [21.0, "b"]]
+    >>> IKMeans(1).fit(rows).labels_.tolist()
+    [0, 0, 0, 1, 1]
+    """
+
+    _stream: CentreStream
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        sample_size: int = 2000,
+        categorical: Sequence[str | int] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.sample_size = sample_size
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def threshold_(self) -> float:
+        return self._stream.threshold
+
+    def _new_stream(self, categorical: Array) -> Stream:
+        inputs.check_count("n_clusters", self.n_clusters)
+        return CentreStream(categorical, int(self.sample_size), n_clusters=int(self.n_clusters))
+
+    def _check_fit(self, table: Any) -> None:
+        if is_dask(table) or (isinstance(table, Rows) and not isinstance(table, ArrayRows)):
+            raise InputError(
+                "IKMeans takes one row after another, so it cannot fit on Dask; "
+                "use DBIKMeans, or call partial_fit on one partition at a time"
+            )
+        inputs.check_count("n_clusters", self.n_clusters)
+        inputs.check_enough_rows(self.n_clusters, getattr(table, "n_rows", None) or len(table))

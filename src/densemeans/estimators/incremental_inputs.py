@@ -1,0 +1,172 @@
+"""Turning tables of numbers, text and gaps into the values that the one-pass methods take."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_array
+
+from densemeans.density.mixed import MISSING_CATEGORY, category_code
+from densemeans.engine.cluster import is_dask, join_chunks, row_chunks
+from densemeans.engine.rows import Array, Rows
+from densemeans.errors import InputError
+from densemeans.tables.roles import match_names
+from densemeans.tables.summaries import as_numbers, as_spellings
+from densemeans.tables.words import MAX_CATEGORIES, fold
+
+_NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns' names, and each one's kind: "number", "category", or "date", which is unused."""
+
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+
+    @property
+    def categorical(self) -> Array:
+        return np.array([kind != "number" for kind in self.kinds])
+
+    def encode(self, table: Any, spellings: dict[float, str] | None = None) -> Array:
+        """The values of a table that has these columns in order. New codes go in ``spellings``."""
+        if isinstance(table, np.ndarray) and table.dtype.kind == "f" and not self.categorical.any():
+            return table
+        table = pd.DataFrame(table, copy=False).set_axis(self.names, axis=1)
+        across = np.full(table.shape[::-1], MISSING_CATEGORY)
+        for values, kind, (_, column) in zip(across, self.kinds, table.items(), strict=True):
+            if kind == "number":
+                plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
+                values[:] = column.to_numpy() if plain else as_numbers(column)
+            elif kind == "category":
+                places, texts = as_spellings(column)
+                codes = [category_code(fold(text)) for text in texts]
+                values[:] = np.array([*codes, MISSING_CATEGORY])[places]
+                for code, text in zip(codes, texts, strict=True) if spellings is not None else ():
+                    spellings.setdefault(code, text.strip())  # type: ignore[union-attr]
+        return np.ascontiguousarray(across.T)
+
+    def encode_lazily(self, table: Any) -> Any:
+        """`encode` for a Dask collection."""
+        import dask
+
+        pieces = [dask.delayed(self.encode)(chunk) for chunk in row_chunks(table)]
+        return join_chunks(pieces, [np.nan] * len(pieces), np.empty((0, len(self.names))))
+
+    def spell(self, table: Any, codes: Collection[float]) -> dict[float, str]:
+        """The spellings of some codes, found by the workers that hold a Dask collection."""
+        import dask
+
+        if not self.categorical.any():
+            return {}
+        wanted = np.array(list(codes))
+        found = dask.compute(*(dask.delayed(_spell)(self, c, wanted) for c in row_chunks(table)))
+        return {code: text for part in reversed(found) for code, text in part.items()}
+
+
+def _spell(schema: Schema, chunk: Any, codes: Array) -> dict[float, str]:
+    spellings: dict[float, str] = {}
+    schema.encode(chunk, spellings)
+    return {code: spellings[code] for code in spellings.keys() & set(codes.tolist())}
+
+
+def as_table(X: Any) -> Any:
+    """``X`` as a pandas DataFrame or a two-dimensional array; Dask collections and Rows stay."""
+    if isinstance(X, Rows):
+        return X
+    if is_dask(X):
+        if X.ndim != 2:
+            raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
+        return X
+    X = X.to_pandas() if hasattr(X, "to_pandas") else X
+    if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):
+        raise InputError("X has no rows (0 samples); give at least one")
+    if isinstance(X, pd.DataFrame) and X.shape[1]:
+        return X
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    # NumPy would turn a list of mixed rows into text.
+    X = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+    plain = X.dtype.kind not in "biuf" or X.dtype in (np.float32, np.float64)
+    return X if plain else X.astype(np.float64)
+
+
+def column_names(table: Any) -> list[str] | None:
+    """The table's own names for its columns, if it has any."""
+    names = [str(name) for name in getattr(table, "columns", ())]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"two columns are named {twice!r}; rename one")
+    return None if names == [str(place) for place in range(len(names))] else names
+
+
+def width_of(table: Any) -> int:
+    return table.n_columns if isinstance(table, Rows) else table.shape[1]
+
+
+def learn_schema(table: Any, categorical: Sequence[str | int] | None) -> Schema:
+    """Take each column's kind from its type, apart from those named as ``categorical``."""
+    names = column_names(table) or [f"x{place}" for place in range(width_of(table))]
+    example = table._meta if is_dask(table) else table
+    if isinstance(table, Rows) or (isinstance(example, np.ndarray) and example.dtype.kind in "iuf"):
+        kinds = ["number"] * len(names)
+    else:
+        kinds = [_kind(column) for _, column in pd.DataFrame(example, copy=False).items()]
+    for given in [categorical] if isinstance(categorical, str | int) else categorical or ():
+        by_place = not isinstance(given, str) and given in range(len(names))
+        name = names[int(given)] if by_place else match_names([str(given)], names)[0]
+        kinds[names.index(name)] = "category"
+    if set(kinds) == {"date"}:
+        raise InputError("the table holds only dates; add a column of numbers or of categories")
+    return Schema(tuple(names), tuple(kinds))
+
+
+def _kind(column: pd.Series) -> str:
+    kind = pd.api.types.infer_dtype(column)
+    if kind.startswith(("date", "time", "period")):
+        return "date"
+    return "number" if kind in _NUMERIC else "category"
+
+
+def number_classes(y: Any, n_rows: int, known: list[Any]) -> Array:
+    """Each row's place among the ``known`` classes, to which new ones are added; -1 for none."""
+    if np.ndim(y) == 2 and np.shape(y)[1] == 1:
+        y = np.ravel(y)
+    if np.ndim(y) == 0:
+        y = np.asarray(y)
+    if np.ndim(y) != 1 or len(y) != n_rows:
+        raise InputError(f"y has shape {np.shape(y)}; give one label for each of the {n_rows} rows")
+    places, labels = pd.factorize(y if isinstance(y, pd.Series) else pd.Series(y))
+    numbers = {label: place for place, label in enumerate(known)}
+    found = [numbers.setdefault(label, len(numbers)) for label in labels.tolist()]
+    if len(numbers) > MAX_CATEGORIES:
+        raise InputError(
+            f"there are over {MAX_CATEGORIES:,} different labels; give classes, not names or amounts"
+        )
+    known[:] = numbers
+    return np.array([*found, -1], np.int64)[places]
+
+
+def count_classes(cells: Any, y: Any, weights: Any) -> pd.Series:
+    """The weight of each pair of a cell and a label, counted by the workers that hold ``cells``."""
+    import dask
+    import dask.array as da
+
+    def chunks(given: Any) -> list[Any]:
+        if hasattr(given, "to_dask_array"):
+            given = given.to_dask_array(lengths=True)
+        elif not is_dask(given):
+            given = da.from_array(np.asarray(given))
+        given = given.copy().compute_chunk_sizes() if np.isnan(given.size) else given
+        if given.ndim and given.shape != cells.shape:
+            raise InputError(f"y has shape {given.shape}; give one label for each row")
+        return row_chunks(da.broadcast_to(given, cells.shape).rechunk(cells.chunks))
+
+    parts = zip(row_chunks(cells), chunks(y), chunks(1.0 if weights is None else weights), strict=True)
+    return pd.concat(dask.compute(*(dask.delayed(_count_pairs)(*part) for part in parts)))
+
+
+def _count_pairs(cells: Array, labels: Array, weights: Array) -> pd.Series:
+    return pd.Series(weights, dtype=float).groupby([cells, labels], sort=False).sum()
