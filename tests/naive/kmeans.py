@@ -12,16 +12,20 @@ def inertia(X, centers, weights=1):
 
 
 def lloyd(X, start, max_iter=300, weights=None):
-    """Labels and centres, or None if a cluster empties on the way."""
+    """Labels and centres, or None where the row for an empty cluster is not the only choice."""
     X, centers = np.asarray(X, float), np.array(start, float)
-    weights = np.ones(len(X)) if weights is None else weights
+    weights, k = np.ones(len(X)) if weights is None else weights, len(centers)
     for done in range(max_iter + 1):
-        labels = squared_distances(X, centers).argmin(axis=1)
-        if not np.bincount(labels, weights, len(centers)).all():
+        distances = squared_distances(X, centers)
+        labels = distances.argmin(axis=1)
+        members, costs = labels.copy(), weights * distances.min(axis=1)
+        for empty in np.flatnonzero(np.bincount(labels, weights, k) == 0):
+            if done == max_iter or (costs == costs.max()).sum() > 1:
+                return None
+            members[costs.argmax()], costs[costs.argmax()] = empty, 0
+        if not np.bincount(members, weights, k).all():
             return None
-        means = np.array(
-            [np.average(X[labels == c], 0, weights[labels == c]) for c in range(len(centers))]
-        )
+        means = np.array([np.average(X[members == c], 0, weights[members == c]) for c in range(k)])
         if done == max_iter or np.array_equal(means, centers):
             break
         centers = means

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from densemeans.engine.sparse import SparseValues
 from densemeans.engine.threads import fold_tasks
 from densemeans.errors import NotFiniteError
 
@@ -19,6 +20,8 @@ State = dict[str, Array]
 _FEWEST_CELLS, _USUAL_CELLS, _MOST_CELLS, _ROW_OVERHEAD = 2**16, 2**20, 2**23, 8
 # Wide blocks keep this many rows, or their per-cluster sums would outweigh the rows themselves.
 _WIDE_ROWS = 8192
+# Measured: a stored cell of a sparse row costs about as much as this many dense ones.
+_SPARSE_CELL = 3
 
 
 class Block(NamedTuple):
@@ -40,6 +43,12 @@ class Rows(ABC):
     n_columns: int
     dtype: np.dtype[Any]
     n_jobs: int | None
+    sparse = False
+
+    @property
+    def width(self) -> int:
+        """What a row costs, as a number of dense columns."""
+        return self.n_columns
 
     @abstractmethod
     def fold(
@@ -78,11 +87,19 @@ class ArrayRows(Rows):
         self.n_rows, self.n_columns = values.shape
         self.dtype, self.n_jobs = values.dtype, n_jobs
         self._weights = None if weights is None else frozen(weights, np.float64)
+        self.sparse = isinstance(values, SparseValues)
         self._blocks = [
             make_block(self.values[a:b], None if weights is None else self.weights[a:b], a)
-            for a, b in block_bounds(*values.shape)
+            for a, b in block_bounds(self.n_rows, self.width)
         ]
         self._states: list[State] = [{} for _ in self._blocks]
+
+    @property
+    def width(self) -> int:
+        if not self.sparse:
+            return self.n_columns
+        stored = self.values.nbytes // (self.dtype.itemsize + 4)
+        return min(_SPARSE_CELL * stored // self.n_rows + 1, self.n_columns)
 
     @property
     def weights(self) -> Array:
@@ -112,6 +129,8 @@ class ArrayRows(Rows):
         return twin
 
     def mapped(self, change: Callable[[Array], Array]) -> Rows:
+        if self.sparse:
+            return ArrayRows(change(self.values), self._weights, self.n_jobs)
         values, blocks = np.empty_like(self.values), self._blocks
 
         def fill(at: int) -> None:
@@ -146,6 +165,13 @@ def make_block(values: Array, weights: Array | None, start: int) -> Block:
 
 def require_finite(block: Block) -> None:
     """Raise for the block's first cell that is not finite, if it has one."""
+    if isinstance(block.values, SparseValues):
+        cells = block.values.matrix.tocoo()
+        for at in np.flatnonzero(~np.isfinite(cells.data))[:1]:
+            raise NotFiniteError(
+                cells.data[at], block.start + int(cells.row[at]), int(cells.col[at])
+            )
+        return
     finite = np.isfinite(block.values)
     if not finite.all():
         row, column = divmod(int(finite.argmin()), finite.shape[1])
@@ -154,6 +180,8 @@ def require_finite(block: Block) -> None:
 
 def frozen(values: Array, dtype: Any = None) -> Array:
     """A read-only view in C order; a copy only if the layout or the type calls for one."""
+    if isinstance(values, SparseValues):
+        return values
     view = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view

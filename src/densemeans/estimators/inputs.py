@@ -11,13 +11,16 @@ from sklearn.utils.validation import check_array, validate_data
 
 from densemeans.engine.cluster import DaskRows, is_dask
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
+from densemeans.engine.sparse import SparseValues
 from densemeans.errors import InputError, NotFiniteError
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _NO_WEIGHT = "every sample_weight is zero; give at least one row a positive weight"
 
 
-def as_rows(estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool) -> Rows:
+def as_rows(
+    estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool, sparse: bool = False
+) -> Rows:
     """The rows of ``X``. With ``reset``, the estimator learns its columns; else they must match.
 
     Whether cells are finite is left to the first pass over them: run it under ``naming_columns``.
@@ -27,7 +30,16 @@ def as_rows(estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool) -
     if isinstance(X, Rows):
         as_matrix(estimator, np.zeros((1, X.n_columns)), reset=reset)
         return X.fresh()
-    values = as_matrix(estimator, X, reset=reset)
+    if sparse and hasattr(X, "tocsr"):
+        options = {"accept_sparse": "csr", "dtype": list(_FLOATS), "ensure_all_finite": False}
+        X = (
+            check_array(X, **options)
+            if estimator is None
+            else validate_data(estimator, X, reset=reset, **options)
+        )
+        values: Any = SparseValues.of(X)
+    else:
+        values = as_matrix(estimator, X, reset=reset)
     return ArrayRows(
         values, as_weights(sample_weight, len(values)), getattr(estimator, "n_jobs", None)
     )

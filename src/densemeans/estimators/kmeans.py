@@ -177,7 +177,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Rows:
         if not reset:
             inputs.require_fitted(self, "cluster_centers_")
-        rows = inputs.as_rows(self, X, sample_weight, reset=reset)
+        rows = inputs.as_rows(self, X, sample_weight, reset=reset, sparse=True)
         return rows.mapped(unit_length) if self.metric == "cosine" else rows
 
     def _check_parameters(self) -> None:
@@ -196,6 +196,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -208,6 +209,10 @@ def resolve_n_clusters(estimator: Any, rows: Rows, spherical: bool = False) -> i
         return int(estimator.n_clusters)
     if not isinstance(estimator.init, str) and not callable(estimator.init):
         raise InputError("an array as init fixes the number of clusters; give it as n_clusters")
+    if rows.sparse:
+        raise InputError(
+            "n_clusters='auto' needs dense rows; give a number, or reduce the columns with TruncatedSVD"
+        )
     from densemeans.selection.choosing import choose_k
 
     estimator.selection_ = choose_k(rows, spherical)

@@ -1,16 +1,19 @@
 """The exact distance: the one definition of "nearer" that every faster path must agree with."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import convert, load, splat, total
+from densemeans.engine.lanes import convert, fma, load, load_part, splat, total
 from densemeans.engine.rows import Array, Block, Rows, State, frozen, require_finite
+from densemeans.engine.sparse import SparseValues, by_storage, cell, cell_span
 
 # Differences are scaled to about 2**50: squares of the largest still fit in float32, and so do
 # those of differences 1e30 times smaller.
 _SCALED_EXPONENT = 50
+_CANCELLED = 2.0**-46
 
 
 def scale_for(extent: float) -> float:
@@ -18,26 +21,51 @@ def scale_for(extent: float) -> float:
     return math.ldexp(1.0, min(_SCALED_EXPONENT - math.frexp(extent)[1], 1000))
 
 
-def unit_length(rows: Array) -> Array:
+def unit_length(rows: Any) -> Any:
     """Each row divided by its length. A row of zeros stays as it is."""
-    out = np.empty_like(rows)
-    _normalize(frozen(rows), out)
+    if isinstance(rows, SparseValues):
+        data = np.empty_like(rows.data)
+        _normalize(rows, data, 0)
+        return SparseValues(data, rows.indices, rows.indptr, rows.shape[1])
+    out = np.empty(rows.shape, rows.dtype)
+    _normalize(frozen(rows), out.reshape(-1), rows.shape[1])
     return out
 
 
 @kernel
-def _normalize(rows: Array, out: Array) -> None:
-    zeros = np.zeros((1, rows.shape[1]))
+def _normalize(rows: Any, out: Array, stride: int) -> None:
     for i in range(len(rows)):
+        first, stop = cell_span(rows, i)
         scale = 1.0
-        squares = squared_distance(rows, i, zeros, 0, scale)
+        squares = squared_length(rows, i, scale)
         if not 1e-200 < squares < 1e200:
             scale = 2.0**600 if squares < 1 else 2.0**-600
-            squares = squared_distance(rows, i, zeros, 0, scale)
+            squares = squared_length(rows, i, scale)
         # A row that is not finite stays as it is too, so that an error can name the cell.
         factor = scale / math.sqrt(squares) if 0 < squares < np.inf else 1.0
-        for j in range(rows.shape[1]):
-            out[i, j] = rows[i, j] * factor
+        for at in range(first, stop):
+            out[np.uint64(i * stride + at)] = cell(rows, i, at)[1] * factor
+
+
+@inner
+def _dense_length(rows: Any, i: int, scale: float) -> float:
+    sums = splat(0.0, 8)
+    for at in range(0, rows.shape[1], 8):
+        part = convert(load_part(rows, (i, at), 8, rows.shape[1] - at, 0), np.float64) * scale
+        sums = fma(part, part, sums)
+    return total(sums)
+
+
+@inner
+def _sparse_length(rows: Any, i: int, scale: float) -> float:
+    squares = 0.0
+    for at in range(*cell_span(rows, i)):
+        squares += (cell(rows, i, at)[1] * scale) ** 2
+    return squares
+
+
+# The squared, scaled length of a row.
+squared_length = by_storage(_dense_length, _sparse_length)
 
 
 @inner
@@ -59,15 +87,38 @@ def squared_distance(rows: Array, i: int, others: Array, j: int, scale: float) -
     return result
 
 
+@inner
+def _dense_distance(rows: Any, i: int, centers: Array, c: int, scale: float, memo: Array) -> float:
+    return squared_distance(rows, i, centers, c, scale)
+
+
+@inner
+def _sparse_distance(rows: Any, i: int, centers: Array, c: int, scale: float, memo: Array) -> float:
+    if memo[c] == 0:
+        memo[c] = _dense_length(centers, c, scale)
+    stored = covered = 0.0
+    for at in range(*cell_span(rows, i)):
+        column, value = cell(rows, i, at)
+        stored += ((value - centers[c, column]) * scale) ** 2
+        covered += (centers[c, column] * scale) ** 2
+    rest = memo[c] - covered  # From the columns where the row is zero, unless it is only rounding.
+    return stored + rest if rest > _CANCELLED * covered else stored
+
+
+# The squared, scaled distance of a dense or sparse row to a centre. `memo` starts as a zero per
+# centre, and is zeroed again where a centre moves.
+center_distance = by_storage(_dense_distance, _sparse_distance)
+
+
 @kernel
 def measure_errors(
     rows: Array, weights: Array, labels: Array, centers: Array, scale: float, costs: Array
 ) -> Array:
     """Each cluster's share of J, in scaled units. Each row's share goes to ``costs``."""
-    errors = np.zeros(len(centers))
+    errors, memo = np.zeros(len(centers)), np.zeros(len(centers))
     for i in range(len(rows)):
         label = np.uint32(labels[i])
-        distance = squared_distance(rows, i, centers, label, scale)
+        distance = center_distance(rows, i, centers, label, scale, memo)
         costs[i] = weights[i] * distance if weights[i] > 0 else 0.0
         errors[label] += costs[i]
     return errors
@@ -104,8 +155,8 @@ def _distances_step(block: Block, state: State, centers: Array, scale: float) ->
 
 @kernel
 def _fill_distances(rows: Array, centers: Array, scale: float, out: Array) -> None:
-    unscale = 1 / scale
+    unscale, memo = 1 / scale, np.zeros(len(centers))
     for first in range(0, len(rows), 8):  # Eight rows share each centre while it is in cache.
         for c in range(len(centers)):
             for i in range(first, min(first + 8, len(rows))):
-                out[i, c] = math.sqrt(squared_distance(rows, i, centers, c, scale)) * unscale
+                out[i, c] = math.sqrt(center_distance(rows, i, centers, c, scale, memo)) * unscale

@@ -7,22 +7,19 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, lowest_bit, maximum, minimum, splat, sqrt, store, where
 from densemeans.engine.rows import Array, Block, Rows, State, frozen, require_finite, unit_weights
-from densemeans.geometry.distances import scale_for, squared_distance
+from densemeans.engine.sparse import SparseValues
+from densemeans.geometry.distances import center_distance, scale_for, squared_distance
 from densemeans.geometry.screen import (
     TILE,
     Screen,
-    aligned_words,
-    encode_centers,
-    fill_tile,
     float_screen,
     integer_screen,
     line_of,
     relative_error,
     suits_integers,
-    tile_distances,
-    word_count,
 )
 from densemeans.geometry.survey import moments
+from densemeans.geometry.tiles import center_words, screen_tile, tile_room
 
 _FEW_ROWS = 4
 
@@ -42,13 +39,11 @@ def find_nearest(
     Each margin is a lower bound, in the screen's units, on how much farther the next centre is.
     The outputs need a tile's length to spare. A row with no finite distance gets -1.
     """
-    n_centers, n_words = len(centers), word_count(rows.shape[1], screen)
-    lines, tile = aligned_words(TILE, n_words), aligned_words(n_words, TILE)
-    distances, exact = aligned_words(n_centers, TILE), np.empty(TILE)
-    error = relative_error(n_words, screen)
+    n_centers, room = len(centers), tile_room(rows, len(centers), screen)
+    distances, exact, memo = room[2], np.empty(TILE), np.zeros(n_centers)
+    error = relative_error(len(room[1]), screen)
     for first in range(0, len(picks), TILE):
-        fill_tile(rows, picks, first, len(picks), screen, lines, tile)
-        blur = tile_distances(tile, n_words, words, n_centers, screen, distances)
+        blur = screen_tile(rows, picks, first, words, n_centers, screen, room)
         label, best, second = two_least(distances, n_centers)
         reach = sqrt(best) * (1 + error) + blur + blur
         margin = sqrt(second) * (1 - error) - reach
@@ -64,7 +59,8 @@ def find_nearest(
                 while rivals:
                     lane = lowest_bit(rivals)
                     rivals &= rivals - 1
-                    distance = squared_distance(rows, picks[first + lane], centers, c, screen.scale)
+                    i = picks[first + lane]
+                    distance = center_distance(rows, i, centers, c, screen.scale, memo)
                     if distance < exact[lane]:
                         exact[lane], found[first + lane] = distance, c
 
@@ -97,15 +93,14 @@ def label_block(block: Block, centers: Array) -> Array:
     """The nearest centre of each row of a block. Raises if a cell is not finite."""
     values, n_rows = block.values, len(block.values)
     found = np.empty(n_rows + TILE, np.int32)
-    if n_rows <= _FEW_ROWS:
+    if n_rows <= _FEW_ROWS and not isinstance(values, SparseValues):
         all_found = _label_few(values, frozen(centers), found)
     else:
         centers = np.array(centers, np.float64, order="C")
         screen = _screen_for(block, centers)
         picks, margins = np.arange(n_rows, dtype=np.int32), np.empty(len(found), np.float32)
-        find_nearest(
-            values, picks, centers, encode_centers(centers, screen), screen, found, margins
-        )
+        words = center_words(values, centers, screen)
+        find_nearest(values, picks, centers, words, screen, found, margins)
         all_found = found[:n_rows].min() >= 0
     if not all_found:
         require_finite(block)
@@ -119,6 +114,8 @@ def scale_among(centers: Array) -> float:
 
 
 def _screen_for(block: Block, centers: Array) -> Screen:
+    if isinstance(block.values, SparseValues):
+        return float_screen(centers[:1] * 0, scale_for(np.abs(centers).max() or 1.0))
     screen = float_screen(centers, scale_among(centers))
     if not suits_integers(centers.shape[1], len(centers) // 2):  # It costs one more pass here.
         return screen

@@ -14,6 +14,7 @@ import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
+from densemeans.engine.sparse import cell, cell_span, stack
 
 # The relative chance of drawing each row of a block, from the block and its state.
 Importance = Callable[[Block, State], Array]
@@ -73,14 +74,15 @@ def _hashes(block: Block, state: State) -> Array:
 
 @kernel
 def hash_rows(rows: Array) -> Array:
-    """A 64-bit hash of each row's values, the same for float32 and float64."""
+    """A 64-bit hash of each row's values, the same for float32 and float64, dense and sparse."""
     hashes = np.empty(len(rows), np.uint64)
     for i in range(len(rows)):
         mixed = np.uint64(0)
-        for j in range(rows.shape[1]):
-            word = np.float64(rows[i, j] + 0.0).view(np.uint64)  # Adding 0 turns -0.0 into 0.0.
-            mixed += _scramble(word + np.uint64(j + 1) * _GOLDEN)
-        hashes[i] = _scramble(mixed)
+        for at in range(*cell_span(rows, i)):
+            column, value = cell(rows, i, at)
+            word = _scramble(np.float64(value).view(np.uint64) + column * _GOLDEN)
+            mixed += word if value != 0 else np.uint64(0)
+        hashes[i] = _scramble(mixed + _GOLDEN)
     return hashes
 
 
@@ -154,7 +156,7 @@ def _join_gathered(first: list[Gathered], second: list[Gathered]) -> list[Gather
 def _merged(parts: list[Gathered]) -> Gathered:
     if len(parts) == 1:
         return parts[0]
-    hashes, weights, values = map(np.concatenate, zip(*parts, strict=True))
+    hashes, weights, values = map(stack, zip(*parts, strict=True))
     parts.clear()
     hashes, weights, first = _merge_copies(hashes, weights)
     return hashes, weights, values.take(first, axis=0)

@@ -33,6 +33,8 @@ def make_space(
 ) -> Space:
     """A space for ``n_centers`` centres that stay among the rows and the ``landmarks``."""
     box = box or bounding_box(rows)
+    if rows.sparse:  # Centring would make them dense.
+        return Space(rows, float_screen(np.zeros((1, rows.n_columns)), box.scale), spherical)
     screen = float_screen(landmarks, box.scale)
     origin = screen.origin[: rows.n_columns]
     np.minimum(np.maximum(origin, box.low), box.high, out=origin)

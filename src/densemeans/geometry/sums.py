@@ -5,27 +5,26 @@ two-sum). So a mean is, for all practical data, the correctly rounded one: it de
 the order of the rows, nor on the blocks, nor on which rows passed through the cluster before.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import convert, fma, load, load_part, splat, store
 from densemeans.engine.rows import Array
+from densemeans.engine.sparse import by_storage, cell, cell_span
 
 
 class Sums(NamedTuple):
-    """For some clusters: the weighted sum of each column, then the weight; and the row count."""
+    """For each cluster: the weighted sum of each column, then the weight; and the row count."""
 
-    clusters: Array
     pairs: Array  # Shaped (clusters, 2, columns and weight, padded to a multiple of 8).
     counts: Array  # Rows of no weight are not counted.
 
 
-def zero_sums(clusters: Array, n_columns: int) -> Sums:
-    """Empty sums for the clusters with these numbers."""
-    pairs = np.zeros((len(clusters), 2, (n_columns + 8) & -8))
-    return Sums(clusters, pairs, np.zeros(len(clusters), np.int64))
+def zero_sums(n_clusters: int, n_columns: int) -> Sums:
+    """The sums of no rows."""
+    return Sums(np.zeros((n_clusters, 2, (n_columns + 8) & -8)), np.zeros(n_clusters, np.int64))
 
 
 def cluster_weights(sums: Sums, n_columns: int) -> Array:
@@ -34,61 +33,70 @@ def cluster_weights(sums: Sums, n_columns: int) -> Array:
 
 
 @inner
-def _accumulate(pairs: Array, slot: int, at: int, values: Array, remainders: Array) -> None:
-    before = load(pairs, (slot, 0, at), 8)
+def _accumulate(pairs: Array, c: int, at: int, values: Any, remainders: Any, width: int) -> None:
+    before = load(pairs, (c, 0, at), width)
     after = before + values
     taken = after - before
     lost = (before - (after - taken)) + (values - taken)
-    store(pairs, (slot, 0, at), after)
-    store(pairs, (slot, 1, at), load(pairs, (slot, 1, at), 8) + (lost + remainders))
+    store(pairs, (c, 0, at), after)
+    store(pairs, (c, 1, at), load(pairs, (c, 1, at), width) + (lost + remainders))
 
 
 @inner
-def add_row(sums: Sums, slot: int, rows: Array, i: int, weight: float) -> None:
-    """Add a row to a cluster's sums or, with its weight negated, take it away."""
+def _add_dense(rows: Any, i: int, weight: float, pairs: Array, c: int) -> None:
     n_columns = rows.shape[1]
-    sums.counts[np.uint64(slot)] += 1 if weight > 0 else -1
     for at in range(0, n_columns + 1, 8):
         # The ones that pad the row add up its weight.
         values = convert(load_part(rows, (i, at), 8, n_columns - at, 1), np.float64)
         products = values * weight
-        _accumulate(sums.pairs, slot, at, products, fma(values, weight, 0.0 - products))
+        _accumulate(pairs, c, at, products, fma(values, weight, 0.0 - products), 8)
 
 
 @inner
-def write_mean(sums: Sums, slot: int, n_columns: int, out: Array) -> None:
-    """Write a cluster's mean to ``out``, which is as long as a line of the sums."""
-    pairs = sums.pairs
-    weight, weight_rest = pairs[slot, 0, n_columns], pairs[slot, 1, n_columns]
-    whole = splat(weight + weight_rest, 8)
-    for at in range(0, n_columns, 8):
-        high, low = load(pairs, (slot, 0, at), 8), load(pairs, (slot, 1, at), 8)
-        rough = (high + low) / whole
-        rest = fma(rough, -weight_rest, fma(rough, -weight, high) + low)
-        store(out, at, rough + rest / whole)
+def _add_sparse(rows: Any, i: int, weight: float, pairs: Array, c: int) -> None:
+    _accumulate(pairs, c, rows.shape[1], splat(weight, 1), splat(0.0, 1), 1)
+    for at in range(*cell_span(rows, i)):
+        column, value = cell(rows, i, at)
+        product = splat(value * weight, 1)
+        _accumulate(pairs, c, np.int64(column), product, fma(value, weight, 0.0 - product), 1)
+
+
+_add_row = by_storage(_add_dense, _add_sparse)
 
 
 @kernel
-def absorb(sums: Sums, slots: Array, part: Sums) -> None:
-    """Add each cluster of ``part`` to the given slot of ``sums``."""
-    for source in range(len(slots)):
-        sums.counts[slots[source]] += part.counts[source]
+def transfer(
+    rows: Any, weights: Array, labels: Array, moved: Array, old: Array, sums: Sums
+) -> None:
+    """Carry the moved rows from their old clusters' sums, if any, to those of their labels."""
+    pairs, counts = sums
+    for at in range(len(moved)):
+        i = np.uint32(moved[at])
+        for c, sign in (labels[i], 1), (old[at], -1):
+            if c >= 0:
+                counts[np.uint32(c)] += sign
+                _add_row(rows, i, sign * weights[i], pairs, c)
+
+
+@kernel
+def absorb(sums: Sums, part: Sums) -> None:
+    """Add ``part`` to ``sums``."""
+    for c in range(len(sums.counts)):
+        sums.counts[c] += part.counts[c]
         for at in range(0, sums.pairs.shape[2], 8):
-            high, low = load(part.pairs, (source, 0, at), 8), load(part.pairs, (source, 1, at), 8)
-            _accumulate(sums.pairs, slots[source], at, high, low)
+            high, low = load(part.pairs, (c, 0, at), 8), load(part.pairs, (c, 1, at), 8)
+            _accumulate(sums.pairs, c, at, high, low, 8)
 
 
-def join_sums(first: Sums, second: Sums) -> Sums:
-    """Combine two partial sums, whose clusters are listed in rising order."""
-    if len(first.clusters) and first.clusters[-1] == len(first.clusters) - 1 >= _last(second):
-        absorb(first, second.clusters, second)
-        return first
-    clusters = np.arange(max(_last(first), _last(second)) + 1)
-    joined = zero_sums(clusters, first.pairs.shape[2] - 1)
-    absorb(joined, first.clusters, first)
-    absorb(joined, second.clusters, second)
-    return joined
-
-
-def _last(sums: Sums) -> int:
-    return sums.clusters[-1] if len(sums.clusters) else -1
+@inner
+def write_mean(sums: Sums, c: int, n_columns: int, out: Array) -> None:
+    """Write a cluster's mean to ``out``: one line as long as those of the sums, ending in zeros."""
+    pairs = sums.pairs
+    weight, weight_rest = pairs[c, 0, n_columns], pairs[c, 1, n_columns]
+    inverse = 1 / (weight + weight_rest)
+    for at in range(0, n_columns, 8):
+        high = load_part(pairs, (c, 0, at), 8, n_columns - at, 0)
+        low = load_part(pairs, (c, 1, at), 8, n_columns - at, 0)
+        rough = (high + low) * inverse
+        rest = fma(rough, -weight_rest, fma(rough, -weight, high) + low)
+        store(out, (0, at), fma(rest, inverse, rough))

@@ -17,6 +17,7 @@ from densemeans.engine.lanes import (
     total,
 )
 from densemeans.engine.rows import Array, Block, Rows, State, require_finite
+from densemeans.engine.sparse import SparseValues
 from densemeans.errors import InputError
 from densemeans.geometry.distances import scale_for
 
@@ -49,6 +50,12 @@ def bounding_box(rows: Rows) -> Box:
 
 def _box_step(block: Block, state: State) -> tuple[Array, Array]:
     n_columns = block.values.shape[1]
+    if isinstance(block.values, SparseValues):  # One range for all columns serves as well.
+        require_finite(block)
+        cells = block.values.matrix.data
+        return np.full(n_columns, cells.min(initial=0), float), np.full(
+            n_columns, cells.max(initial=0), float
+        )
     limits = np.empty((2, n_columns + 8))
     limits[0], limits[1] = np.inf, -np.inf
     if not _widen(block.values, limits):
@@ -90,6 +97,11 @@ Moments = tuple[float, float, float, Array]
 
 def _spread_step(block: Block, state: State, origin: Array, scale: float) -> Moments:
     offsets = np.zeros(len(origin))
+    if isinstance(block.values, SparseValues):  # Their origin is zero.
+        scaled = block.values.matrix.astype(np.float64) * scale
+        offsets[: scaled.shape[1]] = scaled.T @ block.weights
+        lengths = scaled.power(2).sum(axis=1)
+        return lengths.max(), block.weights.sum(), (lengths * block.weights).sum(), offsets
     farthest, weight, squares = moments(block.values, block.weights, origin, scale, offsets)
     return farthest, weight, squares, offsets
 

@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 
-from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import fma, load_part, splat, total
+from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array
+from densemeans.geometry.distances import squared_distance, squared_length
 from densemeans.geometry.nearest import find_nearest
 from densemeans.geometry.screen import TILE, Screen
-from densemeans.geometry.sums import Sums, add_row, write_mean
+from densemeans.geometry.sums import Sums, write_mean
 
 # Each rounding of a bound goes to the safe side, by more than float32 can lose.
 _DOWN, _UP = np.float32(1 - 2.0**-22), 1 + 2.0**-20
@@ -58,18 +58,6 @@ def reassign(
 
 
 @kernel
-def transfer(
-    rows: Array, weights: Array, labels: Array, moved: Array, old: Array, slots: Array, sums: Sums
-) -> None:
-    """Carry the moved rows from their old clusters' sums to their new ones'."""
-    for at in range(len(moved)):
-        i = np.uint32(moved[at])
-        add_row(sums, slots[np.uint32(labels[i])], rows, i, weights[i])
-        if old[at] >= 0:
-            add_row(sums, slots[np.uint32(old[at])], rows, i, -weights[i])
-
-
-@kernel
 def move_centers(
     sums: Sums, centers: Array, spherical: bool, screen: Screen, shrink: Array
 ) -> tuple[float, float]:
@@ -78,22 +66,21 @@ def move_centers(
     Returns the sum of the scaled squared shifts, and the fall in J that they bring.
     """
     n_centers, n_columns = centers.shape
-    mean, shifts = np.empty(sums.pairs.shape[2]), np.zeros(n_centers)
+    mean, shifts = np.zeros((1, sums.pairs.shape[2])), np.zeros(n_centers)
     shifted = gain = 0.0
     for c in range(n_centers):
         if sums.counts[c] == 0:
             continue
         write_mean(sums, c, n_columns, mean)
-        length = 1.0
+        length = math.sqrt(squared_length(mean, 0, 1.0)) if spherical else 1.0
+        if length == 0:
+            continue
         if spherical:
-            length = math.sqrt(_squared_length(mean, n_columns))
-            if length == 0:
-                continue
+            for j in range(n_columns):
+                mean[0, j] /= length
+        shifts[c] = squared_distance(centers, c, mean, 0, screen.scale)
         for j in range(n_columns):
-            target = mean[j] / length if spherical else mean[j]
-            mean[j] = (target - centers[c, j]) * screen.scale
-            centers[c, j] = target
-        shifts[c] = _squared_length(mean, n_columns)
+            centers[c, j] = mean[0, j]
         shifted += shifts[c]
         gain += shifts[c] * length * (sums.pairs[c, 0, n_columns] + sums.pairs[c, 1, n_columns])
     note_shifts(shifts, screen, shrink)
@@ -110,12 +97,3 @@ def note_shifts(shifts: Array, screen: Screen, shrink: Array) -> None:
     for c in range(len(shifts)):
         rival = second if shifts[c] == largest else largest
         shrink[c] = (math.sqrt(shifts[c]) + math.sqrt(rival)) * (screen.zoom / screen.scale) * _UP
-
-
-@inner
-def _squared_length(values: Array, n_columns: int) -> float:
-    sums = splat(0.0, 8)
-    for at in range(0, n_columns, 8):
-        part = load_part(values, at, 8, n_columns - at, 0)
-        sums = fma(part, part, sums)
-    return total(sums)

@@ -1,22 +1,25 @@
 """Picking centres one at a time, each the best of a few candidate rows."""
 
+from typing import Any
+
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import fma, load, minimum, splat, store, total
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array
+from densemeans.engine.sparse import SparseValues, by_storage, cell, cell_span
 from densemeans.geometry.samples import Sample
 from densemeans.geometry.screen import (
     TILE,
     Screen,
     aligned_words,
-    encode_centers,
     fill_tile,
     line_of,
     tile_distances,
     word_count,
 )
+from densemeans.geometry.tiles import Room, center_words, screen_sparse, tile_room
 
 # Column-by-column distances per compiled call: about a tenth of a second, so Ctrl-C is noticed.
 _CALL_COST = 4e9
@@ -37,15 +40,20 @@ def spread_centers(
     so far, and the one that lowers the sum of w·d² most is picked.
     """
     if len(sample.values) <= n_centers:
-        return sample.values.astype(np.float64)
+        return sample.values[np.arange(len(sample.values))].astype(np.float64)
     draws = rng.random((n_centers, n_candidates))
-    n_rows, n_columns = sample.values.shape
+    n_rows, width = len(sample.values), sample.rows().width
     shares = np.zeros(-(-n_rows // TILE) * TILE, np.float32)
     shares[:n_rows] = sample.weights / sample.weights.sum()
     nearest = np.ones(len(shares), np.float32)
-    tiles = _tiles(sample.values, np.arange(n_rows, dtype=np.int32), screen)
+    everyone = np.arange(n_rows, dtype=np.int32)
+    tiles = (
+        everyone
+        if isinstance(sample.values, SparseValues)
+        else _tiles(sample.values, everyone, screen)
+    )
     picks = np.empty(len(draws), np.int64)
-    stride = int(_CALL_COST / (n_rows * (n_columns + 8) * draws.shape[1])) + 1
+    stride = int(_CALL_COST / (n_rows * (width + 8) * draws.shape[1])) + 1
     for first in range(0, len(draws), stride):
         announce("Seeding", first, len(draws))
         stop = min(first + stride, len(draws))
@@ -65,6 +73,20 @@ def _tiles(rows: Array, everyone: Array, screen: Screen) -> Array:
     return tiles
 
 
+@inner
+def _screen_transposed(
+    rows: Any, tiles: Array, first: int, words: Array, n_centers: int, screen: Screen, room: Room
+) -> Any:
+    n_words = word_count(rows.shape[1], screen)
+    return tile_distances(
+        tiles[first // TILE * n_words :], n_words, words, n_centers, screen, room[2]
+    )
+
+
+# Dense rows are transposed once for all the picks. Sparse rows come with their numbers instead.
+_screen_kept = by_storage(_screen_transposed, screen_sparse)
+
+
 @kernel
 def _pick(
     rows: Array,
@@ -77,10 +99,9 @@ def _pick(
     first: int,
     stop: int,
 ) -> None:
-    n_words, n_tiles = word_count(rows.shape[1], screen), len(shares) // TILE
-    n_candidates = draws.shape[1]
-    span = (n_candidates + 3) & -4
-    distances = aligned_words(n_tiles * span, TILE)
+    n_tiles, n_candidates = len(shares) // TILE, draws.shape[1]
+    span, room = (n_candidates + 3) & -4, tile_room(rows, n_candidates, screen)
+    distances = aligned_words(n_tiles * span + 16, TILE)
     candidates, places = np.empty((n_candidates, rows.shape[1])), np.empty(n_candidates, np.int64)
     running, left = np.empty(n_tiles), np.empty((n_candidates, TILE), np.float32)
     for step in range(first, stop):
@@ -91,16 +112,18 @@ def _pick(
         for c in range(n_candidates):
             places[c] = min(_locate(draws[step, c] * mass, running, shares, nearest), len(rows) - 1)
             for j in range(rows.shape[1]):
-                candidates[c, j] = rows[places[c], j]
+                candidates[c, j] = 0
+            for at in range(*cell_span(rows, places[c])):
+                column, value = cell(rows, places[c], at)
+                candidates[c, column] = value
             store(left, (c, 0), splat(np.float32(0), TILE))
-        words = encode_centers(candidates, screen)
+        words = center_words(rows, candidates, screen)
         if step == 0:
             for i in range(len(nearest)):
                 nearest[i] = np.inf
         for t in range(n_tiles):
-            tile_distances(
-                tiles[t * n_words :], n_words, words, n_candidates, screen, distances[t * span :]
-            )
+            into = room[0], room[1], distances[t * span :]
+            _screen_kept(rows, tiles, t * TILE, words, n_candidates, screen, into)
             share, before = load(shares, t * TILE, TILE), load(nearest, t * TILE, TILE)
             for c in range(n_candidates):
                 after = minimum(line_of(distances, t * span + c), before)

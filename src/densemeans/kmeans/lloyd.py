@@ -8,18 +8,22 @@ import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
-from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
+from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.geometry.distances import cluster_errors, unit_length
-from densemeans.geometry.screen import Screen, encode_centers
+from densemeans.geometry.screen import Screen
 from densemeans.geometry.space import Space
-from densemeans.geometry.sums import Sums, absorb, cluster_weights, join_sums, zero_sums
-from densemeans.kmeans.bounds import move_centers, note_shifts, reassign, transfer
-from densemeans.kmeans.empties import LABEL, WEIGHT, costliest_rows
+from densemeans.geometry.sums import Sums, cluster_weights, transfer, zero_sums
+from densemeans.geometry.tiles import center_words
+from densemeans.kmeans.bounds import move_centers, note_shifts, reassign
+from densemeans.kmeans.changes import Changes, Moves
+from densemeans.kmeans.empties import costliest_rows
 
 # Measured: up to this cost of a pass, one thread in compiled code beats several driven by Python.
 _SMALL_PASS = 3e7
 # The most iterations between returns to Python, where Ctrl-C is noticed.
 _ROUNDS = 100
+# Moving one value of one centre costs about this much, in the units of `pass_cost`.
+_CENTER_CELL = 50
 
 
 class Stop(NamedTuple):
@@ -92,14 +96,14 @@ class _Loop:
     def __init__(self, space: Space, start: Array) -> None:
         rows, self.screen, self.spherical = space.rows, space.screen, space.spherical
         self.centers = np.array(start, np.float64, order="C")
-        cost = pass_cost(rows.n_rows, rows.n_columns, len(start))
+        cost = pass_cost(rows.n_rows, rows.width, len(start)) + _CENTER_CELL * start.size
         if self.spherical:
             self.centers = unit_length(self.centers)
         self.small = isinstance(rows, ArrayRows) and cost <= _SMALL_PASS
         self.rows = rows.whole() if isinstance(rows, ArrayRows) and self.small else rows.fresh()
-        self.sums = zero_sums(np.arange(len(start)), rows.n_columns)
+        self.sums = zero_sums(*start.shape)
         self.shrink = np.zeros(len(start) + 1, np.float32)
-        self.origins, self.examined = self.sums.clusters, 0
+        self.origins, self.examined = np.arange(len(start)), 0
 
     @property
     def weights(self) -> Array:
@@ -113,12 +117,15 @@ class _Loop:
         while n_iter < stop.max_iter and not settled:
             announce("Refining", n_iter, stop.max_iter)
             if moved >= 0:
-                empty, table = self.spare_rows()
-                if moved == 0 and not len(empty):
+                spare = self.spare_rows()
+                if moved == 0 and spare is None:
                     return n_iter + 1
-                sums = self._with_rows_taken(empty, table) if len(empty) else self.sums
+                sums = self.sums
+                if spare is not None:  # The rows count for their new clusters in this move only.
+                    sums = Sums(sums.pairs.copy(), sums.counts.copy())
+                    spare.apply(sums)
                 change = move_centers(sums, self.centers, self.spherical, self.screen, self.shrink)
-                settled = not len(empty) and change[0] <= stop.shift and change[1] <= stop.gain
+                settled = spare is None and change[0] <= stop.shift and change[1] <= stop.gain
                 n_iter += 1
             rounds = 0 if settled else min(stop.max_iter - n_iter, _ROUNDS)
             if self.small and rounds:
@@ -132,13 +139,15 @@ class _Loop:
         """Label the rows for the present centres, and return how many moved."""
         if self.small:
             return self._run_alone(0, Stop())[0]
-        words = encode_centers(self.centers, self.screen)
-        moved, examined, change = self.rows.fold(
-            _assign_step, self.centers, words, self.shrink, self.screen, combine=_join
+        # The rows' storage alone decides the words' form, and sparse rows are always in memory.
+        like = self.rows.values if isinstance(self.rows, ArrayRows) else self.centers
+        words = center_words(like, self.centers, self.screen)
+        changes = self.rows.fold(
+            _assign_step, self.centers, words, self.shrink, self.screen, combine=Changes.join
         )
-        absorb(self.sums, change.clusters, change)
-        self.examined += examined
-        return moved
+        changes.apply(self.sums)
+        self.examined += changes.examined
+        return changes.moved
 
     def place(self, centers: Array) -> None:
         """Put the centres elsewhere, and label the rows for them."""
@@ -151,38 +160,31 @@ class _Loop:
     def reorder(self, order: Array) -> int:
         """Keep the clusters listed, in that order, and return how many tied rows then moved."""
         numbers = np.zeros(len(self.centers), np.int32)
-        numbers[order] = clusters = np.arange(len(order))
+        numbers[order] = np.arange(len(order))
         self.rows.fold(_renumber_step, numbers)
         self.centers, self.origins = self.centers[order], self.origins[order]
-        self.sums = Sums(clusters, self.sums.pairs[order], self.sums.counts[order])
+        self.sums = Sums(self.sums.pairs[order], self.sums.counts[order])
         self.shrink = np.zeros(len(order) + 1, np.float32)
         return self.assign()
 
     def fill_empties(self) -> None:
         """Put each empty cluster's centre on a row or, if no row is left for it, drop it."""
         while not self.sums.counts.all():
-            empty, table = self.spare_rows()
-            if len(empty):
-                centers = self.centers.copy()
-                centers[empty] = table[:, :LABEL]
-                self.place(centers)
-            else:
+            if (spare := self.spare_rows()) is None:
                 self.reorder(self.sums.counts.nonzero()[0])
+            else:
+                centers = self.centers.copy()
+                centers[spare.new] = spare.values
+                self.place(centers)
 
-    def spare_rows(self) -> tuple[Array, Array]:
-        """The empty clusters for which a row can be found, and a table of those rows."""
-        empty = (self.sums.counts == 0).nonzero()[0]
-        if not len(empty):
-            return empty, empty
-        table = costliest_rows(self.rows, self.centers, self.screen.scale, len(empty))
-        return empty[: len(table)], table
-
-    def _with_rows_taken(self, empty: Array, table: Array) -> Sums:
-        sums = Sums(*(array.copy() for array in self.sums))
-        values, weights = frozen(table[:, :LABEL], self.rows.dtype), frozen(table[:, WEIGHT])
-        taken, donors = np.arange(len(empty), dtype=np.int32), table[:, LABEL].astype(np.int32)
-        transfer(values, weights, empty.astype(np.int32), taken, donors, sums.clusters, sums)
-        return sums
+    def spare_rows(self) -> Moves | None:
+        """The rows that would fill empty clusters, if there are such clusters and such rows."""
+        if self.sums.counts.all():
+            return None
+        empty = (self.sums.counts == 0).nonzero()[0].astype(np.int32)
+        found = costliest_rows(self.rows, self.centers, self.screen.scale, len(empty))
+        count = len(found.costs)
+        return Moves(found.values, found.weights, empty[:count], found.labels) if count else None
 
     def _run_alone(self, rounds: int, stop: Stop) -> tuple[int, int, bool]:
         moved, rounds, settled, examined = self.rows.fold(_alone_step, self, rounds, stop)
@@ -205,20 +207,12 @@ def _renumber_step(block: Block, state: State, numbers: Array) -> None:
 
 def _assign_step(
     block: Block, state: State, centers: Array, words: Array, shrink: Array, screen: Screen
-) -> tuple[int, int, Sums]:
+) -> Changes:
     rows, weights, labels, slack = _bounds(block, state)
     moved, old, examined = reassign(rows, weights, labels, slack, centers, words, shrink, screen)
-    clusters = slots = np.arange(len(centers))
-    if 2 * len(moved) < len(centers):  # Few rows moved: send only the sums that they touch.
-        clusters = np.union1d(labels[moved], old[old >= 0]).astype(np.int64)
-        slots = np.searchsorted(clusters, slots)
-    change = zero_sums(clusters, rows.shape[1])
-    transfer(rows, weights, labels, moved, old, slots, change)
-    return len(moved), examined, change
-
-
-def _join(first: tuple[int, int, Sums], second: tuple[int, int, Sums]) -> tuple[int, int, Sums]:
-    return first[0] + second[0], first[1] + second[1], join_sums(first[2], second[2])
+    changes = Changes(centers.shape, len(moved), examined)
+    changes.record(block, labels, moved, old)
+    return changes
 
 
 def _alone_step(
@@ -246,9 +240,9 @@ def _iterate(
     """Assign, then run up to ``rounds`` uneventful iterations without returning to Python."""
     done, examined, settled = 0, 0, False
     while True:
-        words = encode_centers(centers, screen)
+        words = center_words(rows, centers, screen)
         moved, old, n_due = reassign(rows, weights, labels, slack, centers, words, shrink, screen)
-        transfer(rows, weights, labels, moved, old, sums.clusters, sums)
+        transfer(rows, weights, labels, moved, old, sums)
         examined += n_due
         eventful = settled or len(moved) == 0
         for count in sums.counts:

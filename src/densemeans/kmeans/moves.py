@@ -5,19 +5,15 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import store
 from densemeans.engine.rows import Array, Block, State
-from densemeans.geometry.distances import squared_distance
+from densemeans.geometry.distances import center_distance, squared_distance
 from densemeans.geometry.nearest import two_least
 from densemeans.geometry.samples import Sample
 from densemeans.geometry.screen import (
     TILE,
     Screen,
-    aligned_words,
-    encode_centers,
-    fill_tile,
-    tile_distances,
-    word_count,
 )
 from densemeans.geometry.space import Space
+from densemeans.geometry.tiles import center_words, screen_tile, tile_room
 from densemeans.kmeans.lloyd import Solution
 
 # A new centre starts this far along the way from an old one to a member, which splits the cluster,
@@ -44,18 +40,18 @@ def _members(
     rows: Array, weights: Array, labels: Array, centers: Array, scale: float, targets: Array
 ) -> Array:
     """For each cluster, the row at which its running error passes its target."""
-    members = np.zeros(len(centers), np.int64)
+    members, memo = np.zeros(len(centers), np.int64), np.zeros(len(centers))
     for i in range(len(rows)):
         label = np.uint32(labels[i])
         if targets[label] >= 0:
-            targets[label] -= weights[i] * squared_distance(rows, i, centers, label, scale)
+            targets[label] -= weights[i] * center_distance(rows, i, centers, label, scale, memo)
             members[label] = i
     return members
 
 
-def drop_centers(space: Space, centers: Array, n_kept: int) -> Array:
+def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> Array:
     """Drop the centres whose loss costs least, but never one that a dropped centre relies on."""
-    words = encode_centers(centers, space.screen)
+    words = center_words(sample.values, centers, space.screen)
     losses = space.rows.fold(_loss_step, words, len(centers), space.screen, combine=np.add)
     neighbours = _nearest_others(centers, space.screen.scale).tolist()
     dropped: list[int] = []
@@ -81,14 +77,11 @@ def _losses(
     rows: Array, weights: Array, everyone: Array, words: Array, n_centers: int, screen: Screen
 ) -> Array:
     """How much J would rise if each centre's rows went to their next nearest."""
-    n_words = word_count(rows.shape[1], screen)
-    lines, tile = aligned_words(TILE, n_words), aligned_words(n_words, TILE)
-    distances, losses = aligned_words(n_centers, TILE), np.zeros(n_centers)
+    room, losses = tile_room(rows, n_centers, screen), np.zeros(n_centers)
     labels, rises = np.empty(TILE, np.int32), np.empty(TILE, np.float32)
     for first in range(0, len(rows), TILE):
-        fill_tile(rows, everyone, first, len(rows), screen, lines, tile)
-        tile_distances(tile, n_words, words, n_centers, screen, distances)
-        label, best, second = two_least(distances, n_centers)
+        screen_tile(rows, everyone, first, words, n_centers, screen, room)
+        label, best, second = two_least(room[2], n_centers)
         store(labels, 0, label)
         store(rises, 0, second - best)
         for lane in range(min(TILE, len(rows) - first)):

@@ -34,7 +34,7 @@ class Problem:
     @property
     def sample_size(self) -> int:
         """The rows that the default seeding and the search work on."""
-        k, n_columns = self.n_clusters, self.rows.n_columns
+        k, n_columns = self.n_clusters, self.rows.width
         cheap = min(int(_CHEAP_PASS / pass_cost(1, n_columns, k)), _MOST_CHEAP_ROWS)
         wanted = min(max(_ROWS_PER_CLUSTER * k, cheap), _MOST_CELLS // (n_columns + 16))
         return max(wanted, _FEWEST_PER_CLUSTER * k, _FEWEST_ROWS)

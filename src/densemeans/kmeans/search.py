@@ -44,7 +44,7 @@ class Search:
         best = self.refine(best.centers, _TRIAL_GAIN * best.error)
         k = len(best.centers)
         depth = min(depth or max(_DEPTH, int(k * _DEPTH_SHARE)), k if k > 1 else 0)
-        allowed = max(_PASSES, _COST / pass_cost(*self.sample.values.shape, k))
+        allowed = max(_PASSES, _COST / pass_cost(self.space.rows.n_rows, self.space.rows.width, k))
         left, limit = patience, self.passes + allowed * patience / PATIENCE
         while left > 0 and depth and best.error > 0 and self.passes < limit:
             announce("Searching", patience - left, patience)
@@ -65,13 +65,15 @@ class Search:
         grown = add_centers(self.sample, self.space, solution, clusters, self.rng)
         grown = self.refine(grown, _GROWN_GAIN * solution.error).centers
         self.passes += 1
-        return self.refine(drop_centers(self.space, grown, k), _TRIAL_GAIN * solution.error)
+        return self.refine(
+            drop_centers(self.sample, self.space, grown, k), _TRIAL_GAIN * solution.error
+        )
 
     def polish(self, solution: Solution) -> Solution:
         """Move single rows, then let Lloyd's loop settle."""
         least_gain = FINAL_GAIN * solution.error
-        if not self.space.spherical and self.sample.exact:
-            centers = move_rows(self.sample, self.space.screen, solution, least_gain)
+        if self.sample.exact:
+            centers = move_rows(self.sample, self.space, solution, least_gain)
             polished = self.refine(centers, least_gain)
             if polished.error < solution.error:
                 return polished

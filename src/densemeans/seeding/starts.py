@@ -11,6 +11,8 @@ from densemeans.kmeans.fit import Clustering, Settings, fit_from
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import find_seeding
 
+_SPARSE_SEEDINGS = "density", "k-means++", "random"
+
 
 def run_kmeans(
     problem: Problem,
@@ -36,6 +38,10 @@ def starts(
     """The starting centres of each run: one run, unless ``init`` draws at random."""
     if isinstance(init, str):
         seeding = find_seeding(init)
+        if problem.rows.sparse and init not in _SPARSE_SEEDINGS:
+            raise InputError(
+                f"init={init!r} needs dense rows; for sparse ones use {' or '.join(_SPARSE_SEEDINGS)}"
+            )
         if not seeding.restarts:
             yield seeding.choose(problem, **options)
             return
@@ -47,7 +53,8 @@ def starts(
     elif callable(init):
         rows, state = problem.rows, _legacy_generator(random_state)
         problem.box  # noqa: B018  # The user's function should never meet NaN.
-        values = rows.values if isinstance(rows, ArrayRows) else problem.sample().values
+        values: Any = rows.values if isinstance(rows, ArrayRows) else problem.sample().values
+        values = values.matrix if rows.sparse else values
         for _ in range(1 if isinstance(n_init, str) else n_init):
             yield _checked(init(values, problem.n_clusters, random_state=state), problem)
     else:

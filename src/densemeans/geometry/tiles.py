@@ -1,0 +1,119 @@
+"""Screening a tile of dense or sparse rows against all centres, behind one set of names."""
+
+from typing import Any
+
+import numpy as np
+
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.lanes import (
+    fma,
+    load,
+    maximum,
+    minimum,
+    reinterpret,
+    splat,
+    sqrt,
+    store,
+    transpose,
+)
+from densemeans.engine.rows import Array
+from densemeans.engine.sparse import by_storage, cell, cell_span
+from densemeans.geometry.screen import (
+    TILE,
+    Screen,
+    aligned_words,
+    encode_centers,
+    fill_tile,
+    line_of,
+    tile_distances,
+    word_count,
+)
+
+Room = tuple[Array, Array, Array]  # Lines of words, a tile, and a line of distances per centre.
+
+
+@kernel
+def _dense_words(rows: Any, centers: Array, screen: Screen) -> Array:
+    return encode_centers(centers, screen)
+
+
+@kernel
+def _sparse_words(rows: Any, centers: Array, screen: Screen) -> Array:
+    """A line per column with every centre's value, and a last line of squared lengths."""
+    n_centers, n_columns = centers.shape
+    width = (n_centers + TILE - 1) & -TILE
+    words, lengths = aligned_words(n_columns + 1, width), np.zeros(width)
+    for first in range(0, width, 16):
+        for j in range(n_columns):
+            for c in range(first, first + 16):
+                value = centers[c, j] * screen.zoom if c < n_centers else 0.0
+                words[j, c], lengths[c] = np.float32(value).view(np.int32), lengths[c] + value**2
+    for c in range(width):
+        words[n_columns, c] = np.float32(lengths[c]).view(np.int32)
+    return words
+
+
+@kernel
+def _dense_room(rows: Any, n_centers: int, screen: Screen) -> Room:
+    n_words = word_count(rows.shape[1], screen)
+    return (
+        aligned_words(TILE, n_words),
+        aligned_words(n_words, TILE),
+        aligned_words(n_centers, TILE),
+    )
+
+
+@kernel
+def _sparse_room(rows: Any, n_centers: int, screen: Screen) -> Room:
+    lines = aligned_words(TILE, n_centers + TILE)
+    return lines, aligned_words(0, TILE), aligned_words(n_centers, TILE)
+
+
+@inner
+def _screen_dense(
+    rows: Any, picks: Array, first: int, words: Array, n_centers: int, screen: Screen, room: Room
+) -> Any:
+    lines, tile, distances = room
+    fill_tile(rows, picks, first, len(picks), screen, lines, tile)
+    n_words = word_count(rows.shape[1], screen)
+    return tile_distances(tile, n_words, words, n_centers, screen, distances)
+
+
+@inner
+def screen_sparse(
+    rows: Any, picks: Array, first: int, words: Array, n_centers: int, screen: Screen, room: Room
+) -> Any:
+    """|x|² + |c|² - 2x·c over the stored cells, with the centres in the lanes; then transposed."""
+    lines, _, distances = room
+    last, longest, error = rows.shape[1], 0.0, 0.0
+    for c in range(n_centers):
+        longest = max(longest, np.int32(words[last, c]).view(np.float32))
+    for lane in range(TILE):
+        i = picks[min(first + lane, len(picks) - 1)]
+        start, stop = cell_span(rows, i)
+        length = 0.0
+        for c in range(0, n_centers, TILE):
+            products, length = splat(np.float32(0), TILE), 0.0
+            for at in range(start, stop):
+                column, value = cell(rows, i, at)
+                across = reinterpret(load(words, (column, c), TILE), np.float32)
+                products = fma(across, value * screen.zoom, products)
+                length += (value * screen.zoom) ** 2
+            lengths = reinterpret(load(words, (last, c), TILE), np.float32) + length
+            store(lines, (lane, c), reinterpret(maximum(0, fma(products, -2, lengths)), np.int32))
+        error = max(error, (stop - start + 12) * (2.0**-24 * (length + longest) + 1e-37))
+    for c in range(0, n_centers, 16):
+        for lane in range(0, TILE, 16):
+            transpose(lines, (lane, c), distances, (c, lane), 16)
+    least = line_of(distances, 0)
+    for c in range(1, n_centers):
+        least = minimum(line_of(distances, c), least)
+    return error / sqrt(maximum(least, error))  # An error in the square, as one in the distance.
+
+
+# The centres, made ready for `screen_tile`.
+center_words = by_storage(_dense_words, _sparse_words)
+# The room that `screen_tile` works in. Its last part receives the squared distances.
+tile_room = by_storage(_dense_room, _sparse_room)
+# Screen the rows `picks[first : first + TILE]`, and return each lane's blur.
+screen_tile = by_storage(_screen_dense, screen_sparse)
