@@ -14,7 +14,7 @@ from densemeans.seeding.pool import Limits, leveled
 
 # In the units of `pass_cost`, measured: the first passes of all runs that take several seconds,
 # and what starting a run costs.
-_BUDGET, _START_COST = 3e10, 5e5
+_BUDGET, _START_COST = 1.5e11, 5e5
 
 
 def global_kmeans(problem: Problem, exact: bool = False) -> Array:
