@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from densemeans import __version__
+from densemeans.cli.startup import tune_process
 from densemeans.cli.terminal import printable, sentence
 from densemeans.errors import InputError
 
@@ -18,6 +19,7 @@ from densemeans.errors import InputError
 COMMANDS = [
     "fit",
     "predict",
+    "segment",
 ]
 
 
@@ -75,13 +77,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    # Imports make a million objects that never die: collecting at Python's usual pace, and again
-    # at exit, took a fifth of a small run.
-    gc.set_threshold(500_000)
+    tune_process()
     try:
         cli(prog_name="densemeans")
     finally:
-        gc.freeze()
+        gc.freeze()  # Spares the last collection, a tenth of a second.
 
 
 def _unwind(number: int, frame: Any) -> NoReturn:

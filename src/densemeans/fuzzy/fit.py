@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from densemeans.engine.rows import Array, ArrayRows, Block, State
+from densemeans.engine.rows import Array, ArrayRows
 from densemeans.fuzzy.defaults import choose_m
 from densemeans.fuzzy.density import weigh_by_density
-from densemeans.fuzzy.loop import Assignment, Coupled, Independent, Update, iterate, span
+from densemeans.fuzzy.loop import Assignment, Coupled, Independent, Update, attach, iterate
 from densemeans.fuzzy.methods import Method, Settings, make_rule
 from densemeans.fuzzy.model import Model, Training, assign
 from densemeans.fuzzy.neighbors import blend, fade, find_neighbors, mean_distance
@@ -107,7 +107,7 @@ def _with_neighbors(
             else Coupled(rows, frame, rule, neighbors, masses)
         )
         found, n_iter = _run(update, start, settings, keep_order)
-        rows.fold(_attach_step, found.memberships)
+        rows.fold(attach, "memberships", found.memberships)
         known = found.memberships, found.labels
         model = Model(
             frame, rule, Training(rows.values, rows.weights, *known, count, strength, reach)
@@ -118,7 +118,3 @@ def _with_neighbors(
         return Partition(found, model, judge(rows, found.centers, frame.scale), n_iter)
 
     return solve
-
-
-def _attach_step(block: Block, state: State, memberships: Array) -> None:
-    state["memberships"] = memberships[span(block)]

@@ -47,7 +47,7 @@ class Independent:
         return self.rows.fold(_movement_step, self._terms(), before, after, combine=max)
 
     def finish(self, centers: Array, ordering: Ordering | None = None) -> Assignment:
-        """Assign the rows to centres given in their own units, and leave the result in the state."""
+        """Assign the rows to centres in their own units. The state keeps the result."""
         rows, whole = self.rows, None
         if ordering is not None:
             sizes = rows.fold(_size_step, self._terms(), self.frame.enter(centers), combine=np.add)
@@ -71,6 +71,11 @@ class Independent:
 def span(block: Block) -> slice:
     """Where the block lies among all rows."""
     return slice(block.start, block.start + len(block.values))
+
+
+def attach(block: Block, state: State, name: str, whole: Array) -> None:
+    """The step that puts the block's part of an array in its state."""
+    state[name] = whole[span(block)]
 
 
 def _sweep_alone(block: Block, state: State, terms: tuple, centers: Array, **outputs: Any) -> Tally:

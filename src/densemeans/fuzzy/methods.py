@@ -42,7 +42,7 @@ METHODS = {
 
 @dataclass(frozen=True)
 class Settings:
-    """The estimators' parameters of the same names. An ``m`` of ``None`` is chosen from the rows."""
+    """The estimators' parameters of the same names. ``m`` is ``None`` for "auto"."""
 
     m: float | None = None
     max_iter: int = 500

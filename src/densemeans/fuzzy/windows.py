@@ -1,0 +1,129 @@
+"""The neighbours of pixels: a window of three along each axis, clipped at the edge and the mask."""
+
+import itertools
+import math
+
+import numpy as np
+
+from densemeans.engine.compiling import kernel
+from densemeans.engine.lanes import fma, load, splat, store
+from densemeans.engine.rows import Array, ArrayRows, Block, State, frozen
+from densemeans.fuzzy.loop import span, spare_table
+from densemeans.fuzzy.neighbors import Neighbors, blend
+from densemeans.fuzzy.sheets import LANES
+from densemeans.geometry.distances import squared_distance
+
+_SIGMA_PER_MEDIAN = 1.4826  # Of the absolute value of a Gaussian.
+
+
+class Windows:
+    """The pixels inside a mask, as rows in C order, on a grid with an empty border.
+
+    The border and the pixels outside the mask hold no penalty, so no window needs a special case.
+    """
+
+    def __init__(self, inside: Array) -> None:
+        self.inside = np.atleast_1d(inside.squeeze())
+        padded = np.pad(self.inside, 1)
+        self.slots, self.n_slots = np.flatnonzero(padded).astype(np.int32), padded.size
+        steps = np.array([s for s in itertools.product((-1, 0, 1), repeat=padded.ndim) if any(s)])
+        self.offsets = steps @ [math.prod(padded.shape[axis + 1 :]) for axis in range(padded.ndim)]
+        self.strengths = 1 / (1 + np.linalg.norm(steps, axis=1))
+
+    def gather(self, rows: slice, penalties: Array) -> Array:
+        """The weighted sum of the neighbours' penalties, for these rows."""
+        slots = self.slots[rows]
+        out = spare_table(len(slots), penalties.shape[1], penalties.dtype)
+        _gather(slots, self.offsets, self.strengths, penalties, out)
+        return out
+
+    def densities(self, rows: ArrayRows, scale: float, width: float) -> Array:
+        """Each pixel's mean of 1 / sqrt(d² + width²) over its window, scaled to a mean of 1."""
+        out, numbers = np.empty(rows.n_rows), self._row_numbers()
+
+        def step(block: Block, state: State) -> None:
+            slots, part = self.slots[span(block)], out[span(block)]
+            _densities(rows.values, numbers, slots, self.offsets, scale, width, part)
+
+        rows.fold(step)
+        out /= out.mean()
+        return out
+
+    def blended(self, rows: ArrayRows, alpha: float, scale: float) -> tuple[Array, Array]:
+        """The rows and offsets of ``blend``."""
+        values, offsets = np.empty_like(rows.values), np.empty((rows.n_rows, 1), rows.dtype)
+        numbers = self._row_numbers()
+
+        def step(block: Block, state: State) -> None:
+            at = span(block)
+            indices = numbers[self.slots[at, None] + self.offsets]
+            neighbors = Neighbors(np.maximum(indices, 0), indices >= 0, rows.n_rows)
+            values[at], offsets[at] = blend(block.values, rows.values, neighbors, alpha, scale)
+
+        rows.fold(step)
+        return values, offsets
+
+    def noise(self, values: Array) -> float:
+        """The noise's standard deviation, with the channels' variances added.
+
+        Second differences along every axis cancel smooth shading and straight edges (Immerkær
+        1996), and the median ignores what other edges leave.
+        """
+        axes = [axis for axis, length in enumerate(self.inside.shape) if length > 2]
+        whole = self.inside
+        for axis in axes:
+            lines = np.moveaxis(whole, axis, 0)
+            whole = np.moveaxis(lines[:-2] & lines[1:-1] & lines[2:], 0, axis)
+        if not axes or not whole.any():
+            return 0.0
+        variance = 0.0
+        for channel in values.T:
+            residue = np.zeros(self.inside.shape, values.dtype)
+            residue[self.inside] = channel
+            for axis in axes:
+                residue = np.diff(residue, 2, axis)
+            variance += float(np.median(np.abs(residue[whole]), overwrite_input=True)) ** 2
+        return _SIGMA_PER_MEDIAN * math.sqrt(variance / 6 ** len(axes))
+
+    def _row_numbers(self) -> Array:
+        numbers = np.full(self.n_slots, -1, np.int32)
+        numbers[self.slots] = np.arange(len(self.slots), dtype=np.int32)
+        return frozen(numbers)
+
+
+@kernel
+def _gather(slots: Array, offsets: Array, strengths: Array, penalties: Array, out: Array) -> None:
+    """Along a run of adjacent pixels, all clusters' penalties form one line to add up."""
+    k, first = out.shape[1], 0
+    while first < len(slots):
+        stop = first + 1
+        while stop < len(slots) and slots[stop] == slots[stop - 1] + 1:
+            stop += 1
+        for at in range(0, (stop - first) * k, LANES):
+            sums = splat(out.dtype.type(0), LANES)
+            for j in range(len(offsets)):
+                line = load(penalties, (slots[first] + offsets[j], at), LANES)
+                sums = fma(line, strengths[j], sums)
+            store(out, (first, at), sums)  # The next run overwrites any lanes too many.
+        first = stop
+
+
+@kernel
+def _densities(
+    values: Array,
+    numbers: Array,
+    slots: Array,
+    offsets: Array,
+    scale: float,
+    width: float,
+    out: Array,
+) -> None:
+    for i in range(len(slots)):
+        density, count = 0.0, 0
+        for offset in offsets:
+            other = numbers[np.uint64(slots[i] + offset)]
+            if other >= 0:
+                square = squared_distance(values, numbers[slots[i]], values, other, scale)
+                density += 1 / math.sqrt(square + width * width)
+                count += 1
+        out[i] = density / count if count else 1 / width
