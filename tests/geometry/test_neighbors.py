@@ -46,6 +46,20 @@ def test_scale_and_offset_change_nothing(factor, offset):
     np.testing.assert_allclose(distances / factor, expected[1], rtol=1e-4)
 
 
+@pytest.mark.parametrize("width", [13, 32, 75])
+@pytest.mark.parametrize("layout", ["plain", "ties", "tiny", "huge", "two far halves", "far row"])
+def test_the_screen_loses_no_neighbour(width, layout):
+    rows = blobs(1400, width, 3)[0]
+    factor = {"tiny": 2.0**-560, "huge": 2.0**500}.get(layout, 1.0)
+    if layout == "ties":
+        rows = (rows / 2).round() + 1e-7 * (rows > 0)
+    rows[::2] += 1e8 * (layout == "two far halves")
+    rows[-1] += 1e40 * (layout == "far row")
+    for points, queries in (rows[:800], rows[800:]), (rows[800:], rows[:800]):
+        found = nearest_neighbors(points * factor, queries * factor, 3)
+        np.testing.assert_array_equal(found.indices, naive.nearest_neighbors(points, queries, 3)[0])
+
+
 def test_values_of_every_magnitude_keep_their_neighbours():
     points = 2.0 ** np.arange(-400, 400)[:, None]
     assert_as_naive(points, points, 3)

@@ -11,6 +11,7 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.geometry.neighbors import ABSENT, nearest_keys
+from densemeans.geometry.survey import bounding_box
 from densemeans.geometry.tree import Frame, build_tree, frame_around
 
 
@@ -27,7 +28,7 @@ class DensityClusters:
 def dbscan(rows: ArrayRows, eps: float | None, min_samples: int) -> DensityClusters:
     """Cluster the rows. Without ``eps``, choose it. Rows of zero weight only receive a label."""
     values, n_jobs, enough = frozen(rows.values, np.float64), rows.n_jobs, float(min_samples)
-    frame = frame_around(values, n_jobs=n_jobs)
+    frame = frame_around(values, values, n_jobs)
     if eps is None:
         announce("Choosing eps")
         eps = knee_radius(rows, min_samples)
@@ -57,10 +58,10 @@ def dbscan(rows: ArrayRows, eps: float | None, min_samples: int) -> DensityClust
 def nearest_core_labels(rows: ArrayRows, cores: Array, labels: Array, eps: float) -> Array:
     """The label of each row's nearest core row within ``eps``, or -1: the rule for border rows."""
     if not len(cores):
-        frame_around(rows.values, n_jobs=rows.n_jobs)  # Cells must be finite all the same.
+        bounding_box(rows)  # Cells must be finite all the same.
         return np.full(rows.n_rows, -1)
     cores, n_jobs = frozen(cores, np.float64), rows.n_jobs
-    frame = frame_around(rows.values, cores, n_jobs=n_jobs)
+    frame = frame_around(rows.values, cores, n_jobs)
     tree, queries = build_tree(cores, frame, n_jobs), build_tree(rows.values, frame, n_jobs)
     names, sets = np.unique(labels, return_inverse=True)
     sets = sets[tree.order]

@@ -8,7 +8,8 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, load_part, lowest_bit, splat, total, where
 from densemeans.engine.rows import Array
-from densemeans.geometry.tree import LEAF, Tree, across_boxes, lanes_of, over_leaves, to_box, to_rows
+from densemeans.geometry.tree import LEAF, Tree, over_leaves
+from densemeans.geometry.tree_distances import all_within, lanes_of, load_tile, new_tile, sift, to_box, to_rows
 
 # Weights are rounded up to this many bits below `min_samples`, which makes their sums exact.
 _WEIGHT_BITS = 44
@@ -49,8 +50,9 @@ def _node_weights(tree: Tree, weights: Array) -> Array:
 def _count(
     tree: Tree, leaves: Array, weights: Array, masses: Array, limit: float, enough: float, sums: Array
 ) -> None:
-    nodes = np.empty(tree.depth + 2, np.int64)
+    nodes, tile = np.empty(tree.depth + 2, np.int64), new_tile(tree)
     for leaf in leaves:
+        load_tile(tree, leaf, tile)
         start, short = tree.starts[leaf], lanes_of(tree, leaf)
         top = stack_relatives(tree, leaf, nodes)
         while top and short:
@@ -59,12 +61,14 @@ def _count(
             needy = short & bits(to_box(tree, leaf, tree, node) <= limit)
             if not needy:
                 continue
-            inside, child = across_boxes(tree, leaf, node) <= limit, tree.children[node]
+            inside, child = all_within(tree, leaf, node, limit), tree.children[node]
             if child and not inside:
                 later = np.int64(tree.starts[node] < start)
                 nodes[top], nodes[top + 1] = child + 1 - later, child + later
                 top += 2
                 continue
+            if not inside and node != leaf:
+                needy = sift(tile, needy, splat(limit, LEAF), tree, node)
             present = splat(0.0, LEAF) if inside else _leaf_weights(tree, node, weights)
             while needy:
                 lane = lowest_bit(needy)

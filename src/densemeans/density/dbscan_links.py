@@ -14,9 +14,10 @@ from numba.extending import intrinsic
 
 from densemeans.density.dbscan_cores import stack_relatives
 from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import address, bits, lowest_bit
+from densemeans.engine.lanes import address, bits, lowest_bit, splat
 from densemeans.engine.rows import Array
-from densemeans.geometry.tree import LEAF, Tree, over_leaves, to_box, to_rows
+from densemeans.geometry.tree import LEAF, Tree, over_leaves
+from densemeans.geometry.tree_distances import load_tile, new_tile, sift, to_box, to_rows
 
 # A node's mark is the position of a core row that stands for all of its own, or one of these.
 _MIXED, _EMPTY = -1, -2
@@ -90,8 +91,9 @@ def _link_inside(
 def _link_to_earlier(
     tree: Tree, leaves: Array, limit: float, parents: Array, masks: Array, marks: Array
 ) -> None:
-    nodes = np.empty(tree.depth + 2, np.int64)
+    nodes, tile = np.empty(tree.depth + 2, np.int64), new_tile(tree)
     for leaf in leaves:
+        load_tile(tree, leaf, tile)
         start = tree.starts[leaf]
         top = stack_relatives(tree, leaf, nodes) - 1 if masks[leaf] else 0
         while top:
@@ -111,6 +113,7 @@ def _link_to_earlier(
                 nodes[top], nodes[top + 1] = child, child + 1
                 top += 2
                 continue
+            needy = sift(tile, needy, splat(limit, LEAF), tree, node)
             while needy:
                 lane = lowest_bit(needy)
                 needy &= needy - 1

@@ -12,12 +12,15 @@ _CURVE_ROWS = 10_000
 _HELD_NEIGHBORS = 2**21
 # The curve ends at this quantile, or a single far row would move the knee to the very end.
 _CURVE_END = 0.995
-# Squaring a rounded root can fall short of the square, and lose the row that set the radius.
-_ROUNDING = 1 + 2.0**-50
 
 
 def knee_radius(rows: ArrayRows, min_samples: int) -> float:
-    """The knee of the sorted core distances: the point farthest below the chord of their curve."""
+    """A little more than the knee of the sorted core distances.
+
+    The knee is the point farthest below the chord of their curve. At that radius chance gaps still
+    break up a cluster of even density, so it is widened by one part in the number of columns, which
+    makes the ball 2.25 to 2.72 times as large (1.5 times, for one column).
+    """
     distinct = draw_sample(rows, rows.n_rows)
     if len(distinct.values) == 1:
         return 0.0
@@ -25,7 +28,8 @@ def knee_radius(rows: ArrayRows, min_samples: int) -> float:
     reach = _core_distances(distinct.rows(rows.n_jobs), distinct.values[:_CURVE_ROWS], min_samples)
     reach = np.sort(reach)[: int(_CURVE_END * len(reach)) + 1]
     sag = np.linspace(0, reach[-1] - reach[0], len(reach)) - (reach - reach[0])
-    return float(reach[sag.argmax() if sag.max() > 0 else -1]) * _ROUNDING
+    n_varying = int((distinct.values != distinct.values[0]).any(axis=0).sum())
+    return float(reach[sag.argmax() if sag.max() > 0 else -1]) * (1 + 1 / max(n_varying, 2))
 
 
 def _core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array:

@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from densemeans.density.dbscan import dbscan, nearest_core_labels
+from densemeans.engine.cluster import is_dask
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
@@ -20,8 +21,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     Parameters
     ----------
     eps : float or "auto", default="auto"
-        Rows at most this far apart are neighbours. "auto" takes the knee of the sorted distances
-        at which rows become core.
+        Rows at most this far apart are neighbours. "auto" takes a little more than the knee of the
+        sorted distances at which rows become core.
     min_samples : int, default=5
         A row is core if the rows within ``eps``, itself included, have at least this weight.
     n_jobs : int or None, default=None
@@ -99,7 +100,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             return nearest_core_labels(rows, self.components_, labels, self.eps_)
 
     def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> ArrayRows:
-        rows = inputs.as_rows(self, X, sample_weight, reset=reset)
+        # Making rows of a Dask collection would already compute it.
+        rows = None if is_dask(X) else inputs.as_rows(self, X, sample_weight, reset=reset)
         if not isinstance(rows, ArrayRows):
             raise InputError(
                 "DBSCAN needs all rows in memory as a dense array; load them first "

@@ -8,16 +8,8 @@ from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, load, lowest_bit, store
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError
-from densemeans.geometry.tree import (
-    LEAF,
-    Tree,
-    build_tree,
-    frame_around,
-    lanes_of,
-    over_leaves,
-    to_box,
-    to_rows,
-)
+from densemeans.geometry.tree import LEAF, Tree, build_tree, frame_around, over_leaves
+from densemeans.geometry.tree_distances import count_lanes, lanes_of, load_tile, new_tile, sift, to_box, to_rows
 
 # The key of a row that no search may find, and of a neighbour that was not found.
 ABSENT = 2**63 - 1
@@ -54,7 +46,7 @@ def nearest_neighbors(
         )
     if not count or not len(queries):
         return Neighbors(np.empty((len(queries), count), int), np.empty((len(queries), count)))
-    frame = frame_around(*([points] if queries is points else [points, queries]), n_jobs=n_jobs)
+    frame = frame_around(points, queries, n_jobs)
     tree = build_tree(points, frame, n_jobs)
     asking = tree if queries is points else build_tree(queries, frame, n_jobs)
     wanted = np.ones(len(queries), bool)
@@ -111,7 +103,9 @@ def _search(
     """Keep each query's line of ``found`` and ``squares`` as a heap, the worst on top."""
     nodes, bounds = np.empty(tree.depth + 2, np.int64), np.empty((tree.depth + 2, LEAF))
     worst, worst_keys, distances = np.empty(LEAF), np.empty(LEAF, np.int64), np.empty(LEAF)
+    tile = new_tile(tree)
     for leaf in leaves:
+        load_tile(queries, leaf, tile)
         start, asking = queries.starts[leaf], 0
         for lane in range(queries.stops[leaf] - start):
             asking |= np.int64(wanted[start + lane]) << lane
@@ -130,13 +124,14 @@ def _search(
             if child:
                 left = to_box(queries, leaf, tree, child)
                 right = to_box(queries, leaf, tree, child + 1)
-                votes = _count(bits(left < right) & needy) - _count(bits(right < left) & needy)
+                votes = count_lanes(bits(left < right) & needy) - count_lanes(bits(right < left) & needy)
                 left_first = np.int64(votes > 0 if votes else lowest[child] <= lowest[child + 1])
                 nodes[top + left_first], nodes[top + 1 - left_first] = child, child + 1
                 store(bounds, (top + left_first, 0), left)
                 store(bounds, (top + 1 - left_first, 0), right)
                 top += 2
                 continue
+            needy = sift(tile, needy, limits, tree, node)
             while needy:
                 lane = lowest_bit(needy)
                 needy &= needy - 1
@@ -155,15 +150,6 @@ def _search(
                 worst[lane], worst_keys[lane] = squares[row, 0], found[row, 0]
         for at in range(start, queries.stops[leaf]):
             _sort_heap(found, squares, np.uint64(queries.order[at]))
-
-
-@inner
-def _count(mask: int) -> int:
-    count = 0
-    while mask:
-        mask &= mask - 1
-        count += 1
-    return count
 
 
 @inner

@@ -2,8 +2,7 @@
 
 A search takes a whole leaf of queries down the tree at once, and a mask of bits tells which of
 them still need a node. Where boxes rule nothing out, as with many columns, that becomes a tiled
-sweep over all pairs. Squares are added column by column in float64, for rows and boxes alike, so
-rounding never puts a box farther away than a row inside it.
+sweep over all pairs.
 """
 
 from collections.abc import Callable
@@ -12,12 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import load, maximum, splat
 from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.engine.threads import fold_tasks, map_tasks
+from densemeans.geometry.screen import TILE, Screen, encode_centers
+from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import bounding_box
 
-LEAF = 32
+LEAF = TILE
+# Measured: with fewer columns or rows, a screen saves less than it costs.
+_SCREENED_COLUMNS, _SCREENED_ROWS = 12, 512
 # A cut is chosen from about this many rows, which is cheap and seldom catches an outlier.
 _SAMPLED = 12
 # Nodes this small are cut so as to fill their leaves, if columns are many enough to repay it.
@@ -33,6 +35,7 @@ class Frame(NamedTuple):
 
     origin: Array
     scale: float
+    screen: Screen | None  # Where there are enough columns for one.
 
 
 class Tree(NamedTuple):
@@ -47,16 +50,24 @@ class Tree(NamedTuple):
     high: Array
     leaves: Array  # The leaves, from left to right.
     depth: int
+    words: Array  # The rows on the screen, by position; none without a screen.
+    screen: Screen
+    to_screen: float  # The factor from the frame's units to the screen's.
 
 
-def frame_around(*tables: Array, n_jobs: int | None) -> Frame:
-    """A frame for distances among these rows. Raises if a cell is not finite."""
+def frame_around(rows: Array, others: Array, n_jobs: int | None) -> Frame:
+    """A frame for distances between rows and others. Raises if a cell is not finite."""
+    tables = [rows] if others is rows else [rows, others]
     boxes = [bounding_box(ArrayRows(table, n_jobs=n_jobs)) for table in tables]
     corners = np.array([corner for box in boxes for corner in (box.low, box.high)])
     box = boxes[0] if len(boxes) == 1 else bounding_box(ArrayRows(corners))
     # Only a constant column can be so large, beside the differences, that scaling overflows it.
     # These squares stay in float64, whose range has room for a greater scale than float32's.
-    return Frame(np.where(box.low == box.high, box.low, 0), min(box.scale * 2.0**400, 2.0**1000))
+    frame = Frame(np.where(box.low == box.high, box.low, 0), min(box.scale * 2.0**400, 2.0**1000), None)
+    if len(box.low) < _SCREENED_COLUMNS or min(map(len, tables)) < _SCREENED_ROWS:
+        return frame
+    space = make_space(ArrayRows(rows, n_jobs=n_jobs), others, LEAF, box=box)
+    return frame._replace(screen=space.screen)
 
 
 def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
@@ -78,8 +89,14 @@ def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
     cells = np.empty(rows.size + LEAF)
     cells[rows.size :] = 0
     leaves = leaves[starts[leaves].argsort()]
-    tree = Tree(order, cells, starts, stops, children, low, high, leaves, depth)
-    over_leaves(_fill_leaves, tree, 1, n_jobs, rows, *frame)
+    screen, words = Screen(frame.origin, 1.0, 1.0, False), np.empty((0, 0), np.int32)
+    if frame.screen:
+        # Tiles read up to a leaf beyond the last row.
+        padded = np.pad(order, (0, LEAF), "edge")
+        screen, words = frame.screen, encode_centers(rows.take(padded, axis=0), frame.screen)
+    zoom = screen.zoom / frame.scale
+    tree = Tree(order, cells, starts, stops, children, low, high, leaves, depth, words, screen, zoom)
+    over_leaves(_fill_leaves, tree, 1, n_jobs, rows, frame.origin, frame.scale)
     _fill_boxes(children, low, high)
     return tree
 
@@ -232,51 +249,3 @@ def _fill_boxes(children: Array, low: Array, high: Array) -> None:
         for j in range(low.shape[1] if child else 0):
             low[node, j] = min(low[child, j], low[child + 1, j])
             high[node, j] = max(high[child, j], high[child + 1, j])
-
-
-@inner
-def lanes_of(tree: Tree, leaf: int) -> int:
-    """The mask of the lanes that hold a leaf's rows. The other lanes' values mean nothing."""
-    return (1 << (tree.stops[leaf] - tree.starts[leaf])) - 1
-
-
-@inner
-def _layout(tree: Tree, leaf: int) -> tuple[int, int]:
-    """Where a leaf's cells start, and the step from one column to the next."""
-    start = tree.starts[np.uint64(leaf)]
-    return start * tree.low.shape[1], tree.stops[np.uint64(leaf)] - start
-
-
-@inner
-def to_rows(queries: Tree, leaf: int, lane: int, tree: Tree, node: int) -> Any:
-    """The squared distances from one row of a leaf of queries to each row of the leaf ``node``."""
-    (query, query_step), (line, step) = _layout(queries, leaf), _layout(tree, node)
-    sums = splat(0.0, LEAF)
-    for j in range(tree.low.shape[1]):
-        value = queries.cells[np.uint64(query + lane + j * query_step)]
-        gaps = load(tree.cells, line + j * step, LEAF) - value
-        sums = sums + gaps * gaps
-    return sums
-
-
-@inner
-def to_box(queries: Tree, leaf: int, tree: Tree, node: int) -> Any:
-    """The squared distance from each row of a leaf of queries to the nearest point of a box."""
-    (line, step), box = _layout(queries, leaf), np.uint64(node)
-    sums = splat(0.0, LEAF)
-    for j in range(np.uint64(tree.low.shape[1])):
-        values = load(queries.cells, line, LEAF)
-        gaps = maximum(maximum(tree.low[box, j] - values, values - tree.high[box, j]), 0.0)
-        sums = sums + gaps * gaps
-        line += step
-    return sums
-
-
-@inner
-def across_boxes(tree: Tree, first: int, second: int) -> float:
-    """The greatest squared distance between points of two boxes."""
-    result, a, b = 0.0, np.uint64(first), np.uint64(second)
-    for j in range(np.uint64(tree.low.shape[1])):
-        gap = max(tree.high[a, j] - tree.low[b, j], tree.high[b, j] - tree.low[a, j])
-        result += gap * gap
-    return result
