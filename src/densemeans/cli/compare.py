@@ -1,0 +1,121 @@
+"""The ``compare`` command."""
+
+import math
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from densemeans.cli import options as shared
+from densemeans.cli.terminal import aligned, count, progress, say, say_json, sentence
+from densemeans.engine.progress import announce
+from densemeans.errors import InputError
+from densemeans.estimators.methods import METHODS
+from densemeans.seeding.methods import NAMES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Column -> its heading and its format.
+_COLUMNS = {
+    "n_clusters": ("Clusters", ",.0f"),
+    "inertia": ("Inertia", ",.7g"),
+    "gap": ("Gap", "z.2%"),
+    "n_iter": ("Iterations", ".4g"),
+    "seeding_time": ("Seeding (s)", ".3f"),
+    "total_time": ("Total (s)", ".3f"),
+    "accuracy": ("Accuracy", ".2%"),
+    "nmi": ("NMI", ".3f"),
+    "rand": ("Rand", ".3f"),
+    "adjusted_rand": ("Adj. Rand", "z.3f"),
+}
+
+
+@click.command()
+@click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
+@click.option(
+    "-k",
+    "--clusters",
+    "n_clusters",
+    type=click.IntRange(1),
+    metavar="N",
+    required=True,
+    help="The number of clusters.",
+)
+@shared.names_option("--methods", f"Any of {', '.join([*NAMES, *METHODS])}.  [default: all]")
+@click.option("--truth", metavar="COLUMN", help="Score against these classes, kept out of the fit.")
+@click.option(
+    "--reference",
+    type=click.FloatRange(0),
+    metavar="J",
+    help="Measure gaps from this inertia, not from the best.",
+)
+@click.option("--report", "page", metavar="PAGE.html", help="Write the comparison as a page.")
+@shared.json_option
+@shared.table_options
+def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **options: Any) -> None:
+    """Run several methods on one table, and show how each did.
+
+    Every method gets the same prepared columns. A random seeding runs ten times, and shows its
+    mean and range.
+    """
+    shared.check_files(tables, None, page)
+    from densemeans.analysis import comparing
+
+    given = options["methods"]
+    methods = comparing.check_methods(given and [name.lower() for name in given])
+    with progress():
+        announce("Reading")
+        X, columns, y = _prepared(tables, options)
+        results = comparing.compare(X, n_clusters, methods, y, reference=options["reference"])
+    if results["inertia"].isna().all():
+        raise InputError(f"{methods[0]} cannot run on this table: {results['note'].iloc[0]}")
+    if page is not None:
+        from densemeans.reporting.page import report
+
+        command = shlex.join(["densemeans", *sys.argv[1:]])
+        report(results, source=tables[0] if len(tables) == 1 else None, command=command).save(page)
+    if options["as_json"]:
+        records = results.reset_index().to_dict("records")
+        say_json({"rows": len(X), "n_clusters": n_clusters, "columns": columns, "methods": records})
+        return
+    used = f"{count(len(columns), 'column')}: {', '.join(columns[:12])}{', ...' * (len(columns) > 12)}"
+    notes = [f"{name}: {sentence(note)}" for name, note in results["note"].items() if note]
+    if (results["gap"].isna() & results["inertia"].notna()).any():
+        notes.append("A method that made more groups has no gap: more groups lower the inertia.")
+    if page is not None:
+        notes.append(f"Wrote the report to {page}.")
+    grid = list(_grid(results))
+    lines = aligned(grid, "<" + ">" * (len(grid[0]) - 1))
+    say([f"{count(len(X), 'row')}, {used}", "", *lines, *[""] * bool(notes), *notes])
+
+
+def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, list[str], Any]:
+    """The matrix, the columns that it was made from, and the true classes if any."""
+    from densemeans.tables.roles import match_names
+
+    truth = [] if options["truth"] is None else [options["truth"]]
+    ignore = [*(options["ignore"] or ()), *truth]
+    table = shared.open_table(tables, options, ignore=ignore, kinds=dict.fromkeys(truth, "category"))
+    truth = match_names(truth, table.names)
+    if set(truth) & set(match_names(options["columns"] or (), table.names)):
+        raise InputError(f"{truth[0]!r} is the truth, so it cannot be in --columns; drop it there")
+    preparer = shared.make_preparer(options, ignore=ignore)
+    X = preparer.fit_transform(table.frame)
+    return X, preparer.columns_, table.frame[truth[0]] if truth else None
+
+
+def _grid(results: "pd.DataFrame") -> Iterator[list[str]]:
+    shown = {name: style for name, style in _COLUMNS.items() if name in results}
+    yield ["Method", *(heading for heading, _ in shown.values())]
+    for method, row in results.iterrows():
+        ranged = row.get("total_time_min", 0) < row.get("total_time_max", 0)
+        lines = {str(method): "", **({"  least": "_min", "  most": "_max"} if ranged else {})}
+        for label, end in lines.items():
+            yield [label, *(_cell(row.get(name + end), form) for name, (_, form) in shown.items())]
+
+
+def _cell(value: float | None, form: str) -> str:
+    return "" if value is None else "-" if math.isnan(value) else format(value, form)
