@@ -24,8 +24,8 @@ _COLUMNS = {
     "inertia": ("Inertia", ",.7g"),
     "gap": ("Gap", "z.2%"),
     "n_iter": ("Iterations", ".4g"),
-    "seeding_time": ("Seeding (s)", ".3f"),
-    "total_time": ("Total (s)", ".3f"),
+    "seeding_time": ("Seeding (s)", ".4f"),
+    "total_time": ("Total (s)", ".4f"),
     "accuracy": ("Accuracy", ".2%"),
     "nmi": ("NMI", ".3f"),
     "rand": ("Rand", ".3f"),
@@ -81,7 +81,9 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
         records = results.reset_index().to_dict("records")
         say_json({"rows": len(X), "n_clusters": n_clusters, "columns": columns, "methods": records})
         return
-    used = f"{count(len(columns), 'column')}: {', '.join(columns[:12])}{', ...' * (len(columns) > 12)}"
+    used = (
+        f"{count(len(columns), 'column')}: {', '.join(columns[:12])}{', ...' * (len(columns) > 12)}"
+    )
     notes = [f"{name}: {sentence(note)}" for name, note in results["note"].items() if note]
     if (results["gap"].isna() & results["inertia"].notna()).any():
         notes.append("A method that made more groups has no gap: more groups lower the inertia.")
@@ -98,7 +100,9 @@ def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, li
 
     truth = [] if options["truth"] is None else [options["truth"]]
     ignore = [*(options["ignore"] or ()), *truth]
-    table = shared.open_table(tables, options, ignore=ignore, kinds=dict.fromkeys(truth, "category"))
+    table = shared.open_table(
+        tables, options, ignore=ignore, kinds=dict.fromkeys(truth, "category")
+    )
     truth = match_names(truth, table.names)
     if set(truth) & set(match_names(options["columns"] or (), table.names)):
         raise InputError(f"{truth[0]!r} is the truth, so it cannot be in --columns; drop it there")
