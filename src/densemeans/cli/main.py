@@ -19,6 +19,7 @@ from densemeans.errors import InputError
 COMMANDS = [
     "fit",
     "predict",
+    "stream",
     "compare",
     "segment",
 ]

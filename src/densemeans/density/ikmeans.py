@@ -1,11 +1,12 @@
 """IK-means, the baseline of Si 2016: k seeds, then one pass that moves or adds centres."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from densemeans.density.cells import Arrivals, Cells, Chart, Tally, Verdicts, likeliest
-from densemeans.density.lookup import gap_factor, mismatch_cost, without_gaps
+from densemeans.density.lookup import Lookup, gap_factor, mismatch_cost, without_gaps
 from densemeans.density.mixed import learn_metric
 from densemeans.density.streams import LONGEST_RUN, Stream
 from densemeans.density.summary import count_rows, draw_rows
@@ -18,6 +19,8 @@ MOST_CLUSTERS = 256
 _SLOTS = 16
 # Half a million pairs of rows give their mean distance to three digits.
 _MOST_PAIRED = 1000
+# As scikit-learn's greedy k-means++ tries for eight clusters.
+_SEED_TRIALS = 4
 
 
 @dataclass
@@ -39,42 +42,63 @@ class CentreStream(Stream):
         metric = learn_metric(sample, drawn.weights[: len(sample)], self.categorical)
         points = without_gaps(metric.points(sample), metric.n_numbers)
         self.threshold = _mean_distance(points[:_MOST_PAIRED].copy(), metric.n_numbers)
-        count = min(self.n_clusters, len(sample))
-        blank = Tally.blank(count, self.n_classes)
-        self.chart = Chart(metric, Cells(sample[:count], points[:count], np.arange(count), blank), blank)
-        self.tracks = np.zeros((count, rows.n_columns, 2, _SLOTS))
-        for start in range(0, len(drawn), LONGEST_RUN):
-            part = drawn[start : start + LONGEST_RUN]
-            unknown = np.full(len(part), -1)
-            self._pass(Arrivals(part.values, part.weights, unknown, unknown), Verdicts.blank(len(part)))
+        seeds = _spread_seeds(points, metric.n_numbers, self.n_clusters)
+        blank = Tally.blank(len(seeds), self.n_classes)
+        cells = Cells(sample[seeds], points[seeds], np.arange(len(seeds)), blank)
+        self.chart = Chart(metric, cells, blank)
+        self.tracks = np.zeros((len(seeds), rows.n_columns, 2, _SLOTS))
+        # The sample shapes the k seeds; only later rows may start clusters.
+        for start, stop in pairwise([0, *range(len(sample), len(drawn), LONGEST_RUN), len(drawn)]):
+            part, unknown = drawn[start:stop], np.full(stop - start, -1)
+            arrivals = Arrivals(part.values, part.weights, unknown, unknown)
+            self._pass(arrivals, Verdicts.blank(len(part)), MOST_CLUSTERS if start else 0)
         return count_rows(rows, self.chart)
 
     def _follow(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:
-        self._pass(rows, out)
+        self._pass(rows, out, MOST_CLUSTERS)
         self.seen += len(rows)
         return len(rows)
 
-    def _pass(self, rows: Arrivals, out: Verdicts) -> None:
+    def _pass(self, rows: Arrivals, out: Verdicts, most: int) -> None:
         assert self.chart is not None and self.tracks is not None
         metric, cells, totals = self.chart.metric, self.chart.cells, self.chart.clusters
         count, width = cells.points.shape
         if self.tracks.shape != (count, width, 2, _SLOTS):
             raise ValueError("the model's running means do not match its centres")
-        spare = min(max(MOST_CLUSTERS - count, 0), len(rows))
+        spare = min(max(most - count, 0), len(rows))
         room, blank = np.zeros((spare, width)), Tally.blank(spare, self.n_classes)
-        cells += Cells(room + np.nan, room.astype(np.float32), len(totals) + np.arange(spare), blank)
+        cells += Cells(
+            room + np.nan, room.astype(np.float32), len(totals) + np.arange(spare), blank
+        )
         tracks = np.concatenate([self.tracks, np.zeros((spare, *self.tracks.shape[1:]))])
         totals += blank
         across, tally = cells.points.T.copy(), cells.tally
         arrivals = np.array(rows.values), metric.points(rows.values), rows.weights, rows.classes
         centres = cells.values, across, tracks, tally.counts, tally.votes
         rule = np.array(metric.order), metric.n_numbers, self.threshold
-        grown = _one_pass(*arrivals, *centres, count, *rule, out.clusters, out.anomalies, out.classes)
+        grown = _one_pass(
+            *arrivals, *centres, count, *rule, out.clusters, out.anomalies, out.classes
+        )
         np.minimum.at(tally.first_seen, out.clusters, rows.numbers)
         out.clusters[:] = cells.clusters[out.clusters]
         cells = Cells(cells.values, across.T.copy(), cells.clusters, tally)[:grown]
         totals = cells.tally.pooled(cells.clusters, len(totals) - spare + grown - count)
         self.chart, self.tracks = Chart(metric, cells, totals), tracks[:grown]
+
+
+def _spread_seeds(points: Array, n_numbers: int, count: int) -> list[int]:
+    """Each seed is, of some rows drawn by squared distance, the one that leaves the least."""
+    rng, seeds, squares = np.random.default_rng(0), [], np.full(len(points), 1e38)
+    while len(seeds) < count and squares.any():
+        tried = rng.choice(len(points), _SEED_TRIALS, p=squares / squares.sum())
+        left = [
+            np.minimum(squares, Lookup(points[[at]], n_numbers).nearest(points)[1] ** 2)
+            for at in tried
+        ]
+        best = int(np.argmin(np.sum(left, axis=1)))
+        seeds.append(int(tried[best]))
+        squares = left[best]
+    return seeds
 
 
 @inner

@@ -45,6 +45,8 @@ class DBIKMeans(OnePass):
         The ids of the clusters that appeared after the sample phase.
     eps_ : float
         The sample's median neighbour radius, in scaled units.
+    kinds_ : tuple of str
+        How each column is read: "number", "category" or "date".
     n_cells_, n_samples_seen_ : int
     classes_ : ndarray
         The labels seen in ``y``, in order of arrival.
@@ -96,9 +98,9 @@ class DBIKMeans(OnePass):
 class IKMeans(OnePass):
     """Incremental k-means on mixed columns: the baseline that Si (2016) measures DBIK-means against.
 
-    After ``n_clusters`` seeds, each row moves its nearest centre's running mean, or mode. A row
-    farther from every centre than the sample's mean pairwise distance starts a new cluster, up to
-    256. `fit` takes the rows in the order of their hashes, and labels them by the final centres.
+    After ``n_clusters`` seeds, each row moves its nearest centre's running mean, or mode. After the
+    sample, a row farther from every centre than its mean pairwise distance starts a new cluster, up
+    to 256. `fit` takes the rows in the order of their hashes, and labels them by the final centres.
 
     Parameters
     ----------
@@ -116,7 +118,7 @@ class IKMeans(OnePass):
     --------
     >>> from densemeans import IKMeans
     >>> rows = [[1.0, "a"], [2.0, "a"], [3.0, "a"], [20.0, "b"], [21.0, "b"]]
-    >>> IKMeans(1).fit(rows).labels_.tolist()
+    >>> IKMeans(2).fit(rows).labels_.tolist()
     [0, 0, 0, 1, 1]
     """
 

@@ -160,6 +160,10 @@ class OnePass(ClusterMixin, BaseEstimator):
         return self._stream.seen
 
     @property
+    def kinds_(self) -> tuple[str, ...]:
+        return self._schema.kinds
+
+    @property
     def classes_(self) -> Array:
         return pd.Series(self._classes).to_numpy()
 

@@ -132,13 +132,12 @@ def _kind(column: pd.Series) -> str:
 
 def number_classes(y: Any, n_rows: int, known: list[Any]) -> Array:
     """Each row's place among the ``known`` classes, to which new ones are added; -1 for none."""
-    if np.ndim(y) == 2 and np.shape(y)[1] == 1:
-        y = np.ravel(y)
-    if np.ndim(y) == 0:
-        y = np.asarray(y)
-    if np.ndim(y) != 1 or len(y) != n_rows:
-        raise InputError(f"y has shape {np.shape(y)}; give one label for each of the {n_rows} rows")
-    places, labels = pd.factorize(y if isinstance(y, pd.Series) else pd.Series(y))
+    if not isinstance(y, pd.Series):
+        y = np.asarray(y, object if isinstance(y, list) else None)
+        y = y.ravel() if y.shape[1:] == (1,) else y
+    if y.shape != (n_rows,):
+        raise InputError(f"y has shape {y.shape}; give one label for each of the {n_rows} rows")
+    places, labels = pd.factorize(y)
     numbers = {label: place for place, label in enumerate(known)}
     found = [numbers.setdefault(label, len(numbers)) for label in labels.tolist()]
     if len(numbers) > MAX_CATEGORIES:
@@ -164,7 +163,9 @@ def count_classes(cells: Any, y: Any, weights: Any) -> pd.Series:
             raise InputError(f"y has shape {given.shape}; give one label for each row")
         return row_chunks(da.broadcast_to(given, cells.shape).rechunk(cells.chunks))
 
-    parts = zip(row_chunks(cells), chunks(y), chunks(1.0 if weights is None else weights), strict=True)
+    parts = zip(
+        row_chunks(cells), chunks(y), chunks(1.0 if weights is None else weights), strict=True
+    )
     return pd.concat(dask.compute(*(dask.delayed(_count_pairs)(*part) for part in parts)))
 
 

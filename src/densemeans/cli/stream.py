@@ -1,0 +1,39 @@
+"""``densemeans stream``: label rows as they arrive."""
+
+from typing import Any
+
+import click
+
+from densemeans.cli.options import check_files, column_options, reading_options
+
+
+@click.command()
+@click.argument("table", metavar="TABLE|-")
+@click.option("--state", metavar="MODEL", help="Resume from this file, and save checkpoints to it.")
+@click.option("--label", metavar="COLUMN", help="Learn this column, and add the predicted label.")
+@click.option(
+    "-o", "--output", metavar="OUT", default="-", help="A .csv or .tsv file; by default, - for CSV."
+)
+@click.option(
+    "--checkpoint",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    default=5,
+    show_default=True,
+    help="The time between checkpoints.",
+)
+@column_options
+@reading_options
+def stream(table: str, state: str | None, output: str, **options: Any) -> None:
+    """Give rows a cluster and an anomaly score as they arrive, and announce new clusters.
+
+    Each row is judged by those before it, so the first 32 get cluster -1. A malformed row is
+    reported and passed through unlabelled.
+
+    With --state, a file is taken up after the rows already learnt, every row of a pipe counts as
+    new, and OUT is added to.
+    """
+    check_files([table], output, state)
+    from densemeans.cli.stream_run import Run
+
+    Run(table, state, output, options).follow()

@@ -1,0 +1,272 @@
+"""One run of ``densemeans stream``."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn.pipeline import make_pipeline
+
+from densemeans.cli.stream_state import load_state, save_state
+from densemeans.cli.terminal import count, say, written_lines
+from densemeans.density.streams import FIRST_GROUPING
+from densemeans.errors import InputError
+from densemeans.estimators.incremental import DBIKMeans
+from densemeans.estimators.preparer import ColumnPicker
+from densemeans.tables.appending import GrowingTable, check_growing_output
+from densemeans.tables.arriving import is_replayable
+from densemeans.tables.columns import Reading, apply_readings
+from densemeans.tables.deciding import decide_readings
+from densemeans.tables.live import Batch, LiveTable, Mark, find_mark
+from densemeans.tables.roles import column_roles, match_names
+from densemeans.tables.summaries import summarise
+
+# An announcement names the columns in which the cluster differs most, at most this many.
+_TELLING = 6
+
+
+class Run:
+    """Reads, learns, writes and saves, in that order, so that no checkpoint is ahead of the output."""
+
+    def __init__(
+        self, path: str, state: str | None, output: str, options: Mapping[str, Any]
+    ) -> None:
+        check_growing_output(output)
+        self.state, self.options = state, options
+        self.model, self.progress = load_state(state)
+        self.file = str(Path(path).resolve()) if is_replayable(path) else None
+        source = {name: options[name] for name in ("encoding", "sheet")}
+        self.mark = find_mark(path, self.progress.marks, **source) if self.file else Mark()
+        self.table = LiveTable(
+            path, sep=options["sep"], header=options["header"], known=self.progress.names, **source
+        )
+        self.label = options["label"] and match_names([options["label"]], self.table.names)[0]
+        self.readings: dict[str, Reading] = {}
+        self.used: list[str] = []
+        for name in "columns", "ignore":
+            match_names(options[name] or (), self.table.names)
+        if self.model is not None:
+            self.used = self._model_columns()
+        self.output = output
+        self.malformed, self.saved_at, self.unsaved = 0, time.monotonic(), False
+        self._out: GrowingTable | None = None
+
+    def follow(self) -> None:
+        """Take rows until the input ends or a signal comes."""
+        if self.mark.lines:
+            say([f"Resuming {self.table.name} after line {self.mark.lines:,}."], err=True)
+        early: Batch | None = None
+        try:
+            for batch in self.table.batches(self.mark.lines):
+                with _undisturbed():
+                    if self.model is None:
+                        early = self._take_early(early, batch)
+                    elif len(batch):
+                        self._take(batch)
+                    if time.monotonic() - self.saved_at >= self.options["checkpoint"]:
+                        self._checkpoint()
+        except (KeyboardInterrupt, SystemExit):
+            self._checkpoint()
+            raise
+        if self.model is None:
+            if early is None or not early.sound.any():
+                raise InputError(f"{self.table.name} has no rows of data; check the export")
+            self._take(early, written=len(early))
+        with closing(self.out):
+            self._checkpoint(finished=True)
+        self._summarise()
+
+    @property
+    def out(self) -> GrowingTable:
+        """Opened when first needed, so that a refusal leaves an earlier output as it was."""
+        if self._out is None:
+            progress, target = self.progress, str(Path(self.output).resolve())
+            # Without a model, the rows of a file can all be written again; those of a pipe cannot.
+            adding = self.state and (Path(self.state).exists() or not self.file)
+            keep = sys.maxsize if adding else None
+            same = progress.unfinished == self.file and self.mark in progress.marks[-1:]
+            if self.file and same and progress.output == target:
+                keep = progress.output_size
+            added = ["cluster", "anomaly", *["predicted"] * bool(self.label)]
+            self._out = GrowingTable(self.output, self.table.names, added, keep)
+            progress.output, progress.names = target, list(self.table.names)
+            if self.file:
+                others = [mark for mark in progress.marks if mark.lines and mark != self.mark]
+                progress.marks = [*others, self.mark]
+        return self._out
+
+    def _take_early(self, early: Batch | None, batch: Batch) -> Batch:
+        """Rows before the first grouping are written at once, and typed when there are enough."""
+        rows = batch if early is None else early + batch
+        if rows.sound.sum() >= FIRST_GROUPING:
+            self._take(rows, written=len(rows) - len(batch))
+        elif len(batch):
+            blank = np.full(batch.sound.sum(), np.nan)
+            self._write(batch, pd.DataFrame({"cluster": -1, "anomaly": blank, "predicted": None}))
+        return rows
+
+    def _take(self, batch: Batch, written: int = 0) -> None:
+        if not batch.sound.any():
+            self._write(batch, pd.DataFrame(columns=["cluster", "anomaly", "predicted"]))
+            self.mark, self.unsaved = batch.mark, True
+            return
+        if not self.readings:
+            self._settle_columns(batch)
+        if self._out is None and hasattr(self.model[-1], "labels_"):
+            self._checkpoint(opening=True)
+        reported = {row for row in batch.faults if row < written}
+        frame, batch = self.table.typed(batch, self.readings, self.used)
+        verdicts = pd.DataFrame(columns=["cluster", "anomaly", "predicted"])
+        if len(frame):
+            estimator, rows = self.model[-1], frame[self.used]
+            known = len(getattr(estimator, "cluster_sizes_", ()))
+            rows = self.model[:-1].transform(rows) if len(self.model) > 1 else rows
+            rows = rows if hasattr(estimator, "feature_names_in_") or not known else rows.to_numpy()
+            verdicts = estimator.observe(rows, frame[self.label] if self.label else None)
+            self._announce([new for new in estimator.new_clusters_ if new >= known], batch)
+        self._write(batch, verdicts, written, reported)
+        self.mark, self.unsaved = batch.mark, True
+
+    def _settle_columns(self, batch: Batch) -> None:
+        """Decide how cells are read and, for a new model, which columns it uses."""
+        options, names, cells = self.options, self.table.names, self.table.sound_cells(batch)
+        ignored = match_names([*(options["ignore"] or ()), *filter(None, [self.label])], names)
+        wanted = self.used or match_names(options["columns"] or names, names)
+        kinds = {self.label: "text"} if self.label else {}
+        if self.model is not None:
+            kinds |= dict(zip(self.used, self._model_kinds(), strict=True))
+        earlier = {
+            name: self.progress.readings[name]
+            for name in self.used
+            if name in self.progress.readings
+        }
+        unsure = set(wanted) - set(ignored) - set(earlier)
+        readings = decide_readings(cells, kinds, options["decimal"], self.table.dialect.sep, unsure)
+        if self.model is None:
+            frame = apply_readings(readings, cells, ())
+            roles = column_roles(summarise(frame), options["columns"], ignored)
+            # What is constant so far may be the very thing that changes.
+            self.used = [r.name for r in roles if r.kind != "left out" or r.reason == "constant"]
+            self.model = make_pipeline(
+                ColumnPicker(columns=self.used).fit(frame[self.used]), DBIKMeans()
+            )
+            left = [f"{r.name} ({r.reason})" for r in roles if r.name not in (*self.used, *ignored)]
+            note = f" Left out: {', '.join(left)}." * bool(left and not options["columns"])
+            say([f"Using {count(len(self.used), 'column')}.{note}"], err=True)
+        elif not options["decimal"]:
+            readings |= earlier
+        self.readings = {name: readings[name] for name in [*self.used, *filter(None, [self.label])]}
+        self.progress.readings = self.readings
+
+    def _model_columns(self) -> list[str]:
+        first, options = self.model[0], self.options
+        names = getattr(first, "columns_", getattr(first, "feature_names_in_", None))
+        if names is None:
+            raise InputError(
+                f"the model in {self.state} has no column names; fit it on a DataFrame"
+            )
+        used = match_names(names, self.table.names)
+        barred = match_names(
+            [*(options["ignore"] or ()), *filter(None, [self.label])], self.table.names
+        )
+        chosen = match_names(options["columns"] or used, self.table.names)
+        if odd := set(used) & set(barred) or set(used) ^ (set(chosen) - set(barred)):
+            raise InputError(
+                f"the model in {self.state} {'uses' if min(odd) in used else 'does not use'} the "
+                f"column {min(odd)!r}; to change the columns, start a new state file"
+            )
+        return used
+
+    def _model_kinds(self) -> list[str]:
+        return [kind if kind == "number" else "category" for kind in self.model[-1].kinds_]
+
+    def _write(
+        self, batch: Batch, verdicts: pd.DataFrame, start: int = 0, reported: set[int] | None = None
+    ) -> None:
+        if faults := sorted(batch.faults.keys() - (reported or set())):
+            say([f"{batch.faults[row]}; passed through unlabelled." for row in faults], err=True)
+            self.malformed += len(faults)
+        places = pa.array(batch.sound.cumsum() - 1, mask=~batch.sound)[start:]
+        added = {
+            "cluster": pa.array(verdicts["cluster"].to_numpy(np.int64)),
+            "anomaly": pa.array(verdicts["anomaly"].to_numpy(float).round(4), from_pandas=True),
+        }
+        if self.label:
+            labels = verdicts["predicted"].map(str, na_action="ignore").astype(object)
+            added["predicted"] = pa.array(labels, pa.string(), from_pandas=True)
+        self.out.write(batch.cells[start:], {name: a.take(places) for name, a in added.items()})
+
+    def _announce(self, clusters: list[int], batch: Batch) -> None:
+        estimator = self.model[-1]
+        table = estimator.describe() if clusters else None
+        for cluster in clusters:
+            size, first = (table.at[cluster, name] for name in ("size", "first_seen"))  # type: ignore[union-attr]
+            say(
+                [
+                    f"New cluster {cluster}, first seen in row {first + 1:,} of the stream, "
+                    f"{count(int(size), 'row')} by line {batch.lines[-1]:,}: {_traits(table, cluster)}"
+                ],
+                err=True,
+            )
+
+    def _checkpoint(self, finished: bool = False, opening: bool = False) -> None:
+        if self.state is None or self.model is None or not hasattr(self.model[-1], "labels_"):
+            return
+        if self.unsaved or finished or opening:
+            progress = self.progress
+            progress.output_size = self.out.settle()
+            progress.unfinished = None if finished else self.file
+            if self.file:
+                progress.marks[-1] = self.mark
+            save_state(self.model, progress, self.state)
+            self.saved_at, self.unsaved = time.monotonic(), False
+
+    def _summarise(self) -> None:
+        lines = written_lines(self.output, self.out)
+        if self.malformed:
+            lines.append(f"Passed {count(self.malformed, 'malformed row')} through unlabelled.")
+        seen, found = (getattr(self.model[-1], n, 0) for n in ("n_samples_seen_", "n_clusters_"))
+        lines.append(f"The model has seen {count(seen, 'row')}, in {count(found, 'cluster')}.")
+        say(lines, err=self.output == "-")
+
+
+def _traits(table: Any, cluster: int) -> str:
+    """The cluster's typical values in the columns where the largest cluster's differ most."""
+    values = table.iloc[:, 2:]
+    own, usual = values.loc[cluster], values.loc[table["size"].drop(cluster).idxmax()]
+    numbers = values.select_dtypes("number")
+    spans = (numbers.max() - numbers.min()).replace(0, 1)
+    offsets = (own[spans.index] - usual[spans.index]).abs().astype(float) / spans
+    offsets = offsets.reindex(values.columns).fillna((own != usual) * 2.0)
+    telling = offsets.sort_values(ascending=False, kind="stable").index[:_TELLING]
+    shown = {name: f"{own[name]:.4g}" if name in numbers else own[name] for name in telling}
+    return ", ".join(f"{name} {value}" for name, value in shown.items())
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Hold a first signal until the block ends, so that a batch is never half learnt.
+
+    A second one ends the process where it stands, as the way out of a blocked write.
+    """
+    caught: list[int] = []
+
+    def hold(number: int, frame: Any) -> None:
+        caught.append(number)
+        signal.signal(number, signal.SIG_DFL)
+
+    numbers = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+    before = {n: signal.signal(n, hold) for n in numbers if callable(signal.getsignal(n))}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])

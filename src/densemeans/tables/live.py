@@ -1,0 +1,246 @@
+"""Reading delimited rows as they arrive. A malformed row is marked, and stops nothing."""
+
+import re
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from densemeans.errors import InputError
+from densemeans.tables.arriving import arriving_lines, input_name
+from densemeans.tables.columns import Cells, Reading, apply_readings
+from densemeans.tables.delimited import rows_to_cells
+from densemeans.tables.dialects import Dialect, find_separator, named_separator, split_rows
+from densemeans.tables.layout import HEAD_ROWS, Layout, Row, find_layout
+from densemeans.tables.reading import SAMPLE_ROWS
+from densemeans.tables.words import fold_name
+
+# The most lines that one quoted cell may span before its quote counts as never closed.
+_LONGEST_QUOTE = 200
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A place in a file: after so many lines, all but the ``last`` of which have this checksum.
+
+    The last is kept apart because its writer may not have finished it.
+    """
+
+    lines: int = 0
+    checksum: int = 0
+    last: str = ""
+
+    def after(self, lines: Sequence[str]) -> "Mark":
+        if not lines:
+            return self
+        text = "".join([self.last, *lines[:-1]]).encode()
+        return Mark(self.lines + len(lines), zlib.crc32(text, self.checksum), lines[-1])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows as written, with their lines, what is wrong with some, and the place after them."""
+
+    cells: pa.Table
+    lines: np.ndarray
+    faults: dict[int, str]
+    mark: Mark
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __add__(self, other: "Batch") -> "Batch":
+        faults = self.faults | {len(self) + row: why for row, why in other.faults.items()}
+        cells = pa.concat_tables([self.cells, other.cells])
+        return Batch(cells, np.concatenate([self.lines, other.lines]), faults, other.mark)
+
+    @property
+    def sound(self) -> np.ndarray:
+        """Which rows have no fault."""
+        return ~np.isin(np.arange(len(self)), list(self.faults))
+
+
+def find_mark(path: str, marks: Iterable[Mark], encoding: str | None, sheet: str | None) -> Mark:
+    """The farthest of the marks that lies in this file, or else its start."""
+    found, here = Mark(), Mark()
+    ahead = sorted((mark for mark in marks if mark.lines), key=lambda mark: -mark.lines)
+    for lines in arriving_lines(path, encoding, sheet) if ahead else ():
+        while ahead and ahead[-1].lines <= here.lines + len(lines):
+            mark = ahead.pop()
+            there = here.after(lines[: mark.lines - here.lines])
+            if there.checksum == mark.checksum and there.last.startswith(mark.last):
+                found = mark
+        if not ahead:
+            break
+        here = here.after(lines)
+    return found
+
+
+class LiveTable:
+    """A table whose separator and header are settled by the first lines to arrive.
+
+    ``known`` names the columns of an earlier run, which a producer need not repeat.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        *,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        sep: str | None = None,
+        header: int | None = None,
+        known: Sequence[str] = (),
+    ) -> None:
+        self.name = input_name(path)
+        self._arriving = arriving_lines(path, encoding, sheet)
+        self._head: list[str] = []
+        for lines in self._arriving:
+            self._head += lines
+            if len(self._head) >= SAMPLE_ROWS or (not lines and self._can_tell(sep, header, known)):
+                break
+        self.layout = self._find_layout(self._first_rows(sep, header), header, known)
+        self.names = self.layout.names
+
+    def _first_rows(self, sep: str | None, header: int | None) -> list[Row]:
+        lines = self._head[: 10 * HEAD_ROWS + (header or 0)]
+        if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+            sep, lines[0] = sep or hint[1], "\n"
+        sep = named_separator(sep) if sep else find_separator(lines[(header or 1) - 1 :])
+        self.dialect = Dialect(sep, any(f'{sep} "' in line for line in lines))
+        alone = (self._alone(line, at) for at, line in enumerate(lines))
+        with suppress(InputError):
+            return list(split_rows(lines, self.dialect, self.name))
+        return [row for row in alone if row is not None]
+
+    def _can_tell(self, sep: str | None, header: int | None, known: Sequence[str]) -> bool:
+        """Whether there are two rows of one width, or one of the width that is expected."""
+        widths = [
+            len(row.cells) for row in self._first_rows(sep, header) if row.line >= (header or 0)
+        ]
+        enough = header is not None or widths[-1:] == [len(known)]
+        return bool(widths) and (enough or widths[-1] in widths[:-1])
+
+    def _find_layout(self, rows: list[Row], header: int | None, known: Sequence[str]) -> Layout:
+        layout = find_layout(rows, self.name, header, False)
+        folded = set(map(fold_name, known))
+        if known and not header:
+            top = next((row for row in rows if folded <= set(map(fold_name, row.cells))), None)
+            if top is not None and header is None:
+                return find_layout(rows, self.name, top.line, False)
+            if layout.width == len(known) and folded.isdisjoint(map(fold_name, layout.names)):
+                places = tuple(range(layout.width))
+                return replace(layout, names=tuple(known), kept=places, skip=0)
+        return layout
+
+    def batches(self, after: int = 0) -> Iterator[Batch]:
+        """Yield the rows beyond line ``after``; after a pause, a batch without rows."""
+        mark, skip, pending = Mark(), max(after, self.layout.skip), []
+        head, self._head = self._head, []
+        for lines in chain([head], self._arriving, [None]):
+            pending += lines or []
+            passed = min(max(skip - mark.lines, 0), len(pending))
+            mark, pending = mark.after(pending[:passed]), pending[passed:]
+            rows, faults, used = self._split(pending, mark.lines, final=lines is None)
+            mark, pending = mark.after(pending[:used]), pending[used:]
+            if mark.lines >= skip:
+                yield self._batch(rows, faults, mark)
+
+    def _split(
+        self, lines: list[str], after: int, final: bool
+    ) -> tuple[list[Row], dict[int, str], int]:
+        """The rows, the faults by line, and the lines used: an open quote may wait for more."""
+        with suppress(InputError):
+            rows = list(split_rows(lines, self.dialect, self.name, after))
+            if all(row.line == row.end for row in rows):
+                return rows, {}, len(lines)
+        rows, faults, at = [], {}, 0
+        while at < len(lines):
+            try:
+                found = list(split_rows(lines[at : at + 1], self.dialect, self.name, after + at))
+            except InputError as error:
+                row, hopeless = self._spanning(lines[at : at + _LONGEST_QUOTE], after + at)
+                if row is None and not (hopeless or final or len(lines) - at >= _LONGEST_QUOTE):
+                    break
+                if row is None:
+                    row = Row(
+                        after + at + 1,
+                        lines[at].rstrip("\r\n").split(self.dialect.sep),
+                        after + at + 1,
+                    )
+                    faults[row.line] = str(error).split(";")[0]
+                found = [row]
+            rows += found
+            at = found[-1].end - after if found else at + 1
+        return rows, faults, at
+
+    def _spanning(self, lines: list[str], after: int) -> tuple[Row | None, bool]:
+        """The row whose quoted cell spans lines; or none, and whether waiting is useless."""
+        for count in range(2, len(lines) + 1):
+            line = lines[count - 1]
+            alone = self._alone(line, 0)
+            if alone and len(alone.cells) == self.layout.width > 1 and line.count('"') % 2 == 0:
+                return None, True  # A whole row follows, so the quote was a slip.
+            if '"' in line and (row := self._alone("".join(lines[:count]), after)):
+                fits = len(row.cells) == self.layout.width
+                return (Row(row.line, row.cells, after + count) if fits else None), True
+        return None, False
+
+    def _alone(self, text: str, after: int) -> Row | None:
+        with suppress(InputError):
+            return next(split_rows([text], self.dialect, self.name, after), None)
+        return None
+
+    def _batch(self, rows: list[Row], faults: dict[int, str], mark: Mark) -> Batch:
+        layout = self.layout
+        width, regular = layout.width, len(layout.kept) == layout.width
+        for place, row in enumerate(rows):
+            if len(row.cells) == width and regular:
+                continue
+            try:
+                rows_to_cells([row], layout, self.name)
+            except InputError as error:
+                faults.setdefault(row.line, str(error).split(";")[0])
+                # Surplus cells stay, in the last column, so that the added columns line up.
+                last = layout.kept[-1]
+                cells = row.cells[:last] + [""] * (last - len(row.cells))
+                rows[place] = row._replace(cells=[*cells, self.dialect.sep.join(row.cells[last:])])
+        across = list(zip(*(row.cells for row in rows), strict=False)) or [()] * width
+        cells = pa.table(
+            [pa.array(across[at], pa.string()) for at in layout.kept], list(self.names)
+        )
+        lines = np.array([row.line for row in rows], np.int64)
+        places = np.searchsorted(lines, list(faults)).tolist()
+        return Batch(cells, lines, dict(zip(places, faults.values(), strict=True)), mark)
+
+    def sound_cells(self, batch: Batch) -> Cells:
+        """The rows without a fault."""
+        lines = batch.lines[batch.sound]
+        table = batch.cells.filter(batch.sound) if batch.faults else batch.cells
+        return Cells(table, lambda row: f"{self.name}, line {lines[row]}")
+
+    def typed(
+        self, batch: Batch, readings: Mapping[str, Reading], used: Collection[str]
+    ) -> tuple[pd.DataFrame, Batch]:
+        """Type the sound rows' columns that have readings. A word among ``used`` numbers is a fault."""
+        sound = self.sound_cells(batch)
+        cells = Cells(sound.table.select(list(readings)), sound.locate)
+        with suppress(InputError):
+            return apply_readings(readings, cells, used), batch
+        frame, places = apply_readings(readings, cells, ()), np.flatnonzero(batch.sound)
+        faults: dict[int, str] = {}
+        for name in (name for name in used if readings[name].kind == "number"):
+            gaps = np.flatnonzero(frame[name].isna())
+            for text, rows in pd.Series(gaps).groupby(cells.table[name].take(gaps).to_numpy()):
+                try:
+                    apply_readings(readings, Cells(pa.table({name: [text]}), str))
+                except InputError:
+                    why = f"column {name!r}: {str(text)[:60]!r} is not a number"
+                    faults |= {row: f"{cells.locate(row)}, {why}" for row in rows}
+        marked = batch.faults | {int(places[row]): why for row, why in faults.items()}
+        return frame.drop(index=list(faults)), replace(batch, faults=marked)
