@@ -359,3 +359,9 @@ def test_a_stray_word_does_not_turn_a_row_of_measurements_into_a_header(save):
 
 def test_a_last_row_with_only_a_name_is_data(save):
     assert len(read_table(save(text() + "Saint Vincent and the Grenadines,,,\n"))) == 5
+
+
+@pytest.mark.parametrize(("last", "n_rows"), [("7.5,8", 3), ("-,8", 4)])
+def test_dashes_under_the_header_are_units_unless_the_data_have_dashes(tmp_path, last, n_rows):
+    (tmp_path / "t.csv").write_text(f"width,mass\n-,-\n1.5,2\n3.5,9\n{last}\n")
+    assert len(read_table(tmp_path / "t.csv")) == n_rows

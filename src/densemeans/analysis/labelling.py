@@ -68,7 +68,9 @@ class Labeller:
             self.columns = list(map(str, getattr(first, "columns_", first.feature_names_in_)))
         if self.columns and self._preparers:
             self.kinds = {r.name: r.kind for r in first.roles_ if r.name in self.columns}
-        elif self.columns and not hasattr(first, "score_samples"):
+        elif schema := getattr(first, "_schema", None):  # A method of mixed tables.
+            self.kinds = dict(zip(schema.names, schema.kinds, strict=True))
+        elif self.columns:
             self.kinds = dict.fromkeys(self.columns, "number")
 
     def __call__(self, frame: pd.DataFrame) -> Added:

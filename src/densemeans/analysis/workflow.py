@@ -3,20 +3,20 @@
 import copy
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import make_pipeline
 
+from densemeans.analysis.fitted import Clustering, examine
 from densemeans.analysis.labelling import Results, added_columns
 from densemeans.engine.files import FileRows
 from densemeans.engine.memory import spare_memory
 from densemeans.engine.progress import announce
 from densemeans.errors import InputError
-from densemeans.estimators.methods import METHODS, MIXED
+from densemeans.estimators.methods import METHODS, MIXED, estimator_class
 from densemeans.estimators.preparer import ColumnPicker, TablePreparer
 from densemeans.outputs import PathLike
 from densemeans.tables.holding import HeldTable
@@ -69,18 +69,30 @@ class TableFit:
                 setattr(estimator, name, np.empty((0, *values.shape[1:]), values.dtype))
         if _is_mixed(estimator) and not any(role.missing_codes for role in self.preparer.roles_):
             return estimator
-        return make_pipeline(self.preparer, estimator)
+        return _pipeline(self.preparer, estimator)
 
-    def described(self) -> tuple[Any, pd.DataFrame, np.ndarray]:
-        """The model, rows and labels for `profile` and `report`: a sample if they are on disk."""
+    def described(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows and labels for `profile` and `report`: a sample if the table is on disk."""
         if self.held.on_disk:
             frame = self._sample()
             labels = np.concatenate(list(self._labels_of(frame.index.to_numpy())))
         else:
             frame, labels = join_frames(list(self.held.frames())), self.results.labels[:]
         if _is_mixed(self.estimator):
-            return self.estimator, frame.assign(**pick(self.preparer.steps_, frame)), labels
-        return make_pipeline(self.preparer, self.estimator), frame, labels
+            for name, column in pick(self.preparer.steps_, frame).items():
+                frame[name] = column
+        return frame, labels
+
+    def explained_model(self) -> Any:
+        """The model to go with `described`."""
+        mixed = _is_mixed(self.estimator)
+        return self.estimator if mixed else _pipeline(self.preparer, self.estimator)
+
+    def examined(self, frame: pd.DataFrame, labels: np.ndarray) -> Clustering:
+        """As `examine` of `explained_model`, without the wait for importing pipelines."""
+        clustering = examine(self.preparer, frame, labels, self.sizes)
+        preparation = None if _is_mixed(self.estimator) else self.preparer
+        return replace(clustering, estimator=self.estimator, preparation=preparation)
 
     def labelled(self) -> Iterator[tuple[Block, Added]]:
         """Yield the table's blocks with their added columns, for `write_table`."""
@@ -160,7 +172,7 @@ def fit_table(
             held, preparer, estimator, fit_on_workers(client, estimator, parts), "workers"
         )
     if _is_mixed(estimator):
-        estimator.fit(join_frames(list(parts())))
+        _fit_mixed(estimator, join_frames(list(parts())))
     elif needed > room and method in BLOCKWISE:
         place = "disk"
         estimator.fit(FileRows(parts()))
@@ -176,6 +188,19 @@ def require_blockwise(method: str) -> None:
             f"{method} needs all rows on one machine; drop --scheduler, or use one of "
             + ", ".join(BLOCKWISE)
         )
+
+
+def _pipeline(*steps: Any) -> Any:
+    from sklearn.pipeline import make_pipeline
+
+    return make_pipeline(*steps)
+
+
+def _fit_mixed(estimator: Any, frame: pd.DataFrame) -> None:
+    if getattr(estimator, "n_clusters", None) == "auto":  # IK-means has no way of its own.
+        chooser = estimator_class("kmeans")("auto").fit(TablePreparer().fit_transform(frame))
+        estimator.set_params(n_clusters=chooser.n_clusters_)
+    estimator.fit(frame)
 
 
 def _method(estimator: Any) -> str:

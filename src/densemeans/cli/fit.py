@@ -55,7 +55,7 @@ def _choice(*names: str) -> click.Choice:
     "--init",
     type=_choice(*NAMES),
     metavar="NAME",
-    help=f"The seeding: {', '.join(NAMES)}.  [default: density]",
+    help=f"The seeding: {', '.join(NAMES)}.",
 )
 @click.option(
     "--search",
@@ -78,7 +78,7 @@ def _choice(*names: str) -> click.Choice:
 @click.option(
     "--eps",
     type=shared.AutoOr(_POSITIVE, "R", "a number above 0"),
-    help="The radius of a density method, after scaling.",
+    help="The radius of dbscan, after scaling.",
 )
 @click.option(
     "--min-samples",
@@ -164,9 +164,9 @@ def _estimator(context: click.Context, options: dict[str, Any]) -> Any:
     for option in context.command.params:
         if option.name in unheeded:
             raise InputError(f"{option.opts[0]} does not apply to --method {method}; drop it")
-    if "n_clusters" in known and method not in MIXED:
+    if "n_clusters" in known:
         given.setdefault("n_clusters", "auto")
-    if "random_state" in known and ("init" in given or method in MIXED):
+    if "random_state" in known and "init" in given:
         given.setdefault("random_state", 0)
     return kind(**given)
 
@@ -186,7 +186,7 @@ def _report(context: click.Context, findings: "Findings") -> Any:
 
     given = context.params
     return report(
-        findings.model,
+        findings.fit.explained_model(),
         findings.frame,
         source=given["tables"][0] if len(given["tables"]) == 1 else None,
         command=_command_line(context),

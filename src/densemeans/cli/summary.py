@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from densemeans.analysis.fitted import examine
 from densemeans.analysis.names import number, percent, shorten, verdict
 from densemeans.analysis.placement import clarity_of, matrix_of
 from densemeans.analysis.profiles import describe
@@ -37,7 +36,6 @@ class Findings:
     """A fit, the rows that it is described on, its clusters' names and how clear they are."""
 
     fit: TableFit
-    model: Any
     frame: pd.DataFrame
     labels: np.ndarray
     names: dict[int, str]
@@ -45,14 +43,14 @@ class Findings:
 
     @classmethod
     def of(cls, fit: TableFit) -> Self:
-        model, frame, labels = fit.described()
-        clustering = examine(model, frame, labels, fit.sizes)
+        frame, labels = fit.described()
+        clustering = fit.examined(frame, labels)
         names = describe(clustering, clustering.used)[1]
         spherical = getattr(fit.estimator, "metric", None) == "cosine"
         reusable = fit.matrix is not None and len(fit.matrix) == len(frame) and not spherical
         clarity = clarity_of(clustering, fit.matrix if reusable else matrix_of(clustering))  # type: ignore[arg-type]
         ids = clustering.groups.ids.tolist()
-        return cls(fit, model, frame, labels, dict(zip(ids, names, strict=True)), clarity)
+        return cls(fit, frame, labels, dict(zip(ids, names, strict=True)), clarity)
 
     @property
     def clusters(self) -> list[int]:
@@ -177,7 +175,8 @@ def _by_note(notes: Mapping[str, str]) -> dict[str, list[str]]:
 
 def _without_figures(note: str) -> str:
     note = re.sub(r"[\d,]+ missing filled with the median.*", "gaps filled with the median", note)
-    return re.sub(r"[\d,]+ (?=categories|rarest|missing)", "", note)
+    note = re.sub(r"[\d,]+ missing count", "gaps count", note).replace("rarest", "rare ones")
+    return re.sub(r"the [\d,]+ (?=rare)", "", re.sub(r"[\d,]+ categories", "as categories", note))
 
 
 def _wrapped(text: str, indent: str = "  ") -> list[str]:

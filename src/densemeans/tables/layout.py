@@ -19,6 +19,7 @@ _TOTAL = re.compile(
     r"(?:grand |sub ?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|suma|soma|average"
     r"|mean|итого|всего|合计|总计|合計|합계)(?: general| geral| général)? ?:?(?: ?\(.*\))?"
 )
+_DASH = re.compile(r"[(\[]?[-–—]+[)\]]?")
 _NOTE = re.compile(r"^(?:[*#(©`]|sources?\b|notes?\b)|: |(?:\S+ ){7}|\d+ (?:rows|records)")
 
 
@@ -185,7 +186,14 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
     top = max(heads, key=lambda place: len(set(_filled(run[place]))))
     # A word under a lone column of numbers may be a fault in the data rather than a unit.
     units = [p for p in heads if p > top and (worded(run[p]) > 1 or not full(run[p]))]
-    return run[top], max([top, *units]) + 1
+    start = max([top, *units]) + 1
+    return run[top], start + (start < len(run) and _has_no_units(run[start], rows[start + 1 :]))
+
+
+def _has_no_units(row: Row, below: Sequence[Row]) -> bool:
+    """Tell a row of units such as "-, kg, -" from data, where dashes would have company."""
+    dashes = [sum(map(bool, map(_DASH.fullmatch, _filled(other)))) for other in (row, *below)]
+    return dashes[0] >= max(2, len(row.cells) / 2) and not any(dashes[1:])
 
 
 def _is_series(cells: Sequence[str], below: Row) -> bool:
