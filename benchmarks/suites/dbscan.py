@@ -29,6 +29,7 @@ WORKLOADS = [
     (30_000, 8, 10, 3.0, None),
     (15_000, 8, 1, 1.3, None),
     (1_000, 32, 10, 6.5, None),
+    (1_000, 32, 1, 5.5, None),
     (30_000, 32, 10, 5.3, None),
     (20_000, 32, 10, 8.0, None),
     (20_000, 32, 1, 5.0, None),
@@ -86,9 +87,7 @@ def package(X, eps):
 def run(data):
     peers = "scikit-learn", "dbscan"
     ratios = {peer: [] for peer in peers}
-    harness.print_header(
-        "Synthetic rows", "eps", "Core rows", "densemeans", *peers, "Same counts"
-    )
+    harness.print_header("Synthetic rows", "eps", "Core rows", "densemeans", *peers, "Same counts")
     with harness.Arena() as arena:
         for shape in WORKLOADS:
             make = partial(workload, *shape)
@@ -110,10 +109,12 @@ def run(data):
             name += "" if decimals is None else ", rounded"
             share = f"{own.answers[0][0] / n_rows:.0%}"
             harness.print_row([name, eps, share, harness.duration(own), *cells, same])
-    print("\nThe counts are of core rows, clusters and noise rows.")
+    print("\nThe counts are of core rows, clusters and noise rows: ours against each peer's.")
     for peer, found in ratios.items():
         if found:
-            print(f"Against {peer}: mean {harness.geometric_mean(found):.1f}×, least {min(found):.1f}×.")
+            print(
+                f"Against {peer}: mean {harness.geometric_mean(found):.1f}×, least {min(found):.1f}×."
+            )
     crowded = partial(workload, 30_000, 2, 1, 0.5, None)
     for name, contender in ("densemeans", ours), ("scikit-learn", scikit_learn):
         megabytes = harness.peak_megabytes(contender, crowded)

@@ -74,6 +74,15 @@ def test_many_rows_on_many_threads_equal_scikit_learns(width, eps):
     assert same_partition(ours.labels_[cores], theirs.labels_[cores])
 
 
+@pytest.mark.parametrize("eps", [0.1, 0.2, 0.3, 0.5])
+def test_decimal_ties_round_as_in_scikit_learns_tree(eps):
+    X = blobs(3000, 3, 3, spread=2)[0].round(1)
+    ours, theirs = DBSCAN(eps, min_samples=3).fit(X), cluster.DBSCAN(eps, min_samples=3).fit(X)
+    cores = theirs.core_sample_indices_
+    np.testing.assert_array_equal(ours.core_sample_indices_, cores)
+    assert same_partition(ours.labels_[cores], theirs.labels_[cores])
+
+
 @parametrize_with_checks([DBSCAN(), DBSCAN(0.5)])
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
@@ -234,6 +243,13 @@ def test_negative_weights_and_no_rows_are_refused():
 def test_scikit_learns_euclidean_options_change_nothing():
     model = DBSCAN(1.5, metric="minkowski", p=2, algorithm="ball_tree", leaf_size=5)
     np.testing.assert_array_equal(model.fit_predict(B), DBSCAN(1.5).fit_predict(B))
+
+
+def test_a_dask_array_is_refused_before_any_of_it_is_computed():
+    array = pytest.importorskip("dask.array")
+    X = array.ones((10, 2)).map_blocks(lambda block: 1 / 0, meta=np.ones((0, 2)))
+    with pytest.raises(InputError, match="DBSCAN needs all rows in memory"):
+        DBSCAN().fit(X)
 
 
 def test_rows_that_are_not_in_memory_are_refused_unread():

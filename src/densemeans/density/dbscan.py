@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.dbscan_cores import exact_weights, weights_within
+from densemeans.density.dbscan_cores import border_keys, take_census
 from densemeans.density.dbscan_links import link_cores
 from densemeans.density.dbscan_radius import knee_radius
 from densemeans.engine.compiling import kernel
@@ -27,26 +27,22 @@ class DensityClusters:
 
 def dbscan(rows: ArrayRows, eps: float | None, min_samples: int) -> DensityClusters:
     """Cluster the rows. Without ``eps``, choose it. Rows of zero weight only receive a label."""
-    values, n_jobs, enough = frozen(rows.values, np.float64), rows.n_jobs, float(min_samples)
+    values, n_jobs = frozen(rows.values, np.float64), rows.n_jobs
     frame = frame_around(values, values, n_jobs)
     if eps is None:
         announce("Choosing eps")
         eps = knee_radius(rows, min_samples)
     announce("Finding core rows", 0, 3)
     tree, limit = build_tree(values, frame, n_jobs), _squared(eps, frame)
-    plain = rows.weights.min() == rows.weights.max() == 1
-    weights = np.ones(rows.n_rows) if plain else exact_weights(rows.weights[tree.order], enough)
-    around = weights_within(tree, weights, limit, enough, n_jobs)
-    core = (around >= enough) & (weights > 0)
+    census = take_census(tree, rows.weights, limit, min_samples, n_jobs)
 
     announce("Linking core rows", 1, 3)
-    sets, n_sets = link_cores(tree, core, limit, n_jobs)
+    sets, n_sets = link_cores(tree, census.core, limit, n_jobs)
     ranks = _rank_sets(values, tree.order, sets, n_sets)
 
     announce("Placing border rows", 2, 3)
     keys = ranks[sets]
-    # A row with no weight around it but its own has no core row to look for.
-    labels = nearest_keys(tree, keys, tree, ~core & (around > weights), 1, limit, n_jobs)[0][:, 0]
+    labels = border_keys(tree, census, keys, limit, n_jobs)
     is_core, sizes = _settle(labels, tree.order, keys, rows.weights, n_sets)
     # Rounding hides the order in which fractional weights were added.
     fraction, exponent = np.frexp(sizes)

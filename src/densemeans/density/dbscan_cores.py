@@ -1,34 +1,74 @@
-"""Finding DBSCAN's core rows, by counts that stop as soon as they have enough."""
+"""Finding DBSCAN's core rows, by counts that stop once they have enough, and its border rows."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import bits, load_part, lowest_bit, splat, total, where
+from densemeans.engine.lanes import bits, load_part, lowest_bit, splat, store, total, where
 from densemeans.engine.rows import Array
+from densemeans.geometry.neighbors import ABSENT, nearest_keys, worse
 from densemeans.geometry.tree import LEAF, Tree, over_leaves
-from densemeans.geometry.tree_distances import all_within, lanes_of, load_tile, new_tile, sift, to_box, to_rows
+from densemeans.geometry.tree_distances import (
+    all_within,
+    lanes_of,
+    load_tile,
+    new_tile,
+    sift,
+    to_box,
+    to_rows,
+)
 
 # Weights are rounded up to this many bits below `min_samples`, which makes their sums exact.
 _WEIGHT_BITS = 44
+# A row remembers at most this many leaves, and no more than it has columns, which bounds memory.
+_MOST_CONTACTS = 32
 
 
-def weights_within(
-    tree: Tree, weights: Array, limit: float, enough: float, n_jobs: int | None
-) -> Array:
-    """The weight within the squared distance ``limit`` of each position, counted up to ``enough``.
+@dataclass(frozen=True)
+class Census:
+    """By position: which rows are core, and the leaves in which the others met a neighbour.
 
-    ``weights`` go by position too, and come from ``exact_weights``.
+    A row whose ``n_contacts`` exceeds the width of ``contacts`` met more than are listed.
     """
-    sums = np.zeros(len(weights))
-    masses = _node_weights(tree, weights)
-    over_leaves(_count, tree, len(weights), n_jobs, weights, masses, limit, enough, sums)
-    return sums
+
+    core: Array
+    contacts: Array
+    n_contacts: Array
 
 
-def exact_weights(weights: Array, enough: float) -> Array:
+def take_census(
+    tree: Tree, weights: Array, limit: float, min_samples: int, n_jobs: int | None
+) -> Census:
+    """Find the rows that have the weight ``min_samples`` within the squared distance ``limit``."""
+    n_rows, enough = len(weights), float(min_samples)
+    plain = weights.min() == weights.max() == 1
+    weights = np.ones(n_rows) if plain else _exact_weights(weights[tree.order], enough)
+    width = min(min_samples, tree.low.shape[1], _MOST_CONTACTS)
+    sums, contacts = np.zeros(n_rows), np.empty((n_rows, width), np.int32)
+    n_contacts, masses = np.zeros(n_rows, np.int32), _node_weights(tree, weights)
+    over_leaves(
+        _count, tree, n_rows, n_jobs, weights, masses, limit, enough, sums, contacts, n_contacts
+    )
+    return Census((sums >= enough) & (weights > 0), contacts, n_contacts)
+
+
+def border_keys(tree: Tree, census: Census, keys: Array, limit: float, n_jobs: int | None) -> Array:
+    """For each row that is not core, the key of its nearest core row in reach, or ``ABSENT``.
+
+    ``keys`` go by position, and the result by row.
+    """
+    listed = census.n_contacts <= census.contacts.shape[1]
+    unlisted = ~(census.core | listed)
+    found = nearest_keys(tree, keys, tree, unlisted, 1, limit, n_jobs)[0][:, 0]
+    counts = np.where(listed & ~census.core, census.n_contacts, 0)
+    over_leaves(_revisit, tree, LEAF, n_jobs, census.contacts, counts, keys, limit, found)
+    return found
+
+
+def _exact_weights(weights: Array, enough: float) -> Array:
     """Weights whose sums up to ``enough`` are the same in any order."""
     unit = math.ldexp(1.0, math.frexp(enough)[1] - _WEIGHT_BITS)
     return np.ceil(np.minimum(weights, enough) / unit) * unit
@@ -48,7 +88,15 @@ def _node_weights(tree: Tree, weights: Array) -> Array:
 
 @kernel
 def _count(
-    tree: Tree, leaves: Array, weights: Array, masses: Array, limit: float, enough: float, sums: Array
+    tree: Tree,
+    leaves: Array,
+    weights: Array,
+    masses: Array,
+    limit: float,
+    enough: float,
+    sums: Array,
+    contacts: Array,
+    n_contacts: Array,
 ) -> None:
     nodes, tile = np.empty(tree.depth + 2, np.int64), new_tile(tree)
     for leaf in leaves:
@@ -73,13 +121,50 @@ def _count(
             while needy:
                 lane = lowest_bit(needy)
                 needy &= needy - 1
+                at = np.uint64(start + lane)
                 if inside:
-                    sums[start + lane] += masses[node]
+                    sums[at] += masses[node]
                 else:
                     close = to_rows(tree, leaf, lane, tree, node) <= limit
-                    if bits(close):
-                        sums[start + lane] += total(where(close, present, 0.0))
-                short &= ~(np.int64(sums[start + lane] >= enough) << lane)
+                    if not bits(close):
+                        continue
+                    sums[at] += total(where(close, present, 0.0))
+                if sums[at] >= enough:
+                    short ^= 1 << lane
+                if child or sums[at] >= enough:  # Its contacts are no longer all listed.
+                    n_contacts[at] = contacts.shape[1]
+                elif n_contacts[at] < contacts.shape[1]:
+                    contacts[at, n_contacts[at]] = node
+                n_contacts[at] += 1
+
+
+@kernel
+def _revisit(
+    tree: Tree,
+    leaves: Array,
+    contacts: Array,
+    counts: Array,
+    keys: Array,
+    limit: float,
+    found: Array,
+) -> None:
+    distances = np.empty(LEAF)
+    for leaf in leaves:
+        for at in range(tree.starts[leaf], tree.stops[leaf]):
+            least, best = limit, ABSENT
+            for contact in range(counts[at]):
+                node = np.int64(contacts[at, contact])
+                squares = to_rows(tree, leaf, at - tree.starts[leaf], tree, node)
+                store(distances, 0, squares)
+                close = bits(squares <= least) & lanes_of(tree, node)
+                while close:
+                    other = lowest_bit(close)
+                    close &= close - 1
+                    key = keys[tree.starts[node] + other]
+                    if key != ABSENT and worse(least, best, distances[other], key):
+                        least, best = distances[other], key
+            if best != ABSENT:
+                found[tree.order[at]] = best
 
 
 @inner

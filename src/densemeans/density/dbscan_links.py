@@ -151,7 +151,9 @@ def _mark(tree: Tree, node: int, parents: Array, masks: Array, marks: Array) -> 
         return mark
     if child:
         mark, other = max(marks[child], marks[child + 1]), min(marks[child], marks[child + 1])
-        if _MIXED in (mark, other) or (other >= 0 and _root(parents, other) != _root(parents, mark)):
+        if _MIXED in (mark, other) or (
+            other >= 0 and _root(parents, other) != _root(parents, mark)
+        ):
             return _MIXED
     else:
         rest, start = masks[node], tree.starts[node]

@@ -104,8 +104,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         rows = None if is_dask(X) else inputs.as_rows(self, X, sample_weight, reset=reset)
         if not isinstance(rows, ArrayRows):
             raise InputError(
-                "DBSCAN needs all rows in memory as a dense array; load them first "
-                "(X.compute(), X.toarray()), or use KMeans or DBIKMeans, which read in parts"
+                "DBSCAN needs all rows in memory, not in Dask, a file or a sparse matrix; load "
+                "them as an array, fit on a sample, or use KMeans or DBIKMeans"
             )
         return rows
 

@@ -9,7 +9,15 @@ from densemeans.engine.lanes import bits, load, lowest_bit, store
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError
 from densemeans.geometry.tree import LEAF, Tree, build_tree, frame_around, over_leaves
-from densemeans.geometry.tree_distances import count_lanes, lanes_of, load_tile, new_tile, sift, to_box, to_rows
+from densemeans.geometry.tree_distances import (
+    count_lanes,
+    lanes_of,
+    load_tile,
+    new_tile,
+    sift,
+    to_box,
+    to_rows,
+)
 
 # The key of a row that no search may find, and of a neighbour that was not found.
 ABSENT = 2**63 - 1
@@ -105,13 +113,15 @@ def _search(
     worst, worst_keys, distances = np.empty(LEAF), np.empty(LEAF, np.int64), np.empty(LEAF)
     tile = new_tile(tree)
     for leaf in leaves:
-        load_tile(queries, leaf, tile)
         start, asking = queries.starts[leaf], 0
         for lane in range(queries.stops[leaf] - start):
             asking |= np.int64(wanted[start + lane]) << lane
             worst[lane], worst_keys[lane] = squares[queries.order[start + lane], 0], ABSENT
+        if not asking:
+            continue
+        load_tile(queries, leaf, tile)
         store(bounds, (0, 0), to_box(queries, leaf, tree, 0))
-        nodes[0], top = 0, 1 if asking else 0
+        nodes[0], top = 0, 1
         while top:
             top -= 1
             node, near, limits = nodes[top], load(bounds, (top, 0), LEAF), load(worst, 0, LEAF)
@@ -124,7 +134,9 @@ def _search(
             if child:
                 left = to_box(queries, leaf, tree, child)
                 right = to_box(queries, leaf, tree, child + 1)
-                votes = count_lanes(bits(left < right) & needy) - count_lanes(bits(right < left) & needy)
+                votes = count_lanes(bits(left < right) & needy) - count_lanes(
+                    bits(right < left) & needy
+                )
                 left_first = np.int64(votes > 0 if votes else lowest[child] <= lowest[child + 1])
                 nodes[top + left_first], nodes[top + 1 - left_first] = child, child + 1
                 store(bounds, (top + left_first, 0), left)
@@ -145,7 +157,7 @@ def _search(
                     other = lowest_bit(close)
                     close &= close - 1
                     square, key = distances[other], keys[tree.starts[node] + other]
-                    if key != ABSENT and _worse(squares[row, 0], found[row, 0], square, key):
+                    if key != ABSENT and worse(squares[row, 0], found[row, 0], square, key):
                         _replace_top(found, squares, row, found.shape[1], square, key)
                 worst[lane], worst_keys[lane] = squares[row, 0], found[row, 0]
         for at in range(start, queries.stops[leaf]):
@@ -153,7 +165,8 @@ def _search(
 
 
 @inner
-def _worse(square: float, key: int, other_square: float, other_key: int) -> bool:
+def worse(square: float, key: int, other_square: float, other_key: int) -> bool:
+    """Whether the first neighbour is farther than the other, or as far with a higher key."""
     return (square > other_square) | ((square == other_square) & (key > other_key))
 
 
@@ -162,8 +175,8 @@ def _replace_top(keys: Array, squares: Array, row: int, size: int, square: float
     at = 0
     while 2 * at + 1 < size:
         a, b = np.uint64(2 * at + 1), np.uint64(min(2 * at + 2, size - 1))
-        child = a + np.uint64(_worse(squares[row, b], keys[row, b], squares[row, a], keys[row, a]))
-        if not _worse(squares[row, child], keys[row, child], square, key):
+        child = a + np.uint64(worse(squares[row, b], keys[row, b], squares[row, a], keys[row, a]))
+        if not worse(squares[row, child], keys[row, child], square, key):
             break
         squares[row, np.uint64(at)], keys[row, np.uint64(at)] = (
             squares[row, child],

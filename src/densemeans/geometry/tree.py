@@ -63,7 +63,9 @@ def frame_around(rows: Array, others: Array, n_jobs: int | None) -> Frame:
     box = boxes[0] if len(boxes) == 1 else bounding_box(ArrayRows(corners))
     # Only a constant column can be so large, beside the differences, that scaling overflows it.
     # These squares stay in float64, whose range has room for a greater scale than float32's.
-    frame = Frame(np.where(box.low == box.high, box.low, 0), min(box.scale * 2.0**400, 2.0**1000), None)
+    frame = Frame(
+        np.where(box.low == box.high, box.low, 0), min(box.scale * 2.0**400, 2.0**1000), None
+    )
     if len(box.low) < _SCREENED_COLUMNS or min(map(len, tables)) < _SCREENED_ROWS:
         return frame
     space = make_space(ArrayRows(rows, n_jobs=n_jobs), others, LEAF, box=box)
@@ -95,7 +97,9 @@ def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
         padded = np.pad(order, (0, LEAF), "edge")
         screen, words = frame.screen, encode_centers(rows.take(padded, axis=0), frame.screen)
     zoom = screen.zoom / frame.scale
-    tree = Tree(order, cells, starts, stops, children, low, high, leaves, depth, words, screen, zoom)
+    tree = Tree(
+        order, cells, starts, stops, children, low, high, leaves, depth, words, screen, zoom
+    )
     over_leaves(_fill_leaves, tree, 1, n_jobs, rows, frame.origin, frame.scale)
     _fill_boxes(children, low, high)
     return tree

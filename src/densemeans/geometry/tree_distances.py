@@ -24,7 +24,13 @@ from densemeans.engine.lanes import (
     transpose,
 )
 from densemeans.engine.rows import Array
-from densemeans.geometry.screen import aligned_words, line_of, relative_error, tile_distances, word_count
+from densemeans.geometry.screen import (
+    aligned_words,
+    line_of,
+    relative_error,
+    tile_distances,
+    word_count,
+)
 from densemeans.geometry.tree import LEAF, Tree
 
 # Measured: screening a leaf costs as much as the exact distances of about this many queries.
@@ -139,4 +145,6 @@ def sift(tile: Array, lanes: int, limits: Any, tree: Tree, node: int) -> int:
     for row in range(1, size):
         least = minimum(least, line_of(tile, row))
     reach = convert(limits * tree.to_screen * tree.to_screen, np.float32)
-    return lanes & ~bits(sqrt(least) > fma(sqrt(reach), 1 + 2 * relative_error(n_words, screen), blur))
+    return lanes & ~bits(
+        sqrt(least) > fma(sqrt(reach), 1 + 2 * relative_error(n_words, screen), blur)
+    )
