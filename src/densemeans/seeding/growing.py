@@ -13,7 +13,7 @@ from densemeans.geometry.gains import gains
 from densemeans.geometry.pairs import Cloud
 from densemeans.kmeans.lloyd import Solution, Stop, lloyd
 from densemeans.kmeans.problem import Problem
-from densemeans.seeding.pool import Limits, Pool, leveled, seed_from_pool
+from densemeans.seeding.pool import LEAST_PER_CLUSTER, Limits, Pool, leveled, seed_from_pool
 
 # Column-by-column distances in all the sweeps of one seeding: several seconds' worth.
 _SWEEPS_COST = 2e11
@@ -75,4 +75,6 @@ def sweep_limits(problem: Problem, sweeps: int) -> Limits:
     """The limits of a method that sweeps all pairs ``sweeps`` times for each centre."""
     cost = sweeps * problem.n_clusters * (problem.rows.n_columns + 4)
     most = int(math.sqrt(_SWEEPS_COST / cost))
-    return Limits(most, 4096, FORCED_FACTOR * most)
+    # Many centres let a sweep skip most tiles, so the limit stretches before the method refuses.
+    stretched = min(max(most, LEAST_PER_CLUSTER * problem.n_clusters), 3 * most)
+    return Limits(stretched, 4096, FORCED_FACTOR * most)

@@ -15,13 +15,13 @@ from densemeans.geometry.samples import Sample
 from densemeans.kmeans.problem import Problem
 
 # A summary has this many rows per cluster if the method can afford them, and never under the least.
-_ROWS_PER_CLUSTER, _LEAST_PER_CLUSTER = 100, 4
+_ROWS_PER_CLUSTER, LEAST_PER_CLUSTER = 100, 4
 # Up to this many columns a method's limit holds in full. Beyond, it falls so as to keep the time.
 _USUAL_COLUMNS = 64
 
 
 class Limits(NamedTuple):
-    """In distinct rows: how far a method is exact, its summary's size, and how far it can be forced.
+    """In distinct rows: how far a method is exact, its summary's size, and how far it is forced.
 
     The summary is far smaller than the exact limit: once exactness is lost, more rows add little.
     """
@@ -117,10 +117,10 @@ def _affordable_sample(problem: Problem, limits: Limits, exact: bool) -> Sample:
         return sample
     if exact:
         raise InputError(
-            f"this seeding would take hours to be exact on over {most:,} distinct rows; "
+            f"this seeding is too costly to be exact on over {most:,} distinct rows; "
             "leave out exact=True to run it on a summary, or use the 'density' seeding"
         )
-    if most < _LEAST_PER_CLUSTER * k:
+    if most < LEAST_PER_CLUSTER * k:
         raise InputError(
             f"this seeding is too slow for {k:,} clusters of over {most:,} distinct rows; "
             "use the 'density' seeding, or ask for fewer clusters"
