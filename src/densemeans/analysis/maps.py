@@ -20,7 +20,8 @@ _PANEL, _GAP = 640, 12  # Pixels: the longer side of a preview's panel, and the 
 def check_format(path: PathLike, picture: Picture, content: str) -> None:
     """Refuse a format that cannot hold the "labels", "memberships" or "preview" of this picture."""
     flat = len(picture.shape) == 2
-    exact = [*[".png"] * flat, *_TIFF * (flat or content == "labels"), ".npy", *NIFTI]
+    paged = _TIFF if flat or content == "labels" else ()
+    exact = [*([".png"] if flat else []), *paged, ".npy", *NIFTI]
     allowed = [".png", ".jpg", ".jpeg"] if content == "preview" else exact
     if not has_suffix(path, *allowed):
         kind = "an image" if flat else "a volume"

@@ -91,7 +91,7 @@ def segment(image: str, n_clusters: int, output: str, **options: Any) -> None:
 def _summary(found: Any, method: str) -> list[str]:
     from densemeans.analysis.names import percent
 
-    total, noun = found.sizes.sum(), "pixel" if found.labels.ndim == 2 else "voxel"
+    total, noun = int(found.sizes.sum()), "pixel" if found.labels.ndim == 2 else "voxel"
     how = method if found.smoothing is None else f"{method} (smoothing {found.smoothing:.2g})"
     text = [f"Split {count(total, noun)} into {count(len(found.sizes), 'segment')} by {how}."]
     if total < found.labels.size:

@@ -11,6 +11,7 @@ from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
 from densemeans.estimators.kmeans import resolve_n_clusters, warn_if_fewer
+from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.fuzzy.fit import Partition, fit_rows
 from densemeans.fuzzy.methods import METHODS, Settings, starting_centers
 from densemeans.fuzzy.model import assign
@@ -101,6 +102,7 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
         """Cluster the rows, and return their labels."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The cluster to which each row belongs most; of several, the one nearest to it."""
         return self._assign(X)[1]
@@ -129,6 +131,7 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
 class FuzzyClusterer(SoftClusterer):
     """A method whose memberships sum to 1."""
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Array:
         """Each row's membership of each cluster."""
         return self._assign(X)[0]
@@ -141,6 +144,7 @@ class FuzzyClusterer(SoftClusterer):
 class PossibilisticClusterer(SoftClusterer):
     """A method that judges each cluster alone, so that an outlier is typical of none."""
 
+    @lazy_on_dask
     def predict_typicality(self, X: Any) -> Array:
         """How typical each row is of each cluster, from 0 to 1."""
         return self._assign(X)[0]

@@ -7,16 +7,16 @@ on duplicates.
 import numpy as np
 
 from densemeans.engine.compiling import kernel
-from densemeans.engine.lanes import splat, sqrt, store
+from densemeans.engine.lanes import convert, fma, load, splat, sqrt, store
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
-from densemeans.fuzzy.sheets import LANES, SHEET_ROWS, Frame, distances_at, fill_sheet, new_sheet
+from densemeans.fuzzy.sheets import Frame
 from densemeans.geometry.cells import split_cells
 from densemeans.kmeans.problem import Problem
 
 # Beyond this many distinct rows, as many cells stand for them, cut from a summary of the rows.
 _CELLS, _SUMMARY_ROWS, _SUMMARY_VALUES = 4096, 2**16, 2**23
-_WIDE = 2 * LANES
+_TILE = 64
 
 
 def weigh_by_density(rows: Rows, problem: Problem, frame: Frame, bandwidth: float) -> Rows:
@@ -31,17 +31,20 @@ def weigh_by_density(rows: Rows, problem: Problem, frame: Frame, bandwidth: floa
     means = np.add.reduceat(points * weights[:, None], bounds[:-1]) / masses[:, None]
     offsets = points - means.repeat(np.diff(bounds), axis=0)
     scatter = np.add.reduceat((offsets * offsets).sum(axis=1) * weights, bounds[:-1]) / masses
-    rows, cells = rows.fresh(), (means, masses, scatter + softening)
-    mass, weight = rows.fold(_density_step, frame, cells, softening, combine=add_each)
+    # Cells are only right to a few digits, so float32 serves for them at twice the speed.
+    dtype, whole = np.float64 if len(means) == len(points) else np.float32, masses.sum()
+    cells = [part.astype(dtype) for part in (means, masses / whole, scatter + softening)]
+    rows, own = rows.fresh(), 1 / np.sqrt(softening) / whole
+    mass, weight = rows.fold(_density_step, frame, cells, own, combine=add_each)
     rows.fold(_normalize_step, weight / mass)
     return rows
 
 
 def _density_step(
-    block: Block, state: State, frame: Frame, cells: tuple, softening: float
+    block: Block, state: State, frame: Frame, cells: list[Array], own: float
 ) -> tuple[float, float]:
     everyone = _densities(block.values, frozen(frame.origin), frame.scale, *cells)
-    others = everyone - np.minimum(block.weights, 1) / np.sqrt(softening)
+    others = everyone - np.minimum(block.weights, 1) * own
     # A lone row has no others, and cells can hold less than a far row's own term.
     state["masses"] = block.weights * np.where(others > 1e-9 * everyone, others, everyone)
     return state["masses"].sum(), block.weights.sum()
@@ -55,11 +58,18 @@ def _normalize_step(block: Block, state: State, factor: float) -> None:
 def _densities(
     rows: Array, origin: Array, scale: float, means: Array, masses: Array, softening: Array
 ) -> Array:
-    sheet, out = new_sheet(rows.shape[1]), np.empty(len(rows) + _WIDE)
-    for first in range(0, len(rows), SHEET_ROWS):
-        for at in range(0, fill_sheet(rows, first, origin, scale, sheet), _WIDE):
-            sums = splat(0.0, _WIDE)
-            for c in range(len(means)):
-                sums = sums + masses[c] / sqrt(distances_at(sheet, at, means, c) + softening[c])
-            store(out, first + at, sums)
+    tile, out = np.zeros((rows.shape[1], _TILE), means.dtype), np.empty(len(rows) + _TILE)
+    zeros = splat(means.dtype.type(0), _TILE)
+    for first in range(0, len(rows), _TILE):
+        for i in range(min(_TILE, len(rows) - first)):
+            for j in range(len(tile)):
+                tile[j, i] = (rows[np.uint64(first + i), j] - origin[j]) * scale
+        sums = zeros
+        for c in range(len(means)):
+            squares = zeros + softening[c]
+            for j in range(len(tile)):
+                steps = load(tile, (j, 0), _TILE) - means[c, j]
+                squares = fma(steps, steps, squares)
+            sums = sums + masses[c] / sqrt(squares)
+        store(out, first, convert(sums, np.float64))
     return out[: len(rows)]

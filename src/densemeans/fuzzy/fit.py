@@ -46,17 +46,17 @@ def fit_rows(
 
     given = None if method.possibilistic else settings.m
     found = attempt(m := given or choose_m(problem.sample(), frame))
-    if (
-        not found.validity.merged
-        or method.possibilistic
-        or len(np.unique(start, axis=0)) < len(start)
-    ):
+    distinct = len(np.unique(start, axis=0)) == len(start)
+    if method.possibilistic or not (found.validity.merged and distinct):
         return found
-    safe = choose_m(problem.sample(), frame)
+    if given:  # Advice should cost little: find it on a sample.
+        few = Problem(problem.sample().rows(problem.rows.n_jobs), problem.n_clusters)
+        advice = fit_rows(few, method, replace(settings, m=None), start)
+        return found if advice.validity.merged else replace(found, better_m=advice.model.rule.m)
     for _ in range(_RETRIES):
-        m = safe if safe < m else round(1 + (m - 1) / 2, 5)
-        if m > 1 and not (crisper := attempt(m)).validity.merged:
-            return replace(found, better_m=m) if given else crisper
+        m = round(1 + (m - 1) / 2, 5)
+        if not (crisper := attempt(m)).validity.merged:
+            return crisper
     return found
 
 
@@ -89,8 +89,8 @@ def _with_neighbors(
 ) -> Solver:
     n_jobs, count = problem.rows.n_jobs, settings.n_neighbors
     rows = problem.sample(problem.rows.n_rows).rows(n_jobs)
-    points = frame.enter(rows.values)
-    neighbors, distances = find_neighbors(CellIndex(points), rows.weights, points, count, n_jobs)
+    index = CellIndex(frame.enter(rows.values), n_jobs)
+    neighbors, distances = find_neighbors(index, rows.weights, None, count, n_jobs)
     strength, reach, masses = settings.alpha, None, rows.weights
     if method.blended:
         blended, offsets = blend(rows.values, rows.values, neighbors, strength, frame.scale)

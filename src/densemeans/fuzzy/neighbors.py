@@ -51,14 +51,17 @@ def _gather(indices: Array, strengths: Array, penalties: Array, out: Array) -> N
 
 
 def find_neighbors(
-    index: CellIndex, weights: Array, queries: Array, count: int, n_jobs: int | None
+    index: CellIndex, weights: Array, queries: Array | None, count: int, n_jobs: int | None
 ) -> tuple[Neighbors, Array]:
-    """The ``count`` nearest training rows, less one exact match, and their distances."""
+    """The ``count`` nearest training rows, less one exact match, and their distances.
+
+    With no ``queries``, those of the training rows themselves.
+    """
     announce("Finding neighbours")
     indices, squares = index.nearest(queries, min(count + 1, len(weights)), n_jobs)
     present = np.isfinite(squares)
     copies = np.maximum(weights, 1)[indices] * present
-    copies[:, 0] -= squares[:, 0] == 0
+    copies -= squares == 0
     filled = np.diff(np.minimum(copies.cumsum(axis=1), count), prepend=0)
     return Neighbors(indices, filled, len(weights)), np.sqrt(np.where(present, squares, 0))
 

@@ -16,6 +16,7 @@ from densemeans.fuzzy.sheets import (
     add_pulls,
     fill_sheet,
     new_sheet,
+    sheet_for,
     square_distances,
 )
 
@@ -71,14 +72,14 @@ def _sweep(
     origin, scale, centers = place
     m, decay, etas = rule
     k = len(centers)
-    sheet, masses, distances = new_sheet(values.shape[1]), new_sheet(1), new_sheet(k)
+    sheet, masses, distances = sheet_for(values), new_sheet(1), new_sheet(k)
     shares, pulls = new_sheet(k), new_sheet(k)
     costs = new_sheet(k) if decay > 0 or len(extra) else distances
     objective = movement = 0.0
     for first in range(0, len(values), SHEET_ROWS):
         count = fill_sheet(values, first, origin, scale, sheet)
         square_distances(sheet, count, centers, distances)
-        for i in range(count + LANES if count + LANES < SHEET_ROWS else SHEET_ROWS):
+        for i in range(min(count + LANES, SHEET_ROWS)):
             masses[0, i] = weights[np.uint64(first + i)] if i < count else 0.0
         for c in range(k):
             for at in range(0, count, LANES):
@@ -149,7 +150,7 @@ def write_penalties(
     """Write what each row adds to its neighbours' costs, ``factor (1 - u)ᵐ D``, to its slot."""
     origin, scale, centers = place
     k = len(centers)
-    sheet, distances, rests = new_sheet(values.shape[1]), new_sheet(k), new_sheet(k)
+    sheet, distances, rests = sheet_for(values), new_sheet(k), new_sheet(k)
     for first in range(0, len(values), SHEET_ROWS):
         count = fill_sheet(values, first, origin, scale, sheet)
         square_distances(sheet, count, centers, distances)

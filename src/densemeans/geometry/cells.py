@@ -1,17 +1,21 @@
 """Cells of about equal size, made by halving on the widest column, and a search within them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from densemeans.engine.compiling import kernel
-from densemeans.engine.lanes import bits, fma, load, lowest_bit, splat, store
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.lanes import bits, fma, load, lowest_bit, minimum, splat, store, where
 from densemeans.engine.rows import Array, frozen
 from densemeans.engine.threads import fold_tasks
+from densemeans.geometry.distances import squared_distance
 
 _LANES, _CELL_ROWS, _QUERIES_PER_TASK = 32, 256, 2048
 # Up to this many points, comparing every pair takes well under a second in 16 columns.
 EXACT_POINTS = 16_384
 # The cells that a query searches beyond that size.
-_PROBES = 12
+_PROBES = 8
+_ROWS_PER_MEAN = 32  # Enough to place a cell's mean.
 
 
 def split_cells(points: Array, least: int) -> tuple[Array, Array]:
@@ -54,46 +58,77 @@ def _places(points: Array, order: Array, bounds: Array) -> Array:
     return keys
 
 
-class CellIndex:
-    """Finds near points: exactly among few, and among many within the nearest few cells.
+class _Tiles(NamedTuple):
+    """Each cell's points as float32 offsets from its mean, transposed in tiles of 32."""
 
-    The nearest cells come from an index of the cells' means, so time grows as n log n.
+    means: Array
+    bounds: Array  # Each cell's first tile.
+    offsets: Array  # Spare lanes hold infinity.
+    members: Array
+
+
+class CellIndex:
+    """Finds near points: among few by comparing all, and among many within the nearest few cells.
+
+    Each point lives in the cell whose mean is nearest. Those come from an index of the means, so
+    time grows as n log n. Coordinates should stay below 1e16, so that squares fit in float32.
     """
 
-    def __init__(self, points: Array) -> None:
-        order, bounds = split_cells(points, -(-len(points) // _CELL_ROWS))
+    def __init__(self, points: Array, n_jobs: int | None = None) -> None:
+        self._points = points = frozen(points, np.float64)
+        self._guide: CellIndex | None = None
+        # Few points have cells too: offsets from a near mean keep their digits in float32.
+        few = points[:: _CELL_ROWS // _ROWS_PER_MEAN] if len(points) > EXACT_POINTS else points
+        order, bounds = split_cells(few, -(-len(points) // _CELL_ROWS))
         sizes = np.diff(bounds)
-        width = -(-sizes.max() // _LANES) * _LANES
-        self._members = np.zeros((len(sizes), width), np.int32)
-        self._cells = np.full((len(sizes), points.shape[1], width), np.inf)
-        means = np.empty((len(sizes), points.shape[1]))
-        for cell, members in enumerate(np.split(order, bounds[1:-1])):
-            self._members[cell, : len(members)] = members
-            self._cells[cell, :, : len(members)] = (inside := points[members]).T
-            means[cell] = inside.mean(axis=0)
-        self._guide = CellIndex(means) if len(points) > EXACT_POINTS else None
+        means = np.add.reduceat(few[order], bounds[:-1]) / sizes[:, None]
+        if len(points) > EXACT_POINTS:
+            self._guide = CellIndex(means, n_jobs)
+            self._own_probes = self._guide.nearest(points, _PROBES, n_jobs)[0]
+            order = self._own_probes[:, 0].argsort(kind="stable")
+            sizes = np.bincount(self._own_probes[:, 0], minlength=len(means))
+        bounds = np.r_[0, (-(-sizes // _LANES)).cumsum()]
+        offsets = np.full((bounds[-1], points.shape[1], _LANES), np.inf, np.float32)
+        self._tiles = _Tiles(means, bounds, offsets, np.zeros((bounds[-1], _LANES), np.int32))
+        _lay_out(points, order, sizes, self._tiles)
 
-    def nearest(self, queries: Array, count: int, n_jobs: int | None) -> tuple[Array, Array]:
+    def nearest(self, queries: Array | None, count: int, n_jobs: int | None) -> tuple[Array, Array]:
         """Each query's ``count`` nearest points, nearest first, and their squared distances.
 
-        Where there are too few points, the remaining distances are infinite.
+        ``None`` stands for the points themselves. Points are ranked in float32 and measured in
+        float64. Where too few are found, the remaining distances are infinite.
         """
-        queries, n_cells = frozen(queries, np.float64), len(self._cells)
+        asking = self._points if queries is None else frozen(queries, np.float64)
         if self._guide is None:
-            probes, order = np.arange(n_cells, dtype=np.int32)[None], np.arange(len(queries))
+            probes, order = (
+                np.arange(len(self._tiles.means), dtype="i4")[None],
+                np.arange(len(asking)),
+            )
         else:
-            wanted = min(max(_PROBES, count // 16), n_cells)
-            probes = self._guide.nearest(queries, wanted, n_jobs)[0]
+            own = queries is None
+            probes = self._own_probes if own else self._guide.nearest(asking, _PROBES, n_jobs)[0]
             order = probes[:, 0].argsort()  # Neighbouring queries then find their cells in cache.
-        found = np.zeros((len(queries), count), np.int32)
-        squares = np.full((len(queries), count), np.inf)
+        found = np.zeros((len(asking), count), np.int32)
+        squares = np.full((len(asking), count), np.inf)
 
         def search(task: int) -> None:
             picks = order[task * _QUERIES_PER_TASK :][:_QUERIES_PER_TASK]
-            _search(queries, picks, probes, self._cells, self._members, found, squares)
+            _search(asking, picks, probes, self._points, self._tiles, found, squares)
 
-        fold_tasks(search, -(-len(queries) // _QUERIES_PER_TASK), n_jobs)
+        fold_tasks(search, -(-len(asking) // _QUERIES_PER_TASK), n_jobs)
         return found, squares
+
+
+@kernel
+def _lay_out(points: Array, order: Array, sizes: Array, tiles: _Tiles) -> None:
+    done = 0
+    for cell in range(len(sizes)):
+        for at in range(sizes[cell]):
+            tile, lane, point = tiles.bounds[cell] + at // _LANES, at % _LANES, order[done + at]
+            tiles.members[tile, lane] = point
+            for j in range(points.shape[1]):
+                tiles.offsets[tile, j, lane] = points[point, j] - tiles.means[cell, j]
+        done += sizes[cell]
 
 
 @kernel
@@ -101,31 +136,62 @@ def _search(
     queries: Array,
     picks: Array,
     probes: Array,
-    cells: Array,
-    members: Array,
+    points: Array,
+    tiles: _Tiles,
     found: Array,
     squares: Array,
 ) -> None:
-    last, line = found.shape[1] - 1, np.empty(_LANES)
+    n_columns, count = points.shape[1], found.shape[1]
+    lines, visited = (
+        np.empty(tiles.members.shape, np.float32),
+        np.empty(len(tiles.members), np.int64),
+    )
+    query, spare = np.empty(n_columns, np.float32), np.empty(_LANES, np.float32)
     for pick in picks:
-        i = np.uint64(pick)
+        i, n_lines, least = np.uint64(pick), 0, splat(np.float32(np.inf), _LANES)
         for probe in range(probes.shape[1]):
-            cell = probes[min(pick, len(probes) - 1), probe]
-            for first in range(0, cells.shape[2], _LANES):
-                sums = splat(0.0, _LANES)
-                for j in range(queries.shape[1]):
-                    steps = load(cells, (cell, j, first), _LANES) - queries[i, j]
+            cell = np.uint64(probes[min(pick, len(probes) - 1), probe])
+            for j in range(n_columns):
+                query[j] = queries[i, j] - tiles.means[cell, j]
+            for tile in range(tiles.bounds[cell], tiles.bounds[np.int64(cell) + 1]):
+                sums = splat(np.float32(0), _LANES)
+                for j in range(n_columns):
+                    steps = load(tiles.offsets, (tile, j, 0), _LANES) - query[j]
                     sums = fma(steps, steps, sums)
-                nearer = bits(sums < squares[i, last])
-                if nearer:
-                    store(line, 0, sums)
-                while nearer:
-                    lane = lowest_bit(nearer)
-                    nearer &= nearer - 1
-                    at = last + 1
-                    while at > 0 and line[lane] < squares[i, at - 1]:
-                        at -= 1
-                        if at < last:
-                            squares[i, at + 1], found[i, at + 1] = squares[i, at], found[i, at]
-                    if at <= last:
-                        squares[i, at], found[i, at] = line[lane], members[cell, first + lane]
+                store(lines, (n_lines, 0), sums)
+                least, visited[n_lines] = minimum(sums, least), tile
+                n_lines += 1
+        limit = _ranked(least, count, spare)
+        for line in range(n_lines):
+            near = bits(load(lines, (line, 0), _LANES) <= limit)
+            while near:
+                lane = lowest_bit(near)
+                near &= near - 1
+                _insert(lines[line, lane], tiles.members[visited[line], lane], i, found, squares)
+        for at in range(count):
+            if squares[i, at] < np.inf:
+                squares[i, at] = squared_distance(queries, i, points, found[i, at], 1.0)
+
+
+@inner
+def _ranked(lanes: Array, rank: int, spare: Array) -> float:
+    """The lane of that rank, if there is one. Few points are nearer, so few need to be sorted."""
+    store(spare, 0, lanes)
+    ranks = splat(np.int32(0), _LANES)
+    for lane in range(_LANES):
+        ranks = where(spare[lane] <= lanes, ranks + 1, ranks)
+    store(spare, 0, where(ranks < rank, np.inf, lanes))
+    limit = spare[0]
+    for lane in range(1, _LANES):
+        limit = min(limit, spare[lane])
+    return limit
+
+
+@inner
+def _insert(square: float, point: int, i: int, found: Array, squares: Array) -> None:
+    at = found.shape[1] - 1
+    if square < squares[i, at]:
+        while at > 0 and square < squares[i, at - 1]:
+            squares[i, at], found[i, at] = squares[i, at - 1], found[i, at - 1]
+            at -= 1
+        squares[i, at], found[i, at] = square, point
