@@ -30,9 +30,9 @@ print(json.dumps({"inertia": model.inertia_, "sizes": table["cluster"].value_cou
 """
 
 
-def write_csv(path: Path, n_rows: int, n_columns: int = N_COLUMNS) -> None:
-    """An id column and synthetic blobs with four decimals."""
-    X = synthetic_rows(n_rows, n_columns, K).round(4)
+def write_csv(path: Path, n_rows: int, n_columns: int = N_COLUMNS, decimals: int = 4) -> None:
+    """An id column and synthetic blobs."""
+    X = synthetic_rows(n_rows, n_columns, K).round(decimals)
     columns = {"id": np.arange(n_rows)} | {f"m{chr(97 + at)}": X[:, at] for at in range(n_columns)}
     pyarrow.csv.write_csv(pa.table(columns), path)
 

@@ -15,7 +15,7 @@ from benchmarks.suites.command import fit_command, write_csv
 # The kernel refuses the process more private memory than this, as `ulimit -d` does. Python and
 # the libraries take about half of it.
 CAP = 640 * 2**20
-N_COLUMNS, _BYTES_PER_ROW = 16, 125
+N_COLUMNS, _DECIMALS, _BYTES_PER_ROW = 16, 14, 280
 
 
 def run(data: Path | None) -> None:
@@ -27,7 +27,8 @@ def run(data: Path | None) -> None:
         table, outputs = Path(folder, "table.csv"), [Path(folder, f"{n}.csv") for n in "ab"]
         with new_process() as worker:  # A child's peak would start from this process's own.
             worker.submit(write_csv, Path(folder, "small.csv"), 200_000, N_COLUMNS).result()
-            worker.submit(write_csv, table, 4 * CAP // _BYTES_PER_ROW, N_COLUMNS).result()
+            n_rows = 4 * CAP // _BYTES_PER_ROW
+            worker.submit(write_csv, table, n_rows, N_COLUMNS, _DECIMALS).result()
         _measured(fit_command(Path(folder, "small.csv")), None)  # Compiles the kernels.
         runs = [
             _measured(fit_command(table, "-o", output), cap)

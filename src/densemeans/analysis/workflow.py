@@ -29,7 +29,7 @@ from densemeans.tables.writing import Added, check_table_output
 BLOCKWISE = ("kmeans", "fcm", "weighted-fcm", "kfcm", "pcm", "kpcm")
 # A table on disk is described from this many rows, or cells if it is wide. Of those rows a small
 # cluster gets at least its quota, so that it can be named.
-_SAMPLE_ROWS, _SAMPLE_CELLS, _QUOTA = 100_000, 2_000_000, 200
+_SAMPLE_ROWS, _SAMPLE_CELLS, _QUOTA = 50_000, 1_000_000, 200
 # A fit's labels, bounds and hashes, and the report's ranks, in bytes for each row.
 _ROW_BYTES = 64
 # The k that is allowed for when memory is counted before k is chosen.

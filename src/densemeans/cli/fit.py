@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from densemeans.cli import options as shared
+from densemeans.cli.startup import economise
 from densemeans.cli.terminal import progress, say, say_json, sentence
 from densemeans.engine.memory import parse_size
 from densemeans.engine.progress import announce
@@ -97,6 +98,7 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
     """
     output, page, saved = options["output"], options["report"], options["save"]
     memory = None if options["memory"] is None else parse_size(options["memory"])
+    economise(memory)
     shared.check_files(tables, output, page, saved)
     with warnings.catch_warnings(record=True) as caught, progress():
         found = _fit(context, tables, options, memory)

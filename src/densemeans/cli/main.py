@@ -58,7 +58,9 @@ class Commands(click.Group):
             where = f"{error.filename}: " if error.filename else ""
             raise Failure(printable(f"{where}{error.strerror or error}")) from error
         except MemoryError as error:
-            raise Failure("out of memory; use fewer columns or clusters, or fewer rows") from error
+            raise Failure(
+                "out of memory; allow the command more, or use fewer columns or clusters"
+            ) from error
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
         return result

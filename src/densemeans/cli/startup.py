@@ -1,21 +1,39 @@
 """Settings for the command's own process, which a library may not make for its caller."""
 
+import ctypes
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from densemeans.engine.memory import spare_memory
+
+# With less than this to spare, the 200 MB that allocators hoard matter more than their speed.
+_TIGHT = 2**31
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+
 
 def tune_process() -> None:
-    """Make start-up quick and memory lean. Call it before anything heavy is imported."""
+    """Make start-up quick. Call it before anything heavy is imported."""
     # Imports make many objects that never die, and each collection would visit them all.
     gc.set_threshold(500_000)
-    # Arrow's own allocator reserves a gigabyte of addresses, which `ulimit` counts as memory.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    economise()
     # scikit-learn imports this for functions that few commands call: a quarter of a small run.
     sys.modules.setdefault("scipy.stats", Deferred("scipy.stats"))
+
+
+def economise(limit: int | None = None) -> None:
+    """If memory is tight, have freed memory given back at once. Too late once Arrow is loaded."""
+    if "pyarrow" in sys.modules or spare_memory(limit) > _TIGHT:
+        return
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    with suppress(AttributeError, OSError, TypeError):  # Only glibc has these settings.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 2**20)
 
 
 class Deferred(ModuleType):
