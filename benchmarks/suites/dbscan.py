@@ -112,9 +112,8 @@ def run(data):
     print("\nThe counts are of core rows, clusters and noise rows: ours against each peer's.")
     for peer, found in ratios.items():
         if found:
-            print(
-                f"Against {peer}: mean {harness.geometric_mean(found):.1f}×, least {min(found):.1f}×."
-            )
+            mean = harness.geometric_mean(found)
+            print(f"Against {peer}: mean {mean:.1f}×, least {min(found):.1f}×.")
     crowded = partial(workload, 30_000, 2, 1, 0.5, None)
     for name, contender in ("densemeans", ours), ("scikit-learn", scikit_learn):
         megabytes = harness.peak_megabytes(contender, crowded)

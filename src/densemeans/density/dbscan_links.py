@@ -32,8 +32,7 @@ def link_cores(tree: Tree, core: Array, limit: float, n_jobs: int | None) -> tup
     return parents, _number_sets(parents, core)
 
 
-@intrinsic
-def _swap_if(typing: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
+def _type_swap(typing: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
     """Atomically put ``value`` at ``array[index]`` if ``expected`` is there, and say if it was."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -41,6 +40,9 @@ def _swap_if(typing: Any, array: Any, index: Any, expected: Any, value: Any) -> 
         return builder.extract_value(builder.cmpxchg(place, *values[2:], "seq_cst"), 1)
 
     return types.boolean(array, types.int64, types.int64, types.int64), emit
+
+
+_swap_if: Any = intrinsic(_type_swap)
 
 
 @inner
@@ -72,7 +74,7 @@ def _link_inside(
     for leaf in leaves:
         start, unseen = tree.starts[leaf], 0
         for lane in range(tree.stops[leaf] - start):
-            unseen |= np.int64(core[start + lane]) << lane
+            unseen |= (1 << lane) if core[start + lane] else 0
         masks[leaf], marks[leaf] = unseen, _EMPTY
         while unseen:
             root, edge = start + lowest_bit(unseen), unseen & -unseen

@@ -115,7 +115,7 @@ def _search(
     for leaf in leaves:
         start, asking = queries.starts[leaf], 0
         for lane in range(queries.stops[leaf] - start):
-            asking |= np.int64(wanted[start + lane]) << lane
+            asking |= (1 << lane) if wanted[start + lane] else 0
             worst[lane], worst_keys[lane] = squares[queries.order[start + lane], 0], ABSENT
         if not asking:
             continue
