@@ -25,6 +25,8 @@ def table(tmp_path_factory):
 def small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("densemeans.tables.delimited.BLOCK_BYTES", 100_000)
+    monkeypatch.setattr("densemeans.tables.stored.BLOCK_CELLS", 9000)
+    monkeypatch.setattr("densemeans.tables.preparing._PIECE_CELLS", 20_000)
     monkeypatch.setattr("densemeans.analysis.workflow._SAMPLE_ROWS", 1000)
 
 
@@ -63,9 +65,10 @@ def test_a_folder_of_parquet_and_an_array_stay_on_disk_too(table):
     Path("parts").mkdir()
     for at in range(0, 20_000, 7000):
         frame[at : at + 7000].to_parquet(f"parts/{at:05}.parquet", index=False)
-    np.save("rows.npy", frame.to_numpy())
+    np.save("rows.npy", np.ascontiguousarray(frame))
+    np.save("columns.npy", np.asfortranarray(frame, ">f8"))
     sizes = facts("fit", table, "-k", 3, "--columns", "width,mass")["sizes"]
-    for source in "parts", "rows.npy":
+    for source in "parts", "rows.npy", "columns.npy":
         found = facts("fit", source, "-k", 3, *TIGHT, "-o", "out.parquet")
         assert (found["fitted_in"], found["sizes"]) == ("disk", sizes)
 

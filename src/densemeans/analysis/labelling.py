@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from densemeans.errors import InputError
+from densemeans.tables.preparing import pieces
 from densemeans.tables.reading import Block
 from densemeans.tables.roles import match_names
 from densemeans.tables.writing import Added
@@ -36,7 +37,7 @@ class Results:
         return cls(estimator.labels_, kind, kind and getattr(estimator, _DEGREES[kind][0]))
 
 
-def added_columns(results: Results, rows: slice = slice(None)) -> Added:
+def added_columns(results: Results, rows: slice = slice(None)) -> dict[str, Any]:
     """``cluster``, and then ``membership_0`` and so on, for some rows."""
     added = {"cluster": results.labels[rows]}
     if results.kind:
@@ -74,7 +75,11 @@ class Labeller:
             self.kinds = dict.fromkeys(self.columns, "number")
 
     def __call__(self, frame: pd.DataFrame) -> Added:
-        rows = self._inputs(frame)
+        width = self._estimator.n_features_in_ + self.n_clusters
+        parts = [self._added(rows) for rows in pieces(self._inputs(frame), width)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _added(self, rows: pd.DataFrame) -> dict[str, Any]:
         for preparer in self._preparers:
             rows = preparer.transform(rows)
         kind = _kind_of_degree(self._estimator)

@@ -20,7 +20,7 @@ from densemeans.estimators.methods import METHODS, MIXED, estimator_class
 from densemeans.estimators.preparer import ColumnPicker, TablePreparer
 from densemeans.outputs import PathLike
 from densemeans.tables.holding import HeldTable
-from densemeans.tables.preparing import pick
+from densemeans.tables.preparing import pick, pieces
 from densemeans.tables.reading import Block, Table, join_frames
 from densemeans.tables.summaries import Numbers, Summary
 from densemeans.tables.writing import Added, check_table_output
@@ -106,7 +106,8 @@ class TableFit:
 
     def _sample(self) -> pd.DataFrame:
         summary, random = self.held.summary, np.random.default_rng(0)
-        wanted = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(summary.columns))
+        width = max(len(summary.columns), self.estimator.n_features_in_)
+        wanted = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // width, _QUOTA))
         quotas = min(_QUOTA, wanted / len(self.sizes)) / pd.Series(self.sizes)
         chances = quotas.clip(lower=wanted / summary.rows)
         parts = []
@@ -162,7 +163,7 @@ def fit_table(
     def parts() -> Iterator[Any]:
         for frame in held.frames():
             announce("Preparing", frame.index[0], n_rows)
-            yield preparer.transform(frame)
+            yield from map(preparer.transform, pieces(frame, width))
 
     matrix, place = None, "memory"
     if client is not None:

@@ -205,6 +205,6 @@ def _command_line(context: click.Context) -> str:
     for option in context.command.params:
         name, value = str(option.name), context.params.get(str(option.name))
         if name not in ("tables", "scheduler", "as_json") and _is_given(context, name):
-            listed = isinstance(value, list)
-            words += [option.opts[0], shared.join_names(value) if listed else str(value)]
+            text = shared.join_names(value) if isinstance(value, list) else str(value)
+            words += [option.opts[0], text]
     return shlex.join(words)

@@ -1,6 +1,6 @@
 """From a summary to a plan for each column, and from a block of rows to a matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,8 @@ MAX_LEVELS = 40
 OTHER = "(other)"
 # Rows filled at a time, so that the transposition stays in the cache.
 _STRIDE = 10_000
+# 16 MB. Categories can make a block of text a hundred times as large.
+_PIECE_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,12 @@ def prepare(steps: Sequence[Step], block: pd.DataFrame) -> Floats:
 
     each(fill, range(0, len(block), _STRIDE), len(block))
     return matrix
+
+
+def pieces(block: pd.DataFrame, width: int) -> Iterator[pd.DataFrame]:
+    """Cut a block so that each piece is still small once it has ``width`` coordinates."""
+    step = max(_PIECE_CELLS // width, 1)
+    return (block.iloc[start : start + step] for start in range(0, len(block), step))
 
 
 def pick(steps: Sequence[Step], block: pd.DataFrame) -> pd.DataFrame:

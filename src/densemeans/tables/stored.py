@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib import format as npy
 
 from densemeans.errors import InputError
 from densemeans.tables.columns import Cells
@@ -52,7 +53,10 @@ class ParquetFile:
         import pyarrow.parquet
 
         self.name, self.notes = name, ["Parquet"]
-        self._open = lambda: pyarrow.parquet.ParquetFile(source, pre_buffer=False)
+        # Without a buffer, each column of a row group would be read whole.
+        self._open = lambda: pyarrow.parquet.ParquetFile(
+            source, pre_buffer=False, buffer_size=2**16
+        )
         with self._open() as file:
             # pandas stores a filtered table's row numbers under such a name.
             self.names = tuple(n for n in file.schema_arrow.names if n != "__index_level_0__")
@@ -72,28 +76,47 @@ class ParquetFile:
 
 
 class ArrayFile:
-    """A .npy file, mapped into memory. Its columns are named x0, x1 and so on."""
+    """A .npy file, whose columns are named x0, x1 and so on.
+
+    It is read rather than mapped, since some limits on memory count a whole mapping.
+    """
 
     sep = None
 
     def __init__(self, name: str, path: Path) -> None:
-        self.name, self.notes = name, ["NumPy array"]
-        array = np.load(path, mmap_mode="r", allow_pickle=False)
-        if array.ndim not in (1, 2) or array.dtype.kind not in "biuf" or not array.size:
+        self.name, self.notes, self._path = name, ["NumPy array"], path
+        with path.open("rb") as file:
+            old = npy.read_magic(file) == (1, 0)
+            header = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+            self._offset = file.tell()
+        shape, self._by_column, self._dtype = header
+        if len(shape) not in (1, 2) or self._dtype.kind not in "biuf" or min(shape) < 1:
             raise InputError(
-                f"{name} holds {array.dtype} of shape {array.shape}; save rows × columns of numbers"
+                f"{name} holds {self._dtype} of shape {shape}; save rows × columns of numbers"
             )
-        self._array = array.reshape(len(array), -1)
-        check_width(self._array.shape[1], name)
-        self.names = tuple(f"x{place}" for place in range(self._array.shape[1]))
+        self._rows, width = (*shape, 1)[:2]
+        check_width(width, name)
+        if path.stat().st_size < self._offset + self._rows * width * self._dtype.itemsize:
+            raise EOFError("it is shorter than its header says")
+        self.names = tuple(f"x{place}" for place in range(width))
 
     def blocks(self) -> Iterator[Cells]:
         """Yield the array's rows."""
-        step = BLOCK_CELLS // len(self.names)
-        native = self._array.dtype.newbyteorder("=")
-        for start in range(0, len(self._array), step):
-            columns = np.ascontiguousarray(self._array[start : start + step].T, native)
-            yield _numbered(pa.table(list(columns), list(self.names)), self.name, start)
+        width = len(self.names)
+        with self._path.open("rb") as file:
+            for start in range(0, self._rows, BLOCK_CELLS // width):
+                count = min(BLOCK_CELLS // width, self._rows - start)
+                if self._by_column:
+                    firsts = range(start, width * self._rows, self._rows)
+                    cells = np.array([self._read(file, first, count) for first in firsts])
+                else:
+                    cells = self._read(file, start * width, count * width).reshape(count, width).T
+                columns = np.ascontiguousarray(cells, self._dtype.newbyteorder("="))
+                yield _numbered(pa.table(list(columns), list(self.names)), self.name, start)
+
+    def _read(self, file: IO[bytes], first: int, count: int) -> np.ndarray:
+        file.seek(self._offset + first * self._dtype.itemsize)
+        return np.frombuffer(file.read(count * self._dtype.itemsize), self._dtype, count)
 
 
 def _numbered(table: pa.Table, file: str, start: int) -> Cells:
