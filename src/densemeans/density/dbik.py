@@ -10,13 +10,14 @@ import numpy as np
 
 from densemeans.density.cells import USUAL_SHARE, Arrivals, Chart, Columns, Tally, Verdicts
 from densemeans.density.lookup import Lookup
-from densemeans.density.novelty import FAR, REMOTE, admit, beyond, survivors, find_new
+from densemeans.density.novelty import FAR, REMOTE, admit, beyond, find_new, survivors
 from densemeans.density.streams import Stream
 from densemeans.density.summary import summarise_rows
 from densemeans.engine.rows import Array, Rows
 
 # The rows that the buffer holds, and the rows seen between two looks at it.
 BUFFER = 256
+_STAYING = BUFFER // 4
 # Scores refer to a snapshot of the cells, renewed when the stream has grown by an eighth or by this
 # many rows. Measuring every cell against it takes as long as placing some ten thousand rows.
 _STALEST = 2**16
@@ -118,6 +119,10 @@ class DensityStream(Stream):
         return end, None
 
     def _flush(self, chart: Chart, waiting: Waiting, new: Array) -> None:
+        # The latest remote rows stay: as cells, the first few of a new cluster would hide the rest.
+        stays = (new < 0) & (waiting.gaps > beyond(self.eps, REMOTE, chart))
+        stays &= stays[::-1].cumsum()[::-1] <= _STAYING
+        staying, waiting, new = waiting[stays], waiting[~stays], new[~stays]
         rows = waiting.rows
         votes = (rows.classes[:, None] == np.arange(self.n_classes)) * rows.weights[:, None]
         chart, clusters = admit(chart, rows.values, new, Tally(rows.weights, rows.numbers, votes))
@@ -131,4 +136,6 @@ class DensityStream(Stream):
         if self._isolation is not None:
             added = np.full(len(chart.cells) - len(self._isolation), np.nan)
             self._isolation = np.concatenate([self._isolation, added])[kept]
-        self.waiting = None
+        self.waiting = Waiting(
+            staying.rows, self.chart.locate(staying.rows.values)[1], staying.clusters
+        )

@@ -27,24 +27,54 @@ def min_points(count: int) -> int:
     return min(max(FEWEST, min(10, count // 5), int(0.4 * count**0.5)), count - 1)
 
 
-def group_points(
+@dataclass(frozen=True)
+class Links:
+    """Pairs of points that are among each other's nearest, by rising level: the larger radius."""
+
+    first: Array
+    second: Array
+    levels: Array
+    radii: Array
+
+    @classmethod
+    def between(cls, first: Array, second: Array, radii: Array) -> "Links":
+        levels = np.maximum(radii[first], radii[second])
+        order = np.argsort(levels, kind="stable")
+        return cls(first[order], second[order], levels[order], radii)
+
+    @property
+    def tolerance(self) -> float:
+        """The factor by which radii vary without a valley."""
+        ratios = self.radii[self.first] / self.radii[self.second]
+        return float(min(1.4, np.exp(2.5 * np.abs(np.log(ratios)).mean())))
+
+
+def link_points(
     points: Array, n_numbers: int, floor: float = _TINY, n_jobs: int | None = 1
-) -> Grouping:
-    """Group at least two points, taking no radius as less than ``floor``."""
-    count, least = len(points), min_points(len(points))
-    found, distances = Lookup(points, n_numbers).neighbours(points, least + 1, n_jobs)
+) -> Links:
+    """Link at least two points, taking no radius as less than ``floor``."""
+    count = len(points)
+    found, distances = Lookup(points, n_numbers).neighbours(points, min_points(count) + 1, n_jobs)
     radii = np.maximum(distances[:, -1].astype(np.float64), floor)
-    own = np.arange(count)[:, None]
-    first, place = np.nonzero((distances <= radii[found]) & (found != own))
-    second = found[first, place]
-    levels = np.maximum(radii[first], radii[second])
-    order = np.argsort(levels, kind="stable")
-    roughness = np.abs(np.log(radii[first] / radii[second])).mean()
-    tolerance = min(1.4, np.exp(2.5 * roughness))
-    roots = _unite(first[order], second[order], levels[order], radii, least, tolerance)
+    first, place = np.nonzero((distances <= radii[found]) & (found != np.arange(count)[:, None]))
+    return Links.between(first, found[first, place], radii)
+
+
+def group_points(
+    points: Array, n_numbers: int, links: Links, least: int, tolerance: float
+) -> Grouping:
+    """Unite linked groups if one has under ``least`` points, or the level is within tolerance."""
+    roots = _unite(links.first, links.second, links.levels, links.radii, least, tolerance)
+    return join_leftovers(points, n_numbers, roots, links.radii, least)
+
+
+def join_leftovers(
+    points: Array, n_numbers: int, roots: Array, radii: Array, least: int
+) -> Grouping:
+    """Give the points of groups under ``least`` the group of their nearest other point."""
     leftover = np.bincount(roots)[roots] < least
     if leftover.all():
-        return Grouping(np.zeros(count, np.int64), radii, leftover)
+        return Grouping(np.zeros(len(points), np.int64), radii, leftover)
     if leftover.any():
         nearest = Lookup(points[~leftover], n_numbers).nearest(points[leftover])[0]
         roots[leftover] = roots[~leftover][nearest]

@@ -173,7 +173,11 @@ def _search(
             while wanted:
                 at = start + lanes.lowest_bit(wanted)
                 wanted &= wanted - 1
-                if at >= len(tiles) or bounds[at] > squares[i, last] or (shelf >= 0 and at == first):
+                if (
+                    at >= len(tiles)
+                    or bounds[at] > squares[i, last]
+                    or (shelf >= 0 and at == first)
+                ):
                     continue
                 total = _to_tile(rows, i, n_numbers, factor, tiles, at)
                 lanes.store(near, 0, total)

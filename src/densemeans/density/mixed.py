@@ -21,6 +21,8 @@ NOISE_WEIGHT = 0.02
 _LARGEST = 1e15
 # More categories than this, and than half the rows, are names or free text.
 _FEW_CATEGORIES = 20
+# Repeats of rows beyond this many add nothing to a test but time.
+_MOST_COPIES = 5000
 
 
 def category_code(key: str) -> float:
@@ -79,13 +81,20 @@ def learn_metric(sample: Array, weights: Array, categorical: Array) -> Metric:
     leave_out = sum(naming) < len(order)
     familiar = [None if names and leave_out else np.empty(0, np.float32) for names in naming]
     points = Metric(order, scales, tuple(familiar)).points(sample)
-    for at in noise_columns(points, len(numeric)):
+    for at in noise_columns(points, relative_copies(weights), len(numeric)):
         if at < len(numeric):
             # A little beyond the sample's own range, a value is news again.
             scales[at, 3:] = np.nanmin(points[:, at]) - 0.25, np.nanmax(points[:, at]) + 0.25
         else:
             familiar[at - len(numeric)] = np.unique(points[:, at])
     return Metric(order, scales, tuple(familiar))
+
+
+def relative_copies(weights: Array) -> Array:
+    """How often to count each distinct row: in units of the usual one, and within a budget."""
+    copies = np.maximum(weights / np.median(weights), 1)
+    extra = (copies - 1) * min(1, _MOST_COPIES / max((copies - 1).sum(), 1))
+    return 1 + np.rint(extra).astype(np.intp)
 
 
 def _scale_of(column: Array) -> list[float]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from densemeans.density.cells import Cells, Chart, Tally
-from densemeans.density.grouping import FEWEST, group_points
+from densemeans.density.grouping import FEWEST, group_points, link_points, min_points
 from densemeans.density.lookup import Lookup, without_gaps
 from densemeans.engine.rows import Array
 
@@ -26,19 +26,29 @@ def find_new(chart: Chart, eps: float, values: Array, gaps: Array, max_cells: in
     """Number the new clusters among far rows, from 0; the other rows get -1."""
     new = np.full(len(values), -1)
     room = max_cells // _CELLS_PER_CLUSTER - len(chart.clusters)
-    remote = beyond(eps, REMOTE, chart)
+    remote, widest = beyond(eps, REMOTE, chart), len(chart.metric.order) ** 0.5
     if len(values) <= FEWEST or np.count_nonzero(gaps > remote) < FEWEST / 2:
         return new
-    groups = group_points(_points(chart, values), chart.metric.n_numbers, eps)
+    points, n_numbers = _points(chart, values), chart.metric.n_numbers
+    links = link_points(points, n_numbers, eps)
+    groups = group_points(points, n_numbers, links, min_points(len(points)), links.tolerance)
     labels = np.where(groups.leftover, -1, groups.labels)
     for group in np.unique(labels[(gaps > remote) & (labels >= 0)]):
         members = labels == group
         own = np.sort(gaps[members])
         if own[(len(own) - 1) // 2] > remote and new.max() + 1 < room:
             radius = float(np.sort(groups.radii[members])[len(own) // 2])
-            if own[len(own) // 20] > beyond(radius, FAR, chart):
+            apart = own[len(own) // 20] > beyond(radius, FAR, chart)
+            if apart and own[len(own) // 2] > min(_spacing(chart, points[members]), widest) / 2:
                 new[members] = new.max() + 1
     return new
+
+
+def _spacing(chart: Chart, points: Array) -> float:
+    """The neighbour radius of the cells nearest to these points. In a thin tail it dwarfs Eps."""
+    cells = chart.cells.points[chart.lookup.nearest(points)[0]]
+    count = min(2 * FEWEST, len(chart.cells))
+    return float(np.median(chart.lookup.neighbours(cells, count)[1][:, -1]))
 
 
 def admit(chart: Chart, values: Array, new: Array, tally: Tally) -> tuple[Chart, Array]:

@@ -14,16 +14,16 @@ _DEPENDENT = 4.75
 _VALLEY = 4.5
 
 
-def noise_columns(points: Array, n_numbers: int) -> Array:
+def noise_columns(points: Array, copies: Array, n_numbers: int) -> Array:
     """The columns that have a single mode and depend on no other, if some column does better.
 
     A column that nearly always has one value blurs nothing, and is never among them.
     """
-    if len(points) < _FEWEST_ROWS or not 1 < points.shape[1] <= _MOST_COLUMNS:
+    if copies.sum() < _FEWEST_ROWS or not 1 < points.shape[1] <= _MOST_COLUMNS:
         return np.empty(0, np.intp)
     bins = np.column_stack([_binned(x, at < n_numbers) for at, x in enumerate(points.T)])
     marks = (bins[:, :, None] == np.arange(_BINS)).astype(np.float32)
-    telling = _dependent(marks)
+    telling = _dependent(marks.repeat(copies, axis=0))
     for at in np.flatnonzero(~telling[:n_numbers]):
         telling[at] = _has_valley(points[:, at])
     spread_out = marks.mean(axis=0).max(axis=1) < 0.9

@@ -141,7 +141,9 @@ def _keep_ids(before: Chart, after: Chart, values: Array) -> Chart:
     ids[ids < 0] = len(before.clusters) + np.arange(fresh)
     cells = after.cells
     totals: Tally = after.clusters.pooled(ids, len(before.clusters) + fresh)
-    return Chart(after.metric, Cells(cells.values, cells.points, ids[cells.clusters], cells.tally), totals)
+    return Chart(
+        after.metric, Cells(cells.values, cells.points, ids[cells.clusters], cells.tally), totals
+    )
 
 
 @kernel

@@ -11,16 +11,19 @@ from functools import partial
 import numpy as np
 
 from densemeans.density.cells import NEVER, Cells, Chart, Columns, Tally, refuse_infinity
-from densemeans.density.grouping import FEWEST, group_points
+from densemeans.density.grouping import FEWEST
 from densemeans.density.lookup import Lookup, without_gaps
-from densemeans.density.mixed import Metric, learn_metric
+from densemeans.density.mixed import Metric, learn_metric, relative_copies
 from densemeans.density.novelty import FAR, REMOTE, admit, beyond, find_new
+from densemeans.density.valleys import split_at_valleys
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, Rows, State
 from densemeans.geometry.samples import hash_rows
 
 # The second draw of far rows reaches those that a large new cluster crowded out of the first.
 _DRAWS = 2
+# Valleys are counted in this many samples' worth of rows: more than twice as sure, at little cost.
+_WITNESSES = 5
 # Eps where every row is the same, in units of a column's range.
 _LEAST_EPS = 1e-3
 
@@ -39,10 +42,11 @@ def summarise_rows(
 ) -> tuple[Chart, float]:
     """Find the cells, the clusters and Eps. Each row's cell is left in the state, as "cells"."""
     announce("Grouping a sample")
-    sample = draw_rows(rows, sample_size)
+    drawn = draw_rows(rows, _WITNESSES * sample_size)
+    sample = drawn[:sample_size]
     metric = learn_metric(sample.values, sample.weights, categorical)
-    partial_sample = len(sample) == sample_size
-    chart, eps = _group_sample(sample, metric, partial_sample, n_classes, rows.n_jobs)
+    partial_sample = len(drawn) > sample_size
+    chart, eps = _group_sample(sample, drawn, metric, n_classes, rows.n_jobs)
     for left in range(_DRAWS * partial_sample, 0, -1):
         announce("Looking for far rows", _DRAWS - left, _DRAWS)
         size = min(max_cells - len(chart.cells), 2 * sample_size) // left
@@ -84,7 +88,7 @@ def draw_rows(rows: Rows, size: int, chart: Chart | None = None, far: float = 0.
 
 
 def _group_sample(
-    sample: Drawn, metric: Metric, more_follow: bool, n_classes: int, n_jobs: int | None
+    sample: Drawn, drawn: Drawn, metric: Metric, n_classes: int, n_jobs: int | None
 ) -> tuple[Chart, float]:
     n_numbers = metric.n_numbers
     points = without_gaps(metric.points(sample.values), n_numbers)
@@ -98,13 +102,16 @@ def _group_sample(
         spacing = Lookup(points, n_numbers).neighbours(points, 2)[1][:, 1].min()
         eps = max(float(spacing) / (2 * REMOTE), _LEAST_EPS)
     else:
-        groups = group_points(points, n_numbers, n_jobs=n_jobs)
+        copies = relative_copies(drawn.weights)
+        others = drawn.values.repeat(copies - (np.arange(len(drawn)) < len(sample)), axis=0)
+        witnesses = without_gaps(metric.points(others), n_numbers, points)
+        groups = split_at_valleys(points, copies[: len(sample)], witnesses, n_numbers, n_jobs)
         labels, eps = groups.labels, float(np.median(groups.radii))
-        if more_follow:
+        if len(drawn) > len(sample):
             # An isolated row may be all that was drawn of a rare cluster, which its cell would hide.
-            for group in range(labels.max() + 1):
-                radii = groups.radii[labels == group]
-                kept[labels == group] = radii <= REMOTE * max(np.median(radii), eps)
+            around = Lookup(points, n_numbers).neighbours(points, 2 * FEWEST, n_jobs)[0]
+            kept = groups.radii <= FAR * np.maximum(np.median(groups.radii[around], axis=1), eps)
+            kept[np.unique(labels, return_index=True)[1]] |= np.bincount(labels, kept) == 0
     cells = Cells(sample.values, points, labels, Tally.blank(len(sample), n_classes))
     return Chart(metric, cells[kept], Tally.blank(labels.max() + 1, n_classes)), eps
 

@@ -155,6 +155,7 @@ def count_classes(cells: Any, y: Any, weights: Any) -> pd.Series:
 
     def chunks(given: Any) -> list[Any]:
         if hasattr(given, "to_dask_array"):
+            given = given if isinstance(given.dtype, np.dtype) else given.astype(object)
             given = given.to_dask_array(lengths=True)
         elif not is_dask(given):
             given = da.from_array(np.asarray(given))

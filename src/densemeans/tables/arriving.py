@@ -15,7 +15,6 @@ import pyarrow.csv
 
 from densemeans.errors import InputError
 from densemeans.tables.columns import as_text
-from densemeans.tables.delimited import DelimitedFile
 from densemeans.tables.dialects import settle_encoding
 from densemeans.tables.limits import MAX_LINE
 from densemeans.tables.sources import naming_faults, open_source
@@ -24,6 +23,8 @@ from densemeans.tables.sources import naming_faults, open_source
 PAUSE = 0.2
 # Some ten thousand rows: enough to hide the cost of a call, and little memory.
 _BATCH_BYTES, _PIECE_BYTES = 2**20, 2**16
+# How workbooks, Parquet and .npy begin.
+_STORED = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x93NUMPY"
 
 
 def is_replayable(path: str) -> bool:
@@ -69,14 +70,13 @@ def _codec(head: bytes, name: str, encoding: str | None) -> str:
 def _file_bytes(path: str, encoding: str | None, sheet: str | None) -> Iterator[bytes]:
     """A text file's bytes, or any other table as CSV."""
     with Path(path).open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
-    source = open_source(Path(path), sheet, encoding, None, None)
-    if isinstance(source, DelimitedFile):
-        with gzip.open(path) if zipped else Path(path).open("rb") as file:
+        magic = file.read(6)
+    if sheet is None and not magic.startswith(_STORED):
+        with gzip.open(path) if magic.startswith(b"\x1f\x8b") else Path(path).open("rb") as file:
             yield from iter(partial(file.read, _BATCH_BYTES), b"")
         return
     titled = False
-    for cells in source.blocks():
+    for cells in open_source(Path(path), sheet, encoding, None, None).blocks():
         texts = pa.table(list(map(as_text, cells.table.columns)), cells.table.column_names)
         for batch in texts.to_batches(2**13):
             text = io.BytesIO()

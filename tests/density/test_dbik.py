@@ -1,0 +1,123 @@
+"""What DBIK-means finds, with its default settings throughout."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_moons
+from sklearn.metrics import adjusted_rand_score as ari
+
+from densemeans import DBIKMeans
+from experiments.dbik import connections, detection, separation
+from tests.datasets import public
+
+CORNERS = np.array([[0, 0], [10, 0], [0, 10], [10, 10], [20, 5]])
+
+
+def corners(n_rows, n_blobs=3, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(n_rows) % n_blobs
+    return CORNERS[y] + 0.5 * rng.normal(size=(n_rows, 2)), y
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_finds_moons_and_blobs(seed):
+    for X, y in make_moons(5000, noise=0.06, random_state=seed), corners(30, 3, seed):
+        assert ari(y, DBIKMeans().fit_predict(X)) >= 0.97
+
+
+@pytest.mark.parametrize("shape", [(500, 2), (5000, 2), (50_000, 2), (5000, 1), (3000, 10)])
+def test_one_gaussian_or_cube_is_one_cluster(shape):
+    rng = np.random.default_rng(0)
+    for X in rng.normal(size=shape), rng.random(shape), rng.normal(size=shape).round():
+        assert DBIKMeans().fit(X).n_clusters_ == 1
+
+
+def test_shapes_of_the_public_sets(data_dir):
+    names = [path.stem for path in (data_dir / "sipu").glob("*.csv")]
+    sets = {name: public(data_dir, f"sipu/{name}") for name in names}
+    scores = {name: ari(y, DBIKMeans().fit_predict(X)) for name, (X, y) in sets.items()}
+    assert min(scores[name] for name in ("jain", "spiral", "r15", "s1")) >= 0.97
+    assert min(scores["aggregation"], scores["flame"]) >= 0.9
+    assert np.mean(list(scores.values())) >= 0.8
+
+
+def test_detects_attacks(data_dir):
+    table, kinds = connections(data_dir)
+    train, test, rest = np.split(np.random.default_rng(0).permutation(len(table)), [25_000, 85_000])
+    model = DBIKMeans().fit(table.iloc[train], kinds.iloc[train])
+    *found, false_alarms = detection(model.classify(table.iloc[test]), kinds.iloc[test])
+    assert (np.array(found) >= [0.995, 0.96, 0.85, 0.995]).all() and false_alarms <= 0.003
+    model.fit(table.iloc[rest[kinds.iloc[rest] == "normal"][:25_000]])
+    areas = separation(model.score_samples(table.iloc[test]), kinds.iloc[test])
+    assert (np.array(areas) >= [0.98, 0.98, 0.94, 0.98]).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("n_rows", "max_cells"), [(5000, 4000), (100_000, 4000), (100_000, 2000)])
+def test_a_new_blob_is_exactly_one_new_cluster(n_rows, max_cells, seed):
+    X, rng = corners(n_rows, seed=seed)[0], np.random.default_rng(seed)
+    late = n_rows // 2 + rng.choice(n_rows // 2, 3 * n_rows // 100, replace=False)
+    X[late] = 14 + 0.5 * rng.normal(size=(len(late), 2))
+    model = DBIKMeans(max_cells=max_cells).partial_fit(X)
+    (new,) = model.new_clusters_
+    assert model.n_clusters_ == 4 and model.n_cells_ <= max_cells
+    assert (model.predict(X[late]) == new).all()
+    assert model.describe().loc[new, "first_seen"] == late.min()
+
+
+def test_fit_finds_a_cluster_too_rare_for_the_sample():
+    X = corners(200_000)[0]
+    X[:100] += 30 - CORNERS[corners(200_000)[1][:100]]
+    assert DBIKMeans().fit(X).cluster_sizes_.tolist()[3:] == [100]
+
+
+def test_a_million_rows_leave_five_clusters_and_a_small_model():
+    model = DBIKMeans()
+    for seed in range(20):
+        model.partial_fit(corners(50_000, 5, seed)[0])
+    assert model.n_clusters_ == 5 and model.cluster_sizes_.sum() == 10**6
+    assert len(pickle.dumps(model)) < 10**6
+
+
+def test_columns_of_noise_and_of_names_do_not_merge_clusters():
+    (X, y), rng = corners(3000), np.random.default_rng(1)
+    table = pd.DataFrame(np.c_[X, rng.random((3000, 20))]).add_prefix("x")
+    table = table.assign(colour=rng.choice(list("rgb"), 3000), name=table.index.astype(str))
+    model = DBIKMeans().fit(table)
+    assert ari(y, model.labels_) > 0.99
+    usual = model.score_samples(table).min()
+    assert model.score_samples(table[:1].assign(x5=3.0)) < usual
+    assert model.score_samples(table[:1].assign(colour="ultraviolet")) < usual
+
+
+def test_missing_numbers_do_not_bridge_clusters():
+    X, y = corners(3000, 5)
+    X[np.random.default_rng(1).random(X.shape) < 0.1] = np.nan
+    whole = np.isfinite(X).all(axis=1)
+    assert ari(y[whole], DBIKMeans().fit_predict(X)[whole]) > 0.99
+
+
+@pytest.mark.parametrize("n_columns", [6, 16])
+def test_something_can_be_new_among_categories_alone(n_columns):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=12_000)
+    y[9000:][rng.random(3000) < 0.1] = 9
+    slips = rng.random((len(y), n_columns)) < 0.1
+    table = pd.DataFrame(np.where(slips, rng.integers(6, size=slips.shape), y[:, None]).astype(str))
+    model = DBIKMeans().partial_fit(table)
+    assert len(model.new_clusters_) == 1 and ari(y, model.predict(table)) > 0.9
+
+
+def test_a_flood_of_like_rows_scores_as_more_unusual_than_the_traffic():
+    usual = corners(5000)[0]
+    flood = 30 + np.random.default_rng(0).integers(2, size=(20_000, 2)) / 100
+    model = DBIKMeans().fit(np.r_[usual, flood])
+    assert model.score_samples(flood).max() < model.score_samples(usual).min()
+
+
+def test_a_stream_sorted_by_class_finds_separated_classes():
+    X, y = corners(15_000, 5)
+    model = DBIKMeans().partial_fit(X[y.argsort()])
+    assert ari(y, model.predict(X)) > 0.99

@@ -1,0 +1,59 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+from densemeans.tables.columns import Reading
+from densemeans.tables.live import LiveTable, find_mark
+
+ROWS = "".join(f"{n},{n / 2},a\n" for n in range(3, 40))
+
+
+def read(path, **options):
+    table = LiveTable(str(path), **options)
+    first, *rest = table.batches()
+    return table, sum(rest, first)
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("1,2", "2 cells"),
+        ("1,2,a,b,c", "5 cells"),
+        ('1,2,"a', "never closed"),
+        ("1,two,a", "'two' is not a number"),
+        ("1,inf,a", "'inf' is not a number"),
+    ],
+)
+def test_a_malformed_row_is_named_and_costs_no_other(tmp_path, line, why):
+    (path := tmp_path / "t.csv").write_text(f"n,x,kind\n{ROWS}{line}\n{ROWS}7,n/a,a")
+    table, batch = read(path)
+    frame, batch = table.typed(batch, {"x": Reading("number", ".")}, ["x"])
+    assert list(batch.faults) == [37] and "line 39" in batch.faults[37] and why in batch.faults[37]
+    assert (len(batch), len(frame)) == (76, 75)
+
+
+def test_a_quoted_cell_may_span_lines(tmp_path):
+    (path := tmp_path / "t.csv").write_text(f'n,x,kind\n{ROWS}1,2,"up\ndown"\n{ROWS}')
+    batch = read(path)[1]
+    assert not batch.faults and batch.cells["kind"][37].as_py() == "up\ndown"
+
+
+def test_every_way_of_saving_gives_the_same_rows(tmp_path):
+    text = f"n,x,kind\n{ROWS}"
+    (tmp_path / "a.csv").write_bytes(f"Calls\n\n{text}".replace(",", ";").encode("utf-16"))
+    (tmp_path / "b.csv.gz").write_bytes(
+        gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    )
+    pd.read_csv(tmp_path / "b.csv.gz", dtype=str).to_parquet(tmp_path / "c.parquet")
+    first, *others = (read(path)[1].cells.to_pydict() for path in tmp_path.iterdir())
+    assert others == [first, first] and list(first) == ["n", "x", "kind"] and len(first["n"]) == 37
+
+
+def test_a_mark_is_found_in_a_grown_file_but_not_in_another(tmp_path):
+    (path := tmp_path / "t.csv").write_text(f"n,x,kind\n{ROWS}")
+    mark = read(path)[1].mark
+    path.write_text(f"n,x,kind\n{ROWS}{ROWS}")
+    assert find_mark(str(path), [mark], None, None).lines == 38
+    path.write_text(f"n,x,kind\n{ROWS.replace('3,1.5', '3,1.6')}{ROWS}")
+    assert find_mark(str(path), [mark], None, None).lines == 0
