@@ -18,7 +18,9 @@ from benchmarks.harness import (
 
 ITERATIONS = 30
 PEER = "scikit-fuzzy"
-SHAPES = [(500_000, 2, 3), (200_000, 16, 10), (20_000, 128, 20)]
+# Powers of 2 and 1.5 need only products and roots; 1.3 takes the general path.
+TABLES = [(300_000, 2, 3, m) for m in (2.0, 1.3)]
+TABLES += [(200_000, 16, 10, m) for m in (2.0, 1.5, 1.3)] + [(20_000, 128, 20, 1.1)]
 
 
 def table(n_rows, n_columns, k, m, n_blobs=None):
@@ -99,12 +101,12 @@ def fcm_iterations():
     print_header("Rows × columns, k", "m", "Ours", PEER, "Ratio", "MB, ours / theirs", "Centre gap")
     contenders = {"ours": our_iterations, PEER: their_iterations}
     with Arena() as arena:
-        for (n, p, k), m in ((shape, m) for shape in SHAPES for m in (2.0, 1.5, 1.3)):
+        for n, p, k, m in TABLES:
             workload = partial(table, n, p, k, m)
             timings = arena.race(contenders, workload)
             answers = [timing.answers[0] for timing in timings.values()]
             gap = f"{np.abs(answers[0] - answers[-1]).max():.0e}" if PEER in timings else ""
-            memory = _memory(contenders, workload) if m == 2 else ""
+            memory = _memory(contenders, workload) if m in (2, 1.1) else ""
             print_row([f"{n:,} × {p}, {k}", m, *_versus(timings, ITERATIONS), memory, gap])
 
 

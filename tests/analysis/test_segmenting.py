@@ -49,6 +49,13 @@ def test_the_default_sees_through_noise(noise, least):
     assert (segment(image, 3).labels == truth).mean() >= least
 
 
+@pytest.mark.parametrize("share", [0.01, 0.05])
+def test_the_default_removes_most_of_a_few_specks(share):
+    image, truth = disc(share=share)
+    ours, plain = ((segment(image, 3, method=m).labels != truth).sum() for m in ("dlfcm", "fcm"))
+    assert ours < plain / 2
+
+
 def test_the_default_sees_through_noise_in_colour():
     truth = disc()[1]
     colours = np.array([[40, 40, 120], [60, 150, 60], [200, 120, 90]])

@@ -101,7 +101,8 @@ def test_dlfcm_on_overlapping_gaussians_with_noise_and_with_outliers():
 
 def test_digits_need_a_smaller_m_and_a_given_m_that_collapses_names_one():
     X, y = load_digits(return_X_y=True)
-    assert nmi(y, (model := FCM(10)).fit_predict(X)) >= 0.70
+    model = FCM(10)
+    assert nmi(y, model.fit_predict(X)) >= 0.70
     assert nmi(y, DLFCM(10).fit_predict(X)) >= 0.75
     with pytest.warns(ConvergenceWarning, match=f"coincide.*use m={model.m_}"):
         assert FCM(10, m=2).fit(X).m_ == 2

@@ -104,11 +104,11 @@ def write_preview(path: PathLike, found: "Segmentation", picture: Picture) -> No
 
 
 def _shown_slice(picture: Picture, labels: Array) -> tuple[Array, Array, Any]:
-    values, spacing = picture.values, (1.0, 1.0)
+    values, spacing = picture.values, [1.0, 1.0]
     if labels.ndim == 3 and picture.header is not None:
         # A scan's slices lie along its third axis, and its second axis points up.
         values, labels = (np.swapaxes(array, 0, 2)[:, ::-1] for array in (values, labels))
-        spacing = tuple(zoom or 1.0 for zoom in picture.header.get_zooms()[1::-1])
+        spacing = [zoom or 1.0 for zoom in picture.header.get_zooms()[1::-1]]
     if labels.ndim == 3:
         counts = (labels >= 0).sum(axis=(1, 2))
         fullest = np.flatnonzero(counts == counts.max())

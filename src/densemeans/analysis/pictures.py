@@ -18,7 +18,7 @@ from densemeans.outputs import PathLike
 MOST_PIXELS = 2**27  # A volume of 512³.
 NIFTI = (".nii", ".nii.gz")
 _FORMATS = ["PNG", "JPEG", "TIFF"]
-_GREY_MODES = ("1", "L", "LA", "I", "F")
+_GREY_MODES = ("1", "L", "LA")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ def as_picture(
             "and name any further one as the channel axis"
         )
     _check_pixels(arranged(values).shape[:-1], name)
-    visible = ~arranged(image.mask).any(axis=-1) if np.ma.is_masked(image) else None
+    visible: Any = np.all(~arranged(image.mask), axis=-1) if np.ma.is_masked(image) else None
     return Picture(arranged(values), name, visible)
 
 
@@ -160,15 +160,17 @@ def _read_photograph(name: str) -> Picture:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our own limit follows.
         try:
-            with Image.open(name, formats=_FORMATS) as file:
+            # Given a name, Pillow maps a plain TIFF into memory, and misreads one that is turned.
+            with Path(name).open("rb") as stream:
+                file = Image.open(stream, formats=_FORMATS)
                 n_pages = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
                 _check_pixels((n_pages, *file.size), name)
                 deep = _is_deep_colour(file)
                 values, visible = _decode(file, n_pages, name)
-            if deep:
-                with Image.open(name, formats=_FORMATS) as file:
+                if deep:
+                    file = Image.open(stream, formats=_FORMATS)
                     low = _decode(file, n_pages, name, low_bytes=True)[0]
-                values = values.astype(np.uint16) << 8 | low
+                    values = values.astype(np.uint16) << 8 | low
         except Image.DecompressionBombError:
             raise _too_large(name) from None
     if len(values) == 1:
@@ -192,7 +194,8 @@ def _decode(file: Any, n_pages: int, name: str, low_bytes: bool = False) -> tupl
     """The pages, upright and with channels last, and where they are not fully transparent."""
     from PIL import ImageOps
 
-    pages, visible = [], []
+    pages: list[Array] = []
+    visible = []
     for number in range(n_pages):
         file.seek(number)
         if number and file.tag_v2.get(254, 0) & 1:  # TIFF's mark for a thumbnail of another page.

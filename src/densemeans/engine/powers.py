@@ -20,8 +20,7 @@ _ATANH = tuple(2 / math.log(2) / n for n in range(17, 0, -2))
 _EXP2 = tuple(math.log(2) ** n / math.factorial(n) for n in range(12, -1, -1))
 
 
-@intrinsic(prefer_literal=True)
-def _shift(typing: Any, lanes: Any, places: Any) -> Any:
+def _typed_shift(typing: Any, lanes: Any, places: Any) -> Any:
     """Integer lanes shifted left or, if ``places`` is negative, right with their sign."""
     count = places.literal_value
 
@@ -30,6 +29,9 @@ def _shift(typing: Any, lanes: Any, places: Any) -> Any:
         return move(values[0], values[0].type([abs(count)] * lanes.count))
 
     return lanes(lanes, places), emit
+
+
+_shift: Any = intrinsic(prefer_literal=True)(_typed_shift)
 
 
 @inner

@@ -73,7 +73,8 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
 
     def _remember(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments, which scikit-learn needs each class to spell out."""
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""

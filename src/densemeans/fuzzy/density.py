@@ -14,18 +14,18 @@ from densemeans.fuzzy.sheets import Frame
 from densemeans.geometry.cells import split_cells
 from densemeans.kmeans.problem import Problem
 
-# Beyond this many distinct rows, as many cells stand for them, cut from a summary of the rows.
-_CELLS, _SUMMARY_ROWS, _SUMMARY_VALUES = 4096, 2**16, 2**23
+# Beyond this many distinct rows, half as many cells stand for them, cut from a summary of the rows.
+_EXACT_ROWS, _SUMMARY_ROWS, _SUMMARY_VALUES = 4096, 2**16, 2**23
 _TILE = 64
 
 
 def weigh_by_density(rows: Rows, problem: Problem, frame: Frame, bandwidth: float) -> Rows:
     """The rows with ``masses`` in the state: their weights times their relative densities."""
-    size = max(min(_SUMMARY_ROWS, _SUMMARY_VALUES // rows.n_columns), _CELLS)
+    size = max(min(_SUMMARY_ROWS, _SUMMARY_VALUES // rows.n_columns), _EXACT_ROWS)
     sample, softening = problem.sample(size), (bandwidth * frame.spread) ** 2
     announce("Measuring density")
     points = frame.enter(sample.values)
-    order, bounds = split_cells(points, _CELLS)
+    order, bounds = split_cells(points, _EXACT_ROWS // (1 + (len(points) > _EXACT_ROWS)))
     points, weights = points[order], sample.weights[order]
     masses = np.add.reduceat(weights, bounds[:-1])
     means = np.add.reduceat(points * weights[:, None], bounds[:-1]) / masses[:, None]

@@ -59,22 +59,36 @@ def find_neighbors(
     """
     announce("Finding neighbours")
     indices, squares = index.nearest(queries, min(count + 1, len(weights)), n_jobs)
-    present = np.isfinite(squares)
-    copies = np.maximum(weights, 1)[indices] * present
-    copies -= squares == 0
-    filled = np.diff(np.minimum(copies.cumsum(axis=1), count), prepend=0)
-    return Neighbors(indices, filled, len(weights)), np.sqrt(np.where(present, squares, 0))
+    copies = np.empty(indices.shape)
+    _fill_places(indices, squares, frozen(weights, np.float64), count, copies)
+    return Neighbors(indices, copies, len(weights)), np.sqrt(squares, out=squares)
+
+
+@kernel
+def _fill_places(indices: Array, squares: Array, weights: Array, count: int, copies: Array) -> None:
+    for i in range(len(indices)):
+        room = float(count)
+        for j in range(indices.shape[1]):
+            offered = max(weights[indices[i, j]], 1.0) - (squares[i, j] == 0)
+            if squares[i, j] == np.inf:  # No row was found.
+                offered = squares[i, j] = 0.0
+            copies[i, j] = min(offered, room)
+            room -= copies[i, j]
 
 
 def mean_distance(neighbors: Neighbors, distances: Array, weights: Array) -> float:
     """The mean distance to a neighbour, which frees the strengths from the rows' units."""
-    counted = neighbors.strengths * weights[:, None]
-    return float((counted * distances).sum() / (counted.sum() or 1.0)) or 1.0
+    count = np.einsum("ij,i->", neighbors.strengths, weights)
+    return (
+        float(np.einsum("ij,ij,i->", neighbors.strengths, distances, weights) / (count or 1)) or 1.0
+    )
 
 
 def fade(neighbors: Neighbors, distances: Array, reach: float, strength: float) -> Neighbors:
     """Let each neighbour count for ``strength / (1 + d / reach)`` (Krinidis and Chatzis 2010)."""
-    strengths = neighbors.strengths * strength / (1 + distances / reach)
+    strengths = distances + reach
+    np.divide(neighbors.strengths, strengths, out=strengths)
+    strengths *= strength * reach
     return Neighbors(neighbors.indices, strengths, neighbors.n_slots)
 
 

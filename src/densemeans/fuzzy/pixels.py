@@ -51,10 +51,12 @@ def fit_pixels(
     if method.dense or method.blended or method.coupled:
         windows = Windows(inside)
     if method.dense:
-        masses = windows.densities(rows, frame.scale, settings.density_width * frame.spread)
+        width = settings.density_width * frame.spread
+        masses, speckle = windows.densities(rows, frame.scale, width)
     if method.dense and method.coupled:
         if smoothing is None:
-            noise = windows.noise(rows.values) * frame.scale / frame.spread
+            # The median behind `noise` overlooks specks that touch under half the windows.
+            noise = max(windows.noise(rows.values) * frame.scale, speckle) / frame.spread
             smoothing = _SMOOTHING_PER_NOISE * noise**3
         windows.strengths *= smoothing / windows.strengths.sum()
         factors = masses

@@ -37,17 +37,20 @@ class Windows:
         _gather(slots, self.offsets, self.strengths, penalties, out)
         return out
 
-    def densities(self, rows: ArrayRows, scale: float, width: float) -> Array:
-        """Each pixel's mean of 1 / sqrt(d² + width²) over its window, scaled to a mean of 1."""
+    def densities(self, rows: ArrayRows, scale: float, width: float) -> tuple[Array, float]:
+        """Each pixel's mean of 1 / sqrt(d² + width²) over its window, scaled to a mean of 1.
+
+        Also the speckle: the root mean square distance from a pixel to its most alike neighbour.
+        """
         out, numbers = np.empty(rows.n_rows), self._row_numbers()
 
-        def step(block: Block, state: State) -> None:
+        def step(block: Block, state: State) -> float:
             slots, part = self.slots[span(block)], out[span(block)]
-            _densities(rows.values, numbers, slots, self.offsets, scale, width, part)
+            return _densities(rows.values, numbers, slots, self.offsets, scale, width, part)
 
-        rows.fold(step)
+        squares = rows.fold(step, combine=np.add)
         out /= out.mean()
-        return out
+        return out, math.sqrt(squares / rows.n_rows)
 
     def blended(self, rows: ArrayRows, alpha: float, scale: float) -> tuple[Array, Array]:
         """The rows and offsets of ``blend``."""
@@ -117,13 +120,16 @@ def _densities(
     scale: float,
     width: float,
     out: Array,
-) -> None:
+) -> float:
+    squares = 0.0
     for i in range(len(slots)):
-        density, count = 0.0, 0
+        density, count, least = 0.0, 0, np.inf
         for offset in offsets:
             other = numbers[np.uint64(slots[i] + offset)]
             if other >= 0:
                 square = squared_distance(values, numbers[slots[i]], values, other, scale)
                 density += 1 / math.sqrt(square + width * width)
-                count += 1
+                count, least = count + 1, min(least, square)
         out[i] = density / count if count else 1 / width
+        squares += least if count else 0.0
+    return squares

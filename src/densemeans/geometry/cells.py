@@ -14,7 +14,7 @@ _LANES, _CELL_ROWS, _QUERIES_PER_TASK = 32, 256, 2048
 # Up to this many points, comparing every pair takes well under a second in 16 columns.
 EXACT_POINTS = 16_384
 # The cells that a query searches beyond that size.
-_PROBES = 8
+_PROBES = 5
 _ROWS_PER_MEAN = 32  # Enough to place a cell's mean.
 
 
