@@ -32,6 +32,16 @@ def test_one_row_with_a_gap_and_an_unseen_category_is_labelled(model, tmp_path):
     assert labels(model, row, tmp_path) == load(model).predict(row).tolist()
 
 
+@pytest.mark.parametrize("method", ["kmeans", "ikmeans"])
+def test_columns_that_pandas_numbered_are_still_matched_by_name(method, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)))
+    table.to_csv(tmp_path / "old.csv")
+    words = "--method", method, "--save", tmp_path / "m.dm", "-o", tmp_path / "fitted.csv"
+    assert run("fit", tmp_path / "old.csv", "-k", 2, *words).stderr == ""
+    expected = pd.read_csv(tmp_path / "fitted.csv").cluster.tolist()
+    assert labels(tmp_path / "m.dm", table.assign(note="new"), tmp_path) == expected
+
+
 def test_a_missing_column_is_named(model, tmp_path):
     pd.read_csv(NEXT_MONTH).drop(columns="income").to_csv(tmp_path / "new.csv", index=False)
     message = refusal("predict", model, tmp_path / "new.csv", "-o", tmp_path / "out.csv")

@@ -67,8 +67,9 @@ class TableFit:
             large = not isinstance(values, np.ndarray) or values.nbytes > _SAVED_BYTES
             if values is not None and large and _method(estimator) in BLOCKWISE:
                 setattr(estimator, name, np.empty((0, *values.shape[1:]), values.dtype))
-        if _is_mixed(estimator) and not any(role.missing_codes for role in self.preparer.roles_):
-            return estimator
+        coded = any(role.missing_codes for role in self.preparer.roles_)
+        if _is_mixed(estimator) and hasattr(estimator, "feature_names_in_") and not coded:
+            return estimator  # It finds its columns by itself, and can go on as a stream.
         return _pipeline(self.preparer, estimator)
 
     def described(self) -> tuple[pd.DataFrame, np.ndarray]:

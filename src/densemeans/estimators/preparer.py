@@ -172,8 +172,8 @@ def _stand_in(X: Any) -> Any:
 
 
 def _has_names(X: Any) -> bool:
-    names = list(map(str, getattr(X, "columns", ())))
-    return names != list(map(str, range(len(names))))
+    names = list(getattr(X, "columns", ()))
+    return names != list(range(len(names)))
 
 
 def _names(names: Sequence[str] | None) -> list[str] | None:
