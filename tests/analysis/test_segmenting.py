@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.ndimage import binary_erosion, correlate1d
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 from densemeans import InputError, KMeans, segment
@@ -43,7 +44,9 @@ def test_each_method_equals_its_formulas_inside_a_mask(method, shape):
     np.testing.assert_allclose(found.memberships[inside], u[:, order], atol=1e-4)
 
 
-@pytest.mark.parametrize(("noise", "least"), zip(NOISES, [0.98, 0.965, 0.97, 0.90], strict=True))
+@pytest.mark.parametrize(
+    ("noise", "least"), list(zip(NOISES, [0.98, 0.965, 0.97, 0.90], strict=True))
+)
 def test_the_default_sees_through_noise(noise, least):
     image, truth = disc(**NOISES[noise])
     assert (segment(image, 3).labels == truth).mean() >= least
@@ -116,6 +119,13 @@ def test_a_flat_image_is_one_segment(method):
 def test_bad_input_is_named(image, options, message):
     with pytest.raises(InputError, match=message):
         segment(image, 2, **options)
+
+
+@pytest.mark.filterwarnings("ignore:only")
+def test_an_m_that_collapses_on_many_bands_names_a_better_one():
+    bands = load_digits().data[:1600].reshape(40, 40, 64)
+    with pytest.warns(ConvergenceWarning, match=r"coincide; use m=1\.0"):
+        segment(bands, 10, method="fcm", channel_axis=-1, m=2)
 
 
 def test_too_many_memberships_are_refused(monkeypatch):

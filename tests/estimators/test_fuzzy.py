@@ -1,3 +1,4 @@
+import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,6 +66,16 @@ def test_threads_and_concurrent_fits_change_no_bit(kind):
     assert (
         len({m.cluster_centers_.tobytes() + shares(m, X[:50] + 1).tobytes() for m in models}) == 1
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_child_gets_the_same_bits():
+    X = blobs(17_000, 3, 4, spread=3)[0]
+    here = DLFCM(4, max_iter=5).fit(X)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        there = pool.apply_async(DLFCM(4, max_iter=5).fit, [X]).get(60)
+    np.testing.assert_array_equal(there.memberships_, here.memberships_)
 
 
 def test_weights_are_repeats_and_a_zero_weight_is_an_absent_row(kind):

@@ -129,6 +129,9 @@ def segment(
         soft = fit.assignment
         labels[inside], centers, sizes = soft.labels, soft.centers, soft.sizes
         rest = fit.n_iter, fit.m, fit.smoothing, soft.memberships
+        if fit.better_m:
+            message = f"with m={fit.m:g} some segments coincide; use m={fit.better_m:g}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
     if (found := np.count_nonzero(sizes)) < n_clusters:
         message = f"only {found} of the {n_clusters} segments hold pixels; ask for fewer"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -7,15 +7,17 @@ import numpy as np
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.fuzzy.defaults import choose_m
 from densemeans.fuzzy.loop import Assignment, Coupled, Independent, Update, attach, iterate
-from densemeans.fuzzy.methods import Method, Settings, make_rule, starting_centers
+from densemeans.fuzzy.methods import POSSIBILISTIC_M, Method, Settings, make_rule, starting_centers
 from densemeans.fuzzy.sheets import frame_of
 from densemeans.fuzzy.sweep import NO_FACTORS
+from densemeans.fuzzy.validity import least_gap
 from densemeans.fuzzy.windows import Windows
 from densemeans.kmeans.problem import Problem
 
 # DLFCM's λ is this times the cube of the noise's share of the spread. It was tuned on synthetic
 # grey images and a brain volume, where FLICM's full neighbour term erodes thin structures.
 _SMOOTHING_PER_NOISE = 10.0
+_MET = 0.01  # Centres have met when the least gap has shrunk to this share of the first.
 _ALPHA = 4.0  # FCMS's weight of the neighbours, tuned on the same images.
 
 
@@ -27,6 +29,7 @@ class PixelFit:
     n_iter: int
     m: float
     smoothing: float | None
+    better_m: float | None = None  # If centres met under a given m.
 
 
 def intensity_order(sizes: Array, centers: Array) -> Array:
@@ -74,4 +77,8 @@ def fit_pixels(
         update = Independent(rows.fresh(), frame, rule, offsets)
         update.rows.fold(attach, "masses", masses)
     centers, n_iter = iterate(update, start, settings.max_iter, settings.tol)
-    return PixelFit(update.finish(centers, intensity_order), n_iter, rule.m, smoothing)
+    better_m = None
+    if settings.m and least_gap(centers, frame.scale) < _MET * least_gap(start, frame.scale):
+        safe = POSSIBILISTIC_M if method.possibilistic else choose_m(problem.sample(), frame)
+        better_m = safe if safe < settings.m else None
+    return PixelFit(update.finish(centers, intensity_order), n_iter, rule.m, smoothing, better_m)

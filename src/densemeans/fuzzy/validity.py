@@ -29,11 +29,16 @@ class Validity:
 def judge(rows: Rows, centers: Array, scale: float) -> Validity:
     """Judge the ``memberships`` in the state, each row's scaled to sum to 1."""
     weight, squares, entropy, scatter = rows.fold(_judge_step, centers, scale, combine=np.add)
-    gaps = distances_to(ArrayRows(centers.astype(np.float64)), centers, scale) * scale
-    np.fill_diagonal(gaps, np.inf)
-    gap = float(gaps.min())
+    gap = least_gap(centers, scale)
     xie_beni = float(scatter / weight) / gap / gap if gap else np.inf
     return Validity(float(squares / weight), float(entropy / weight), xie_beni)
+
+
+def least_gap(centers: Array, scale: float) -> float:
+    """The scaled distance between the two closest centres; infinite if there is only one."""
+    gaps = distances_to(ArrayRows(centers.astype(np.float64)), centers, scale) * scale
+    np.fill_diagonal(gaps, np.inf)
+    return float(gaps.min())
 
 
 def _judge_step(block: Block, state: State, centers: Array, scale: float) -> Array:
