@@ -30,6 +30,8 @@ def test_columns_are_matched_by_name_and_unused_ones_may_be_absent(model, tmp_pa
 def test_one_row_with_a_gap_and_an_unseen_category_is_labelled(model, tmp_path):
     row = pd.read_csv(NEXT_MONTH).head(1).assign(channel="post", age=np.nan)
     assert labels(model, row, tmp_path) == load(model).predict(row).tolist()
+    text = run("predict", model, tmp_path / "new.csv", "-o", "-").stderr
+    assert "age: 1 cell empty\nchannel: 1 cell with an unseen category\nRead as" in text
 
 
 @pytest.mark.parametrize("method", ["kmeans", "ikmeans"])

@@ -1,5 +1,6 @@
 """The columns that a model adds to a table, and labelling new rows block by block."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +12,7 @@ from densemeans.errors import InputError
 from densemeans.tables.preparing import pieces
 from densemeans.tables.reading import Block
 from densemeans.tables.roles import match_names
+from densemeans.tables.words import fold
 from densemeans.tables.writing import Added
 
 # For each kind of degree: the fitted attribute, and the method that gives it for new rows.
@@ -78,6 +80,19 @@ class Labeller:
         width = self._estimator.n_features_in_ + self.n_clusters
         parts = [self._added(rows) for rows in pieces(self._inputs(frame), width)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def oddities(self, frame: pd.DataFrame) -> Counter[tuple[str, str]]:
+        """Count the cells that the model can only guess at, by column and by what they are."""
+        if self.columns is None:
+            return Counter()
+        rows, found = self._inputs(frame), Counter[tuple[str, str]]()
+        found.update({(str(name), "empty"): int(n) for name, n in rows.isna().sum().items()})
+        for step in getattr(self._first, "steps_", ()):
+            if step.levels and not step.pooled:  # A pool holds categories that are not listed.
+                known, counts = set(map(fold, step.levels)), rows[step.role.name].value_counts()
+                unseen = sum(n for text, n in counts.items() if fold(str(text)) not in known)
+                found[step.role.name, "with an unseen category"] = int(unseen)
+        return +found
 
     def _added(self, rows: pd.DataFrame) -> dict[str, Any]:
         for preparer in self._preparers:

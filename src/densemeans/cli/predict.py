@@ -32,6 +32,7 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
     from densemeans.tables.writing import write_table
 
     labeller, sizes = Labeller(load(model)), Counter[int]()
+    oddities = Counter[tuple[str, str]]()
     table = shared.open_table(tables, options, kinds=labeller.kinds, columns=labeller.columns)
     with ExitStack() as stack, nullcontext() if output == "-" else progress():
         parts = labeller.label(table.blocks())
@@ -40,7 +41,8 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
 
             client = stack.enter_context(connect(options["scheduler"]))
             parts = label_on_workers(client, labeller, table.blocks())
-        written = write_table(output, _counting(parts, sizes))
+        written = write_table(output, _counting(parts, labeller, sizes, oddities))
+    cautions = [f"{name}: {count(n, 'cell')} {what}" for (name, what), n in oddities.items()]
     clusters = range(max(labeller.n_clusters, max(sizes) + 1))
     if options["as_json"]:
         facts = {
@@ -49,7 +51,7 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
             "sizes": [sizes[label] for label in clusters],
             "noise": sizes[-1],
             "columns": labeller.columns or table.names,
-            "notes": table.notes,
+            "notes": table.notes + cautions,
             "added_columns": list(written.names.values()),
             "escaped_cells": written.escaped,
         }
@@ -60,14 +62,17 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
     rows = [[str(at), f"{n:,}", percent(n / written.rows)] for at, n in sorted(sizes.items())]
     text = [f"Labelled {count(written.rows, 'row')}.", ""]
     text += aligned([["cluster", "rows", "share"], *rows], ">>>")
-    text += ["", f"Read as {'; '.join(table.notes)}.", *written_lines(output, written)]
+    text += ["", *cautions, f"Read as {'; '.join(table.notes)}.", *written_lines(output, written)]
     say(text, err=output == "-")
 
 
-def _counting(parts: Iterable[tuple[Any, Any]], sizes: Counter[int]) -> Iterator[tuple[Any, Any]]:
+def _counting(
+    parts: Iterable[tuple[Any, Any]], labeller: Any, sizes: Counter[int], oddities: Counter[Any]
+) -> Iterator[tuple[Any, Any]]:
     import pandas as pd
 
     for block, added in parts:
         sizes.update(pd.Series(added["cluster"]).value_counts().to_dict())
+        oddities.update(labeller.oddities(block.frame))
         announce(f"Labelling: {sizes.total():,} rows")
         yield block, added
