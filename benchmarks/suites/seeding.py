@@ -99,15 +99,13 @@ def run(data):
             )
     print(f"\nSeeding 1,000,000 × 16 synthetic rows, k = {K}, against scikit-learn's whole fit:\n")
     print_header("Data", "Seeding", "Time", "scikit-learn", "Share of its time")
-    contenders = {name: partial(ours, method=name) for name in NAMES}
+    contenders = {name: partial(ours, method=name) for name in NAMES if name != "global"}
     with Arena() as arena:
         for kind, n_blobs in KINDS.items():
             rows = partial(workload, 1_000_000, n_blobs)
             peer = arena.race({"scikit-learn": scikit_learn}, rows)["scikit-learn"]
             for name, contender in contenders.items():
                 # One process serves all of ours in turn, so that one copy of the rows is held.
-                mine = arena.race({"ours": contender}, rows, turns=1 if name == "global" else 3)[
-                    "ours"
-                ]
+                mine = arena.race({"ours": contender}, rows)["ours"]
                 share = f"{mine.seconds / peer.seconds:.2f}×"
                 print_row([kind, name, duration(mine), duration(peer), share])

@@ -70,7 +70,7 @@ def _unite(members: Array, balls: Array, unions: Array, out: Array) -> None:
     for t in range(len(members)):
         word = np.int64(members[t])
         source, first = (unions, t) if word == FULL_WORD else (balls, t * TILE)
-        word = 1 if word == FULL_WORD else word
+        word = np.int64(1) if word == FULL_WORD else word
         while word:
             line = np.uint64(first + lowest_bit(word))
             word &= word - 1
