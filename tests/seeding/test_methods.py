@@ -4,6 +4,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import cluster
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -210,3 +211,10 @@ def test_dask_chunks_give_the_centres_of_the_array(method):
         initial_centers(array.from_array(X, chunks=(70, 3)), 4, method),
         initial_centers(X, 4, method),
     )
+
+
+def test_sparse_rows_are_seeded_by_the_default_and_refused_by_the_papers_methods():
+    X = sparse.random_array((50, 9), density=0.5, format="csr", random_state=0)
+    np.testing.assert_array_equal(initial_centers(X, 3), KMeans(3).fit(X).initial_centers_)
+    with pytest.raises(InputError, match="needs dense rows"):
+        initial_centers(X, 3, "oicm")

@@ -68,7 +68,7 @@ def initial_centers(
     inputs.check_count("n_clusters", n_clusters)
     inputs.check_jobs(n_jobs)
     _check_options(method, options)
-    rows = inputs.as_rows(KMeans(n_jobs=n_jobs), X, sample_weight, reset=True)
+    rows = inputs.as_rows(KMeans(n_jobs=n_jobs), X, sample_weight, reset=True, sparse=True)
     inputs.check_enough_rows(n_clusters, rows.n_rows)
     with inputs.naming_columns(X):
         centers = next(starts(Problem(rows, int(n_clusters)), method, 1, random_state, **options))
