@@ -46,7 +46,7 @@ def run(data: Path | None) -> None:
     print_header("Rows", "Job", "densemeans", "Script", "Speed-up", "J against the script's")
     with tempfile.TemporaryDirectory() as folder:
         table, out = Path(folder, "table.csv"), Path(folder, "out.csv")
-        for n_rows, turns in (1000, 5), (1_000_000, 3):
+        for n_rows in 1000, 1_000_000:
             write_csv(table, n_rows)
             script = [sys.executable, "-c", SCRIPT, str(table), str(K)]
             jobs = {
@@ -55,7 +55,7 @@ def run(data: Path | None) -> None:
             }
             _timed(fit_command(table))  # Fills the cache of compiled kernels.
             for job, commands in jobs.items():
-                runs = [[_timed(command) for command in commands] for _ in range(turns)]
+                runs = [[_timed(command) for command in commands] for _ in range(3)]
                 (ours, our_j), (theirs, their_j) = map(min, zip(*runs, strict=True))
                 ratios = f"{theirs / ours:.2f}×", f"{our_j / their_j:.3f}"
                 print_row([f"{n_rows:,}", job, duration(ours), duration(theirs), *ratios])
