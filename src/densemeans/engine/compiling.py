@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 # Reordered sums and fused products. The rest of fastmath would remove checks for NaN and infinity.
 _REORDER = {"reassoc", "contract"}
@@ -55,6 +56,12 @@ class _SourceCache(FunctionCache):
         stamp = _source_stamp(function.__module__)
         name = f"{self._impl.filename_base}.{stamp}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba's own method first imports all that compiling needs: most of a small fit's time.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # A full disk costs a later compilation, not this result.

@@ -62,7 +62,10 @@ def integer_screen(screen: Screen, farthest: float, typical: float) -> Screen:
     if not 0 < farthest <= _INTEGER_TAIL**2 * typical < math.inf:
         return screen
     room = _INTEGER_RADIUS - math.sqrt(len(screen.origin))
-    return screen._replace(zoom=screen.scale * (room / math.sqrt(farthest)), integer=True)
+    # Coarse steps, so that rows of no weight hardly ever matter.
+    fraction, exponent = math.frexp(room / math.sqrt(farthest))
+    zoom = math.ldexp(math.floor(fraction * 4) * screen.scale, exponent - 2)
+    return screen._replace(zoom=zoom, integer=True)
 
 
 @inner

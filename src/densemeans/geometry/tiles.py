@@ -66,7 +66,7 @@ def _dense_room(rows: Any, n_centers: int, screen: Screen) -> Room:
 @kernel
 def _sparse_room(rows: Any, n_centers: int, screen: Screen) -> Room:
     lines = aligned_words(TILE, n_centers + TILE)
-    return lines, aligned_words(0, TILE), aligned_words(n_centers, TILE)
+    return lines, aligned_words(1, TILE), aligned_words(n_centers, TILE)
 
 
 @inner
@@ -84,8 +84,8 @@ def screen_sparse(
     rows: Any, picks: Array, first: int, words: Array, n_centers: int, screen: Screen, room: Room
 ) -> Any:
     """|x|² + |c|² - 2x·c over the stored cells, with the centres in the lanes; then transposed."""
-    lines, _, distances = room
-    last, longest, error = rows.shape[1], 0.0, 0.0
+    lines, errors, distances = room
+    last, longest = rows.shape[1], 0.0
     for c in range(n_centers):
         longest = max(longest, np.int32(words[last, c]).view(np.float32))
     for lane in range(TILE):
@@ -101,11 +101,12 @@ def screen_sparse(
                 length += (value * screen.zoom) ** 2
             lengths = reinterpret(load(words, (last, c), TILE), np.float32) + length
             store(lines, (lane, c), reinterpret(maximum(0, fma(products, -2, lengths)), np.int32))
-        error = max(error, (stop - start + 12) * (2.0**-24 * (length + longest) + 1e-37))
+        bound = (stop - start + 12) * (2.0**-24 * (length + longest) + 1e-37)
+        errors[0, lane] = np.float32(bound).view(np.int32)
     for c in range(0, n_centers, 16):
         for lane in range(0, TILE, 16):
             transpose(lines, (lane, c), distances, (c, lane), 16)
-    least = line_of(distances, 0)
+    error, least = line_of(errors, 0), line_of(distances, 0)
     for c in range(1, n_centers):
         least = minimum(line_of(distances, c), least)
     return error / sqrt(maximum(least, error))  # An error in the square, as one in the distance.

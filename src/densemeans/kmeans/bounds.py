@@ -97,3 +97,12 @@ def note_shifts(shifts: Array, screen: Screen, shrink: Array) -> None:
     for c in range(len(shifts)):
         rival = second if shifts[c] == largest else largest
         shrink[c] = (math.sqrt(shifts[c]) + math.sqrt(rival)) * (screen.zoom / screen.scale) * _UP
+
+
+@kernel
+def spare_slack(shrink: Array, spared: Array, caution: float) -> None:
+    """Charge only a share of ``shrink`` now, and note all of it in ``spared`` for later."""
+    if caution < 1:
+        for c in range(len(shrink)):
+            spared[c] = (spared[c] + shrink[c]) * _UP
+            shrink[c] *= caution

@@ -9,12 +9,12 @@ import numpy as np
 from densemeans.engine.rows import Array
 from densemeans.geometry.samples import Sample
 from densemeans.kmeans.evolution import evolve
-from densemeans.kmeans.lloyd import Solution, Stop, lloyd
+from densemeans.kmeans.lloyd import Solution, Stop, lloyd, usual_caution
 from densemeans.kmeans.problem import Problem
 from densemeans.kmeans.search import FINAL_GAIN, Search
 from densemeans.kmeans.summary import sample_around
 
-# The sample hid something if clusters hold over twice the error that it promised, and the excess
+# The sample hid something if clusters hold over twice the error per row that it promised, and the excess
 # is more than this share of J.
 _HIDDEN_SHARE = 0.005
 _THOROUGH_SAMPLE = 3  # Times the default's.
@@ -82,7 +82,8 @@ def _search_and_finish(
 def _hid_error(promised: Solution, actual: Solution) -> bool:
     if len(promised.errors) != len(actual.errors):
         return True
-    excess = np.maximum(actual.errors - 2 * promised.errors[actual.origins], 0)
+    usual = np.maximum(promised.errors / promised.weights, promised.error / promised.weights.sum())
+    excess = np.maximum(actual.errors - 2 * actual.weights * usual[actual.origins], 0)
     return bool(excess.sum() > _HIDDEN_SHARE * actual.error)
 
 
@@ -90,5 +91,6 @@ def _finish(problem: Problem, start: Array, settings: Settings, least_gain: floa
     space = problem.space(start)
     # scikit-learn's rule: the shifts are compared with the mean of the columns' variances.
     shift = settings.tol and settings.tol * space.spread.variance / problem.rows.n_columns
-    stop = Stop(settings.max_iter, float(shift), least_gain)
+    caution = 1.0 if settings.search == "off" else usual_caution(problem.rows.n_columns)
+    stop = Stop(settings.max_iter, float(shift), least_gain, caution)
     return lloyd(space, start, stop, problem.rows.dtype.type, renumber=not settings.keep_order)

@@ -14,7 +14,7 @@ from densemeans.geometry.screen import Screen
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import Sums, cluster_weights, transfer, zero_sums
 from densemeans.geometry.tiles import center_words
-from densemeans.kmeans.bounds import move_centers, note_shifts, reassign
+from densemeans.kmeans.bounds import move_centers, note_shifts, reassign, spare_slack
 from densemeans.kmeans.changes import Changes, Moves
 from densemeans.kmeans.empties import costliest_rows
 
@@ -32,6 +32,9 @@ class Stop(NamedTuple):
     max_iter: int = 300
     shift: float = 0.0  # On the sum of the centres' squared shifts.
     gain: float = math.inf  # On the fall in J that the shifts bring.
+    # Below 1, rows lose only this share of their slack at first, so some are reassigned late. The
+    # path is then not the naive loop's, but J never rises and the rule for stopping is the same.
+    caution: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,11 @@ def pass_cost(n_rows: int, n_columns: int, n_centers: int) -> float:
     return n_rows * ((n_centers + 16.0) * (n_columns + 4) + 256)
 
 
+def usual_caution(n_columns: int) -> float:
+    """A shift changes a distance by its cosine to the row, which is small among many columns."""
+    return min(max(2 / math.sqrt(n_columns), 0.1), 1.0) if n_columns >= 8 else 1.0
+
+
 def lloyd(
     space: Space, start: Array, stop: Stop, precision: type = np.float64, renumber: bool = False
 ) -> Solution:
@@ -62,7 +70,16 @@ def lloyd(
     distinct rows for that, fewer centres come back. ``renumber`` orders clusters by falling weight.
     """
     loop = _Loop(space, start)
-    n_iter = loop.converge(stop)
+    n_iter = taken = loop.converge(stop)
+    while stop.caution < 1:
+        # Charge the slack that was spared. Go on, more cautiously, unless the loop had settled
+        # at once from exact labels.
+        loop.shrink, loop.spared = loop.spared, np.zeros_like(loop.spared)
+        left = max(stop.max_iter - n_iter, 0) if taken > 1 else 0
+        stop = stop._replace(
+            max_iter=n_iter + left, caution=min(2 * stop.caution, 1.0) if left else 1.0
+        )
+        n_iter += (taken := loop.converge(stop._replace(max_iter=left)))
     if precision is not np.float64:
         loop.place(loop.centers.astype(precision).astype(np.float64))
     loop.fill_empties()
@@ -103,6 +120,7 @@ class _Loop:
         self.rows = rows.whole() if isinstance(rows, ArrayRows) and self.small else rows.fresh()
         self.sums = zero_sums(*start.shape)
         self.shrink = np.zeros(len(start) + 1, np.float32)
+        self.spared = np.zeros_like(self.shrink)
         self.origins, self.examined = np.arange(len(start)), 0
 
     @property
@@ -125,6 +143,7 @@ class _Loop:
                     sums = Sums(sums.pairs.copy(), sums.counts.copy())
                     spare.apply(sums)
                 change = move_centers(sums, self.centers, self.spherical, self.screen, self.shrink)
+                spare_slack(self.shrink, self.spared, stop.caution)
                 settled = spare is None and change[0] <= stop.shift and change[1] <= stop.gain
                 n_iter += 1
             rounds = 0 if settled else min(stop.max_iter - n_iter, _ROUNDS)
@@ -218,8 +237,8 @@ def _assign_step(
 def _alone_step(
     block: Block, state: State, loop: _Loop, rounds: int, stop: Stop
 ) -> tuple[int, int, bool, int]:
-    shared = loop.centers, loop.sums, loop.shrink, loop.screen, loop.spherical
-    return _iterate(*_bounds(block, state), *shared, rounds, stop.shift, stop.gain)
+    shared = loop.centers, loop.sums, loop.shrink, loop.spared, loop.screen, loop.spherical
+    return _iterate(*_bounds(block, state), *shared, rounds, stop.shift, stop.gain, stop.caution)
 
 
 @kernel
@@ -231,11 +250,13 @@ def _iterate(
     centers: Array,
     sums: Sums,
     shrink: Array,
+    spared: Array,
     screen: Screen,
     spherical: bool,
     rounds: int,
     least_shift: float,
     least_gain: float,
+    caution: float,
 ) -> tuple[int, int, bool, int]:
     """Assign, then run up to ``rounds`` uneventful iterations without returning to Python."""
     done, examined, settled = 0, 0, False
@@ -250,5 +271,6 @@ def _iterate(
         if eventful or done == rounds:
             return len(moved), done, settled, examined
         shifted, gain = move_centers(sums, centers, spherical, screen, shrink)
+        spare_slack(shrink, spared, caution)
         settled = shifted <= least_shift and gain <= least_gain
         done += 1

@@ -53,7 +53,6 @@ def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> A
     """Drop the centres whose loss costs least, but never one that a dropped centre relies on."""
     words = center_words(sample.values, centers, space.screen)
     losses = space.rows.fold(_loss_step, words, len(centers), space.screen, combine=np.add)
-    neighbours = _nearest_others(centers, space.screen.scale).tolist()
     dropped: list[int] = []
     needed: set[int] = set()
     for center in losses.argsort(kind="stable").tolist():
@@ -61,7 +60,7 @@ def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> A
             break
         if center not in needed:
             dropped.append(center)
-            needed.add(neighbours[center])
+            needed.add(_nearest_other(centers, center, space.screen.scale))
     kept = np.ones(len(centers), bool)
     kept[dropped] = False
     return centers[kept]
@@ -90,13 +89,10 @@ def _losses(
 
 
 @kernel
-def _nearest_others(centers: Array, scale: float) -> Array:
-    others, least = np.zeros(len(centers), np.int64), np.full(len(centers), np.inf)
-    for a in range(len(centers)):
-        for b in range(a):
-            distance = squared_distance(centers, a, centers, b, scale)
-            if distance < least[a]:
-                others[a], least[a] = b, distance
-            if distance < least[b]:
-                others[b], least[b] = a, distance
-    return others
+def _nearest_other(centers: Array, center: int, scale: float) -> int:
+    nearest, least = center, np.inf
+    for other in range(len(centers)):
+        distance = squared_distance(centers, center, centers, other, scale)
+        if distance < least and other != center:
+            nearest, least = other, distance
+    return nearest

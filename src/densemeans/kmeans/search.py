@@ -13,7 +13,7 @@ from densemeans.engine.rows import Array
 from densemeans.geometry.samples import Sample
 from densemeans.geometry.space import Space
 from densemeans.kmeans.hartigan import move_rows
-from densemeans.kmeans.lloyd import Solution, Stop, lloyd, pass_cost
+from densemeans.kmeans.lloyd import Solution, Stop, lloyd, pass_cost, usual_caution
 from densemeans.kmeans.moves import add_centers, drop_centers
 
 # The values below gave the lowest J for the time on the quality suite, and sit on a broad plateau.
@@ -82,6 +82,10 @@ class Search:
     def refine(self, start: Array, least_gain: float = 0.0, max_iter: int = 100) -> Solution:
         """Lloyd's loop, until an iteration lowers J by less than ``least_gain``."""
         with listening(None):
-            solution = lloyd(self.space, start, Stop(max_iter, math.inf, least_gain))
+            solution = lloyd(
+                self.space,
+                start,
+                Stop(max_iter, math.inf, least_gain, usual_caution(start.shape[1])),
+            )
         self.passes += solution.examined / len(self.sample.weights)
         return solution
