@@ -9,8 +9,8 @@ from sklearn.metrics import homogeneity_score
 
 from benchmarks.harness import Arena, data_file, peak_megabytes, print_header, print_row
 
-# Slow peers get fewer rows, and DBIK-means is timed on the same ones.
-ROWS = {"Birch": 100_000, "MiniBatchKMeans": 100_000, "DBSTREAM": 5000, "KPrototypes": 5000}
+# The slowest peer gets fewer rows, and DBIK-means is timed on the same ones.
+ROWS = {"Birch": 100_000, "MiniBatchKMeans": 100_000, "DBSTREAM": 100_000, "KPrototypes": 25_000}
 BATCH = 50_000
 
 
@@ -62,7 +62,7 @@ def mini_batch(table, classes):
 def dbstream(table, classes):
     from river.cluster import DBSTREAM
 
-    rows = [dict(enumerate(row)) for row in one_hot(table).tolist()]
+    rows = [dict(enumerate(row.tolist())) for row in one_hot(table)]
 
     def job():  # Its labelling is left out of the time.
         model = DBSTREAM()

@@ -30,7 +30,7 @@ def test_finds_moons_and_blobs(seed):
 @pytest.mark.parametrize("shape", [(500, 2), (5000, 2), (50_000, 2), (5000, 1), (3000, 10)])
 def test_one_gaussian_or_cube_is_one_cluster(shape):
     rng = np.random.default_rng(0)
-    for X in rng.normal(size=shape), rng.random(shape), rng.normal(size=shape).round():
+    for X in rng.normal(size=shape), rng.random(shape), rng.normal(0, 4, shape).round():
         assert DBIKMeans().fit(X).n_clusters_ == 1
 
 
@@ -121,3 +121,9 @@ def test_a_stream_sorted_by_class_finds_separated_classes():
     X, y = corners(15_000, 5)
     model = DBIKMeans().partial_fit(X[y.argsort()])
     assert ari(y, model.predict(X)) > 0.99
+
+
+def test_a_cluster_that_drifts_stays_one():
+    X = np.random.default_rng(0).normal(size=(8000, 2))
+    X[:, 0] += np.linspace(0, 50, len(X))
+    assert DBIKMeans().partial_fit(X).n_clusters_ == 1

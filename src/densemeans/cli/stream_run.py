@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.pipeline import make_pipeline
 
+from densemeans.cli.stream_news import announce
 from densemeans.cli.stream_state import load_state, save_state
 from densemeans.cli.terminal import count, say, written_lines
 from densemeans.density.streams import FIRST_GROUPING
@@ -26,13 +27,11 @@ from densemeans.tables.deciding import decide_readings
 from densemeans.tables.live import Batch, LiveTable, Mark, find_mark
 from densemeans.tables.roles import column_roles, match_names
 from densemeans.tables.summaries import summarise
-
-# An announcement names the columns in which the cluster differs most, at most this many.
-_TELLING = 6
+from densemeans.tables.writing import Written
 
 
 class Run:
-    """Reads, learns, writes and saves, in that order, so that no checkpoint is ahead of the output."""
+    """Learns, writes and saves, in that order, so that no checkpoint is ahead of the output."""
 
     def __init__(
         self, path: str, state: str | None, output: str, options: Mapping[str, Any]
@@ -129,7 +128,7 @@ class Run:
             rows = self.model[:-1].transform(rows) if len(self.model) > 1 else rows
             rows = rows if hasattr(estimator, "feature_names_in_") or not known else rows.to_numpy()
             verdicts = estimator.observe(rows, frame[self.label] if self.label else None)
-            self._announce([new for new in estimator.new_clusters_ if new >= known], batch)
+            announce(estimator, [new for new in estimator.new_clusters_ if new >= known])
         self._write(batch, verdicts, written, reported)
         self.mark, self.unsaved = batch.mark, True
 
@@ -202,19 +201,6 @@ class Run:
             added["predicted"] = pa.array(labels, pa.string(), from_pandas=True)
         self.out.write(batch.cells[start:], {name: a.take(places) for name, a in added.items()})
 
-    def _announce(self, clusters: list[int], batch: Batch) -> None:
-        estimator = self.model[-1]
-        table = estimator.describe() if clusters else None
-        for cluster in clusters:
-            size, first = (table.at[cluster, name] for name in ("size", "first_seen"))  # type: ignore[union-attr]
-            say(
-                [
-                    f"New cluster {cluster}, first seen in row {first + 1:,} of the stream, "
-                    f"{count(int(size), 'row')} by line {batch.lines[-1]:,}: {_traits(table, cluster)}"
-                ],
-                err=True,
-            )
-
     def _checkpoint(self, finished: bool = False, opening: bool = False) -> None:
         if self.state is None or self.model is None or not hasattr(self.model[-1], "labels_"):
             return
@@ -228,25 +214,14 @@ class Run:
             self.saved_at, self.unsaved = time.monotonic(), False
 
     def _summarise(self) -> None:
-        lines = written_lines(self.output, self.out)
+        *first, last = self.out.names.values()
+        names = {"first": ", ".join(first), "last": last}
+        lines = written_lines(self.output, Written(self.out.rows, self.out.escaped, names))
         if self.malformed:
             lines.append(f"Passed {count(self.malformed, 'malformed row')} through unlabelled.")
         seen, found = (getattr(self.model[-1], n, 0) for n in ("n_samples_seen_", "n_clusters_"))
         lines.append(f"The model has seen {count(seen, 'row')}, in {count(found, 'cluster')}.")
         say(lines, err=self.output == "-")
-
-
-def _traits(table: Any, cluster: int) -> str:
-    """The cluster's typical values in the columns where the largest cluster's differ most."""
-    values = table.iloc[:, 2:]
-    own, usual = values.loc[cluster], values.loc[table["size"].drop(cluster).idxmax()]
-    numbers = values.select_dtypes("number")
-    spans = (numbers.max() - numbers.min()).replace(0, 1)
-    offsets = (own[spans.index] - usual[spans.index]).abs().astype(float) / spans
-    offsets = offsets.reindex(values.columns).fillna((own != usual) * 2.0)
-    telling = offsets.sort_values(ascending=False, kind="stable").index[:_TELLING]
-    shown = {name: f"{own[name]:.4g}" if name in numbers else own[name] for name in telling}
-    return ", ".join(f"{name} {value}" for name, value in shown.items())
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""DBIK-means on a stream (Si 2016, doi:10.3969/j.issn.1009-8984.2016.02.025), with cells for centres.
+"""DBIK-means on a stream (Si 2016, doi:10.3969/j.issn.1009-8984.2016.02.025).
 
 A row takes the cluster of its nearest cell. If it is far from it, it also waits in a buffer, which
 is searched for new clusters and then emptied into the cells.
@@ -10,13 +10,11 @@ import numpy as np
 
 from densemeans.density.cells import USUAL_SHARE, Arrivals, Chart, Columns, Tally, Verdicts
 from densemeans.density.lookup import Lookup
-from densemeans.density.novelty import FAR, REMOTE, admit, beyond, find_new, survivors
+from densemeans.density.novelty import BUFFER, FAR, REMOTE, admit, beyond, find_new, survivors
 from densemeans.density.streams import Stream
 from densemeans.density.summary import summarise_rows
 from densemeans.engine.rows import Array, Rows
 
-# The rows that the buffer holds, and the rows seen between two looks at it.
-BUFFER = 256
 _STAYING = BUFFER // 4
 # Scores refer to a snapshot of the cells, renewed when the stream has grown by an eighth or by this
 # many rows. Measuring every cell against it takes as long as placing some ten thousand rows.

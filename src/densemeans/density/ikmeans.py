@@ -88,7 +88,8 @@ class CentreStream(Stream):
 
 def _spread_seeds(points: Array, n_numbers: int, count: int) -> list[int]:
     """Each seed is, of some rows drawn by squared distance, the one that leaves the least."""
-    rng, seeds, squares = np.random.default_rng(0), [], np.full(len(points), 1e38)
+    rng, squares = np.random.default_rng(0), np.full(len(points), 1e38)
+    seeds: list[int] = []
     while len(seeds) < count and squares.any():
         tried = rng.choice(len(points), _SEED_TRIALS, p=squares / squares.sum())
         left = [

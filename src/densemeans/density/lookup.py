@@ -70,7 +70,7 @@ class Lookup:
     def _checked(self, rows: Array) -> Array:
         if rows.shape[1:] != self._tiles.shape[1:2]:
             raise ValueError("the rows and the points have different columns")
-        return np.require(rows, _F, "CW")
+        return np.require(rows, _F, ["C", "W"])
 
 
 def without_gaps(points: Array, n_numbers: int, donors: Array | None = None) -> Array:

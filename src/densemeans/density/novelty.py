@@ -5,12 +5,17 @@ import numpy as np
 from densemeans.density.cells import Cells, Chart, Tally
 from densemeans.density.grouping import FEWEST, group_points, link_points, min_points
 from densemeans.density.lookup import Lookup, without_gaps
+from densemeans.density.valleys import are_parted
 from densemeans.engine.rows import Array
 
 # In multiples of Eps: beyond FAR a row waits; a group's median row must lie beyond REMOTE.
 FAR, REMOTE = 2, 4
+# The rows that a stream's buffer holds, and the rows seen between two looks at it.
+BUFFER = 256
 # Clusters stop appearing when they would have fewer cells than this each, which bounds memory.
 _CELLS_PER_CLUSTER = 4
+# Fewer points than this cannot show a valley.
+_BURST = 40
 
 
 def beyond(radius: float, times: int, chart: Chart) -> float:
@@ -32,16 +37,45 @@ def find_new(chart: Chart, eps: float, values: Array, gaps: Array, max_cells: in
     points, n_numbers = _points(chart, values), chart.metric.n_numbers
     links = link_points(points, n_numbers, eps)
     groups = group_points(points, n_numbers, links, min_points(len(points)), links.tolerance)
+    # In a single column, chance leaves holes between cells that are several times their spacing.
+    margin = 2 if points.shape[1] == 1 else 0.5
     labels = np.where(groups.leftover, -1, groups.labels)
     for group in np.unique(labels[(gaps > remote) & (labels >= 0)]):
         members = labels == group
-        own = np.sort(gaps[members])
-        if own[(len(own) - 1) // 2] > remote and new.max() + 1 < room:
-            radius = float(np.sort(groups.radii[members])[len(own) // 2])
-            apart = own[len(own) // 20] > beyond(radius, FAR, chart)
-            if apart and own[len(own) // 2] > min(_spacing(chart, points[members]), widest) / 2:
-                new[members] = new.max() + 1
+        own, inside = np.sort(gaps[members]), points[members]
+        least, middle = own[len(own) // 20], own[(len(own) - 1) // 2]
+        if middle <= remote or new.max() + 1 >= room:
+            continue
+        reach = beyond(float(np.median(groups.radii[members])), FAR, chart)
+        # Every waiting row is far, so a cluster that only spreads would pass a lower bar.
+        apart = least > max(reach, remote)
+        # The outer part of a tail is remote too, but other far rows lead up to it.
+        leading = points[(labels >= 0) & (gaps < own[0])]
+        apart = apart and not (Lookup(inside, n_numbers).nearest(leading)[1] <= reach).any()
+        burst = len(inside) >= _BURST and len(values) >= BUFFER
+        if not (apart or burst) or middle <= min(margin * _spacing(chart, inside), widest / 2):
+            continue
+        if apart or _is_peak(chart, inside, eps):
+            new[members] = new.max() + 1
     return new
+
+
+def _is_peak(chart: Chart, points: Array, eps: float) -> bool:
+    """Whether a burst of points that touches old cells is parted from them by a valley."""
+    cells, n_numbers = chart.cells, chart.metric.n_numbers
+    touched = np.bincount(cells.clusters[chart.lookup.nearest(points)[0]]).argmax()
+    old = cells[cells.clusters == touched]
+    towards, distances = Lookup(points, n_numbers).nearest(old.points)
+    order = distances.argsort(kind="stable")
+    copies = np.clip(old.tally.counts[order], 1, len(points)).astype(np.intp)
+    rows = order.repeat(copies)[: len(points)]
+    # Rows near the old cells never waited, which leaves a gap that is no valley. The cells
+    # counted them, so they are put back, spread over the gap.
+    shares = np.random.default_rng(0).random(len(rows)) * np.append(0, rows[1:] == rows[:-1])
+    steps = np.minimum(FAR * eps / np.maximum(distances[rows], eps), 1) * shares
+    counted = old.points[rows]
+    counted[:, :n_numbers] += (points[towards[rows]] - counted)[:, :n_numbers] * steps[:, None]
+    return are_parted(points, counted, n_numbers)
 
 
 def _spacing(chart: Chart, points: Array) -> float:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array
 
 # Six bins a column leave five rows to each pair of bins in the smallest sample that is judged.
@@ -10,7 +11,7 @@ _BINS, _FEWEST_ROWS = 6, 180
 _MOST_COLUMNS = 400
 # In standard deviations. Chance passes it about once in a million pairs of columns.
 _DEPENDENT = 4.75
-# In standard deviations: none of 300 Gaussian, uniform or exponential columns dipped as deep.
+# In standard deviations, high enough to allow for the hundred or so bins that are tried.
 _VALLEY = 4.5
 
 
@@ -22,11 +23,11 @@ def noise_columns(points: Array, copies: Array, n_numbers: int) -> Array:
     if copies.sum() < _FEWEST_ROWS or not 1 < points.shape[1] <= _MOST_COLUMNS:
         return np.empty(0, np.intp)
     bins = np.column_stack([_binned(x, at < n_numbers) for at, x in enumerate(points.T)])
-    marks = (bins[:, :, None] == np.arange(_BINS)).astype(np.float32)
-    telling = _dependent(marks.repeat(copies, axis=0))
+    pairs = _count_pairs(bins + _BINS * np.arange(bins.shape[1]), copies)
+    telling = _dependent(pairs, copies.sum())
     for at in np.flatnonzero(~telling[:n_numbers]):
         telling[at] = _has_valley(points[:, at])
-    spread_out = marks.mean(axis=0).max(axis=1) < 0.9
+    spread_out = np.array([np.bincount(column).max() < 0.9 * len(column) for column in bins.T])
     return np.flatnonzero(~telling & spread_out & telling.any())
 
 
@@ -38,13 +39,21 @@ def _binned(column: Array, numeric: bool) -> Array:
     return np.argsort(np.argsort(-counts, kind="stable"))[places] % _BINS
 
 
-def _dependent(marks: Array) -> Array:
+@kernel
+def _count_pairs(bins: Array, copies: Array) -> Array:
+    pairs = np.zeros((_BINS * bins.shape[1], _BINS * bins.shape[1]))
+    for i in range(len(bins)):
+        for first in bins[i]:
+            for second in bins[i]:
+                pairs[first, second] += copies[i]
+    return pairs
+
+
+def _dependent(pairs: Array, n_rows: int) -> Array:
     """Pearson's test on every pair of columns, made normal by Wilson and Hilferty's cube root."""
-    n_rows, n_columns, _ = marks.shape
-    flat = marks.reshape(n_rows, -1)
-    totals = flat.sum(axis=0, dtype=np.float64)
+    n_columns, totals = len(pairs) // _BINS, pairs.diagonal()
     expected = np.outer(totals, totals) / n_rows
-    terms = (flat.T @ flat - expected) ** 2 / np.maximum(expected, 2)
+    terms = (pairs - expected) ** 2 / np.maximum(expected, 2)
     statistics = terms.reshape(n_columns, _BINS, n_columns, _BINS).sum(axis=(1, 3))
     free = np.count_nonzero(totals.reshape(n_columns, _BINS), axis=1) - 1
     freedom = np.maximum(np.outer(free, free), 1)

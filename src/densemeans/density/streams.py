@@ -54,7 +54,7 @@ class Stream:
             self._settle()
 
     def learn(self, rows: Arrivals, n_jobs: int | None, scored: bool) -> Verdicts:
-        """Judge each row by those before it, and learn from it. Scores are NaN unless ``scored``."""
+        """Judge each row by those before it, then learn it. Scores need ``scored``."""
         verdicts, done = Verdicts.blank(len(rows)), 0
         while done < len(rows):
             rest = slice(done, done + LONGEST_RUN)
@@ -119,7 +119,7 @@ class Stream:
     def _absorb(
         self, rows: Arrivals, cells: Array, gaps: Array, near: Array, out: Verdicts, scored: bool
     ) -> None:
-        """Give rows their verdicts; count them in their clusters, and the near ones in their cells."""
+        """Judge rows, and count them in their clusters; the near ones also in their cells."""
         assert self.chart is not None
         tally, totals, count = self.chart.cells.tally, self.chart.clusters, len(rows)
         out.clusters[:count] = self.chart.cells.clusters[cells]
@@ -137,7 +137,7 @@ def _keep_ids(before: Chart, after: Chart, values: Array) -> Chart:
     for cluster, former in pairs[np.argsort(-overlaps, kind="stable")]:
         if ids[cluster] < 0 and former not in ids:
             ids[cluster] = former
-    fresh = np.count_nonzero(ids < 0)
+    fresh = int(np.count_nonzero(ids < 0))
     ids[ids < 0] = len(before.clusters) + np.arange(fresh)
     cells = after.cells
     totals: Tally = after.clusters.pooled(ids, len(before.clusters) + fresh)

@@ -45,16 +45,19 @@ def summarise_rows(
     drawn = draw_rows(rows, _WITNESSES * sample_size)
     sample = drawn[:sample_size]
     metric = learn_metric(sample.values, sample.weights, categorical)
-    partial_sample = len(drawn) > sample_size
     chart, eps = _group_sample(sample, drawn, metric, n_classes, rows.n_jobs)
-    for left in range(_DRAWS * partial_sample, 0, -1):
+    crowded = True
+    for left in range(_DRAWS * (len(chart.cells) < len(drawn)), 0, -1):
         announce("Looking for far rows", _DRAWS - left, _DRAWS)
         size = min(max_cells - len(chart.cells), 2 * sample_size) // left
         far = draw_rows(rows, size, chart, beyond(eps, FAR, chart))
         if len(far):
             values = far.values.repeat(np.clip(far.weights, 1, 2 * FEWEST).astype(int), axis=0)
-            new = find_new(chart, eps, values, chart.locate(values)[1], max_cells)
+            new = np.full(len(values), -1)
+            if crowded:
+                new = find_new(chart, eps, values, chart.locate(values)[1], max_cells)
             chart = admit(chart, values, new, Tally.blank(len(values), n_classes))[0]
+            crowded = new.max() >= 0
         if len(far) < size:
             break
     return count_rows(rows, chart), eps
@@ -83,7 +86,7 @@ def add_votes(chart: Chart, cells: Array, classes: Array, weights: Array) -> Non
 
 
 def draw_rows(rows: Rows, size: int, chart: Chart | None = None, far: float = 0.0) -> Drawn:
-    """Up to ``size`` distinct rows; with a chart, of those ``far`` from it, the farther the likelier."""
+    """Up to ``size`` distinct rows. With a chart, only ``far`` ones: the farther the likelier."""
     return rows.fold(_draw_step, size, chart, far, combine=partial(_join_drawn, size=size))
 
 
@@ -108,10 +111,11 @@ def _group_sample(
         groups = split_at_valleys(points, copies[: len(sample)], witnesses, n_numbers, n_jobs)
         labels, eps = groups.labels, float(np.median(groups.radii))
         if len(drawn) > len(sample):
-            # An isolated row may be all that was drawn of a rare cluster, which its cell would hide.
+            # A lone row may be all that was drawn of a rare cluster, which its cell would hide.
             around = Lookup(points, n_numbers).neighbours(points, 2 * FEWEST, n_jobs)[0]
             kept = groups.radii <= FAR * np.maximum(np.median(groups.radii[around], axis=1), eps)
-            kept[np.unique(labels, return_index=True)[1]] |= np.bincount(labels, kept) == 0
+        kept &= ~groups.leftover
+        kept |= (np.bincount(labels, kept) == 0)[labels]
     cells = Cells(sample.values, points, labels, Tally.blank(len(sample), n_classes))
     return Chart(metric, cells[kept], Tally.blank(labels.max() + 1, n_classes)), eps
 

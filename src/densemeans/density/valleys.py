@@ -37,7 +37,7 @@ _LEVELS = 12
 def split_at_valleys(
     points: Array, copies: Array, witnesses: Array, n_numbers: int, n_jobs: int | None = 1
 ) -> Grouping:
-    """Group distinct ``points``. The ``witnesses`` are further rows, which only add to the counts."""
+    """Group distinct ``points``. The ``witnesses`` are more rows, which only add to the counts."""
     links = link_points(points, n_numbers, n_jobs=n_jobs)
     least = min(max(FEWEST, int(_BASIN_SHARE * min_points(len(points)))), len(points) - 1)
     # Among equal radii, as on a lattice, basins grow from the most repeated rows.
@@ -68,6 +68,12 @@ def split_at_valleys(
             continue
         groups[sides[1]] = groups[a]
     return join_leftovers(points, n_numbers, groups[labels], links.radii, min_points(len(points)))
+
+
+def are_parted(first: Array, second: Array, n_numbers: int) -> bool:
+    """Whether a valley lies between two sets of points."""
+    places = _embedded(np.concatenate([first, second]), n_numbers)
+    return _has_valley(places[: len(first)], places[len(first) :], _SURE)
 
 
 def _borders(links: Links, labels: Array) -> list[tuple[int, int, float]]:
@@ -104,11 +110,11 @@ def _has_valley(first: Array, second: Array, sure: float) -> bool:
 
 
 def _embedded(points: Array, n_numbers: int) -> Array:
-    """Coordinates with about the same distances, blurred so that a lattice's gaps are no valleys."""
-    columns, steps = list(points[:, :n_numbers].T), []
-    for column in columns:
-        gaps = np.diff(np.unique(column))
-        steps.append(np.median(gaps) if len(gaps) > 1 else 0.0)
+    """Coordinates with like distances, blurred so that a lattice's gaps are no valleys."""
+    columns = list(points[:, :n_numbers].T)
+    gaps = np.diff(np.sort(points[:, :n_numbers].T.copy()))
+    finest = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
+    steps = list(np.where(np.count_nonzero(gaps, axis=1) > 1, finest, 0))
     for column in points[:, n_numbers:].T:
         codes, counts = np.unique(column, return_counts=True)
         for code in codes[np.argsort(-counts, kind="stable")[:_LEVELS]]:

@@ -96,7 +96,7 @@ class DBIKMeans(OnePass):
 
 
 class IKMeans(OnePass):
-    """Incremental k-means on mixed columns: the baseline that Si (2016) measures DBIK-means against.
+    """Incremental k-means on mixed columns: the baseline for DBIK-means in Si (2016).
 
     After ``n_clusters`` seeds, each row moves its nearest centre's running mean, or mode. After the
     sample, a row farther from every centre than its mean pairwise distance starts a new cluster, up

@@ -27,6 +27,9 @@ from densemeans.estimators import inputs
 from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.tables.roles import match_names
 
+# So few take less room than the cells do, and are not worth a search after every call.
+_SPARE_SPELLINGS = 1000
+
 
 class OnePass(ClusterMixin, BaseEstimator):
     """Checks input and names results. A subclass says which stream does the work."""
@@ -35,6 +38,8 @@ class OnePass(ClusterMixin, BaseEstimator):
     sample_size: int
     n_jobs: int | None
     verbose: bool
+    _spellings: dict[float, str]
+    _classes: list[Any]
 
     def _new_stream(self, categorical: Array) -> Stream:
         raise NotImplementedError
@@ -47,6 +52,14 @@ class OnePass(ClusterMixin, BaseEstimator):
         table = mixed.as_table(X)
         self._check_fit(table)
         self._start(table)
+        try:
+            self._fit(table, y, sample_weight)
+        except BaseException:
+            del self._stream  # Half a model would label every row -1.
+            raise
+        return self
+
+    def _fit(self, table: Any, y: Any, sample_weight: Any) -> None:
         stream, schema = self._stream, self._schema
         with progress_bar(self.verbose), inputs.naming_columns(table):
             rows = self._rows(table, sample_weight, self._spellings)
@@ -64,7 +77,6 @@ class OnePass(ClusterMixin, BaseEstimator):
         clusters = stream.chart.cells.clusters
         lazy = is_dask(cells)
         self.labels_ = cells.map_blocks(clusters.take, dtype=np.int64) if lazy else clusters[cells]
-        return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Cluster the rows, and return their labels."""
@@ -172,10 +184,9 @@ class OnePass(ClusterMixin, BaseEstimator):
         inputs.check_jobs(self.n_jobs)
         schema = mixed.learn_schema(table, self.categorical)
         self._stream, self._schema = self._new_stream(schema.categorical), schema
-        self._spellings: dict[float, str] = {}
-        self._classes: list[Any] = []
+        self._spellings, self._classes = {}, []
         self.n_features_in_ = len(schema.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if mixed.column_names(table):
             self.feature_names_in_ = np.array(schema.names, object)
 
@@ -252,7 +263,3 @@ class OnePass(ClusterMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         return tags
-
-
-# So few take less room than the cells do, and are not worth a search after every call.
-_SPARE_SPELLINGS = 1000

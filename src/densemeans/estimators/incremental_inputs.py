@@ -17,6 +17,8 @@ from densemeans.tables.summaries import as_numbers, as_spellings
 from densemeans.tables.words import MAX_CATEGORIES, fold
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal")
+# Rows transposed at a time, so that they stay in the cache.
+_STRIDE = 2000
 
 
 @dataclass(frozen=True)
@@ -35,18 +37,15 @@ class Schema:
         if isinstance(table, np.ndarray) and table.dtype.kind == "f" and not self.categorical.any():
             return table
         table = pd.DataFrame(table, copy=False).set_axis(self.names, axis=1)
-        across = np.full(table.shape[::-1], MISSING_CATEGORY)
-        for values, kind, (_, column) in zip(across, self.kinds, table.items(), strict=True):
-            if kind == "number":
-                plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
-                values[:] = column.to_numpy() if plain else as_numbers(column)
-            elif kind == "category":
-                places, texts = as_spellings(column)
-                codes = [category_code(fold(text)) for text in texts]
-                values[:] = np.array([*codes, MISSING_CATEGORY])[places]
-                for code, text in zip(codes, texts, strict=True) if spellings is not None else ():
-                    spellings.setdefault(code, text.strip())  # type: ignore[union-attr]
-        return np.ascontiguousarray(across.T)
+        columns = [
+            _encoded(column, kind, {} if spellings is None else spellings)
+            for kind, (_, column) in zip(self.kinds, table.items(), strict=True)
+        ]
+        values = np.empty(table.shape)
+        for start in range(0, len(values), _STRIDE):
+            rows = slice(start, start + _STRIDE)
+            values[rows] = np.array([column[rows] for column in columns], np.float64).T
+        return values
 
     def encode_lazily(self, table: Any) -> Any:
         """`encode` for a Dask collection."""
@@ -64,6 +63,19 @@ class Schema:
         wanted = np.array(list(codes))
         found = dask.compute(*(dask.delayed(_spell)(self, c, wanted) for c in row_chunks(table)))
         return {code: text for part in reversed(found) for code, text in part.items()}
+
+
+def _encoded(column: pd.Series, kind: str, spellings: dict[float, str]) -> Array:
+    if kind == "date":
+        return np.full(len(column), MISSING_CATEGORY)
+    if kind == "number":
+        whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu"
+        return column.to_numpy() if whole else as_numbers(column)
+    places, texts = as_spellings(column)
+    codes = [category_code(fold(text)) for text in texts]
+    for code, text in zip(codes, texts, strict=True):
+        spellings.setdefault(code, text.strip())
+    return np.array([*codes, MISSING_CATEGORY])[places]
 
 
 def _spell(schema: Schema, chunk: Any, codes: Array) -> dict[float, str]:
@@ -86,7 +98,7 @@ def as_table(X: Any) -> Any:
     if isinstance(X, pd.DataFrame) and X.shape[1]:
         return X
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     # NumPy would turn a list of mixed rows into text.
     X = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
     plain = X.dtype.kind not in "biuf" or X.dtype in (np.float32, np.float64)
@@ -142,7 +154,7 @@ def number_classes(y: Any, n_rows: int, known: list[Any]) -> Array:
     found = [numbers.setdefault(label, len(numbers)) for label in labels.tolist()]
     if len(numbers) > MAX_CATEGORIES:
         raise InputError(
-            f"there are over {MAX_CATEGORIES:,} different labels; give classes, not names or amounts"
+            f"there are over {MAX_CATEGORIES:,} labels; give classes, not names or amounts"
         )
     known[:] = numbers
     return np.array([*found, -1], np.int64)[places]

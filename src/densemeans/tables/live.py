@@ -227,7 +227,7 @@ class LiveTable:
     def typed(
         self, batch: Batch, readings: Mapping[str, Reading], used: Collection[str]
     ) -> tuple[pd.DataFrame, Batch]:
-        """Type the sound rows' columns that have readings. A word among ``used`` numbers is a fault."""
+        """Type the sound rows. A word among the numbers of a ``used`` column is a new fault."""
         sound = self.sound_cells(batch)
         cells = Cells(sound.table.select(list(readings)), sound.locate)
         with suppress(InputError):
