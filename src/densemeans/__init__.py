@@ -3,6 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:  # For editors and type checkers.
+    from densemeans.analysis.comparing import compare
+    from densemeans.analysis.profiles import profile
+    from densemeans.analysis.segmenting import segment
+    from densemeans.errors import InputError
+    from densemeans.estimators.dbscan import DBSCAN
+    from densemeans.estimators.fuzzy import DLFCM, FCM, FCMS, FLICM, KFCM, KPCM, PCM, WeightedFCM
+    from densemeans.estimators.incremental import DBIKMeans, IKMeans
+    from densemeans.estimators.kmeans import KMeans
+    from densemeans.estimators.preparer import TablePreparer
+    from densemeans.estimators.seeding import initial_centers
+    from densemeans.reporting.page import report
+    from densemeans.storage.models import load, save
+    from densemeans.tables.reading import read_table
+
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `densemeans --help` loads nothing heavy.
@@ -25,13 +40,37 @@ _HOMES = {
     "save": "storage.models",
     "segment": "analysis.segmenting",
 }
-__all__ = list(_HOMES)
+__all__ = [
+    "DBSCAN",
+    "DLFCM",
+    "FCM",
+    "FCMS",
+    "FLICM",
+    "KFCM",
+    "KPCM",
+    "PCM",
+    "DBIKMeans",
+    "IKMeans",
+    "InputError",
+    "KMeans",
+    "TablePreparer",
+    "WeightedFCM",
+    "compare",
+    "initial_centers",
+    "load",
+    "profile",
+    "read_table",
+    "report",
+    "save",
+    "segment",
+]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'densemeans' has no attribute {name!r}")
-    return getattr(import_module(f"densemeans.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"densemeans.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from densemeans import InputError, KMeans
+from densemeans import InputError, KMeans, load, profile, save
 from densemeans.engine import cluster
 from densemeans.engine.progress import listening
+from densemeans.seeding.methods import NAMES
 from tests.datasets import blobs
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -54,6 +55,21 @@ def test_options_and_weights_act_as_in_memory(options):
     expected = KMeans(**options).fit(X, sample_weight=weights)
     model = KMeans(**options).fit(FORMS["even chunks"](), sample_weight=da.from_array(weights, 999))
     np.testing.assert_array_equal(model.labels_.compute(), expected.labels_)
+
+
+@pytest.mark.parametrize("init", NAMES)
+def test_every_seeding_gives_its_in_memory_answer(init):
+    rows = X[:600] if init == "global" else X[:6000]
+    model = KMeans(4, init=init, n_init=1, max_iter=2, random_state=0)
+    labels = model.fit_predict(da.from_array(rows, (2500, -1))).compute()
+    np.testing.assert_array_equal(labels, model.fit_predict(rows))
+
+
+def test_a_model_fitted_on_a_cluster_saves_and_reports(tmp_path):
+    model = KMeans(7).fit(FORMS["even chunks"]())
+    save(model, tmp_path / "model.dm")
+    np.testing.assert_array_equal(load(tmp_path / "model.dm").predict(X), model.labels_.compute())
+    assert profile(model, X)["size"].tolist() == model.cluster_sizes_.tolist()
 
 
 def test_works_without_a_cluster():

@@ -86,7 +86,9 @@ def clarity_of(clustering: Clustering, matrix: np.ndarray) -> "Clarity | None":
         return None
     from densemeans.selection.clarity import judge
 
-    return judge(matrix if clustered.all() else matrix[clustered], labels)
+    clarity = judge(matrix if clustered.all() else matrix[clustered], labels)
+    # A low silhouette says nothing against clusters that may have any shape.
+    return clarity if clarity.clear or hasattr(clustering.estimator, "n_clusters") else None
 
 
 def rank_rows(

@@ -11,7 +11,8 @@ from densemeans.errors import InputError
 from densemeans.reporting.rendering import Report, render
 
 # Column -> its heading, and whether more is better.
-MEASURES = {
+MEASURES: dict[str, tuple[str, bool | None]] = {
+    "n_clusters": ("Clusters", None),
     "inertia": ("Inertia", False),
     "gap": ("Gap to the best", False),
     "n_iter": ("Iterations", False),
@@ -78,7 +79,11 @@ def _measure(results: pd.DataFrame, name: Any) -> Measure:
         results.get(key, column).to_numpy(dtype=np.float64, na_value=np.nan)
         for key in (name, f"{name}_min", f"{name}_max")
     )
-    best = np.nanmax(values) if more_is_better else np.nanmin(values)
+    rivals = values
+    if name == "inertia" and "gap" in results and results["gap"].notna().any():
+        # A method without a gap found another number of clusters, so its J does not compare.
+        rivals = np.where(results["gap"].notna(), values, np.nan)
+    best = np.nanmax(rivals) if more_is_better else np.nanmin(rivals)
     longest = np.nanmax(np.abs(values)) or 1
     # Digits enough to show the differences, but not those of rounding.
     spread = max(np.nanmax(values) - np.nanmin(values), longest / 1000)
@@ -90,9 +95,9 @@ def _measure(results: pd.DataFrame, name: Any) -> Measure:
         Cell(
             text(value),
             f"{text(low)} to {text(high)}" if low < high else "",
-            more_is_better is not None and bool(abs(value - best) <= TIE * longest),
+            more_is_better is not None and bool(abs(rival - best) <= TIE * longest),
             round(100 * value / longest, 1) if value > 0 else 0.0,
         )
-        for value, low, high in zip(values, lows, highs, strict=True)
+        for value, rival, low, high in zip(values, rivals, lows, highs, strict=True)
     ]
     return Measure(heading, more_is_better, cells)

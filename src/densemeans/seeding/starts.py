@@ -1,6 +1,7 @@
 """From an ``init`` of any kind to starting centres, and to the best clustering from them."""
 
 from collections.abc import Iterator
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -51,12 +52,15 @@ def starts(
         for _ in range(seeding.restarts if isinstance(n_init, str) else n_init):
             yield seeding.choose(problem, rng=rng, **options)
     elif callable(init):
-        rows, state = problem.rows, _legacy_generator(random_state)
         problem.box  # noqa: B018  # The user's function should never meet NaN.
-        values: Any = rows.values if isinstance(rows, ArrayRows) else problem.sample().values
-        values = values.matrix if rows.sparse else values
+        rows = problem.rows if isinstance(problem.rows, ArrayRows) else problem.sample().rows()
+        values: Any = rows.values
+        given: dict[str, Any] = {"random_state": _legacy_generator(random_state)}
+        if "sample_weight" in signature(init).parameters:
+            given["sample_weight"] = rows.weights
         for _ in range(1 if isinstance(n_init, str) else n_init):
-            yield _checked(init(values, problem.n_clusters, random_state=state), problem)
+            centers = init(values.matrix if rows.sparse else values, problem.n_clusters, **given)
+            yield _checked(centers, problem)
     else:
         yield _checked(init, problem)
 

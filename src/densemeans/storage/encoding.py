@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from densemeans.engine.cluster import is_dask
 from densemeans.errors import InputError
 from densemeans.storage.classes import CLASSES, class_named, name_of
 
@@ -64,7 +65,10 @@ def _encode_object(value: Any, arrays: dict[str, np.ndarray], where: str) -> dic
         fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
         return {"type": "record", "class": name, "fields": members(fields)}
     params = value.get_params(deep=False)
-    state = {key: item for key, item in vars(value).items() if key not in params}
+    # Per-row results that live on a cluster are not part of the model.
+    state = {
+        key: item for key, item in vars(value).items() if key not in params and not is_dask(item)
+    }
     return {
         "type": "estimator",
         "class": name,
