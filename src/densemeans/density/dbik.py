@@ -10,7 +10,16 @@ import numpy as np
 
 from densemeans.density.cells import USUAL_SHARE, Arrivals, Chart, Columns, Tally, Verdicts
 from densemeans.density.lookup import Lookup
-from densemeans.density.novelty import BUFFER, FAR, REMOTE, admit, beyond, find_new, survivors
+from densemeans.density.novelty import (
+    BUFFER,
+    FAR,
+    REMOTE,
+    admit,
+    beyond,
+    find_new,
+    has_company,
+    survivors,
+)
 from densemeans.density.streams import Stream
 from densemeans.density.summary import summarise_rows
 from densemeans.engine.rows import Array, Rows
@@ -111,6 +120,9 @@ class DensityStream(Stream):
             if seen <= end:
                 count = np.searchsorted(numbers, seen)
                 values, gaps = waiting.rows.values[:count], waiting.gaps[:count]
+                latest = numbers[:count] >= seen - BUFFER
+                if seen < full and not has_company(self.chart, self.eps, values, gaps, latest):
+                    continue
                 new = find_new(self.chart, self.eps, values, gaps, self.max_cells)
                 if seen == full or new.max() >= 0:
                     return seen, new

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.relevance import noise_columns
+from densemeans.density.relevance import noise_columns, quantiles
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
 
@@ -101,11 +101,11 @@ def _scale_of(column: Array) -> list[float]:
     column = column[~np.isnan(column)]
     if not len(column):
         return [0.0, 1.0, 1.0, 0.0, 0.0]
-    origin, upper, high, top = np.percentile(column, [1, 75, 99, 99.9])
+    origin, upper, high, top = quantiles(column, [0.01, 0.75, 0.99, 0.999])
     knee, spans = 0.0, np.array([high, column.max()]) - origin
     if top - origin > 10 * (upper - origin) or top == origin:
         positive = column[column > origin] - origin
-        knee = float(np.percentile(positive, 5)) if len(positive) else 1.0
+        knee = float(quantiles(positive, 0.05)) if len(positive) else 1.0
         spans = np.log(knee + spans) - np.log(knee)
     return [origin, knee, spans[0] or spans[1] or 1.0, 0.0, 0.0]
 

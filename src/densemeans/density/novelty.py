@@ -5,6 +5,7 @@ import numpy as np
 from densemeans.density.cells import Cells, Chart, Tally
 from densemeans.density.grouping import FEWEST, group_points, link_points, min_points
 from densemeans.density.lookup import Lookup, without_gaps
+from densemeans.density.relevance import quantiles
 from densemeans.density.valleys import are_parted
 from densemeans.engine.rows import Array
 
@@ -46,7 +47,7 @@ def find_new(chart: Chart, eps: float, values: Array, gaps: Array, max_cells: in
         least, middle = own[len(own) // 20], own[(len(own) - 1) // 2]
         if middle <= remote or new.max() + 1 >= room:
             continue
-        reach = beyond(float(np.median(groups.radii[members])), FAR, chart)
+        reach = beyond(float(quantiles(groups.radii[members], 0.5)), FAR, chart)
         # Every waiting row is far, so a cluster that only spreads would pass a lower bar.
         apart = least > max(reach, remote)
         # The outer part of a tail is remote too, but other far rows lead up to it.
@@ -58,6 +59,17 @@ def find_new(chart: Chart, eps: float, values: Array, gaps: Array, max_cells: in
         if apart or _is_peak(chart, inside, eps):
             new[members] = new.max() + 1
     return new
+
+
+def has_company(chart: Chart, eps: float, values: Array, gaps: Array, latest: Array) -> bool:
+    """Whether one of the ``latest`` rows lies among enough remote ones to be worth `find_new`."""
+    remote = gaps > beyond(eps, REMOTE, chart)
+    if np.count_nonzero(remote) < FEWEST:
+        return False
+    points = _points(chart, values[remote])
+    radii = Lookup(points, chart.metric.n_numbers).neighbours(points[latest[remote]], FEWEST)[1]
+    pairs = zip(radii[:, -1].tolist(), gaps[remote & latest].tolist(), strict=True)
+    return any(gap > beyond(radius, FAR, chart) for radius, gap in pairs)
 
 
 def _is_peak(chart: Chart, points: Array, eps: float) -> bool:

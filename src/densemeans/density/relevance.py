@@ -1,5 +1,7 @@
 """Telling columns of pure noise, which blur every cluster, from those that carry structure."""
 
+from typing import Any
+
 import numpy as np
 
 from densemeans.engine.compiling import kernel
@@ -31,9 +33,14 @@ def noise_columns(points: Array, copies: Array, n_numbers: int) -> Array:
     return np.flatnonzero(~telling & spread_out & telling.any())
 
 
+def quantiles(values: Array, shares: Any) -> Array:
+    """`numpy.quantile` without its overhead, which a stream pays for each column many times."""
+    return np.interp(np.multiply(shares, len(values) - 1), np.arange(len(values)), np.sort(values))
+
+
 def _binned(column: Array, numeric: bool) -> Array:
     if numeric and not np.isnan(column).all():
-        edges = np.nanquantile(column, np.arange(1, _BINS) / _BINS)
+        edges = quantiles(column[~np.isnan(column)], np.arange(1, _BINS) / _BINS)
         return np.searchsorted(edges, column)
     _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-counts, kind="stable"))[places] % _BINS
