@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,7 @@ def our_iterations(X, k, m):
     from densemeans import FCM
 
     model = FCM(k, m=m, init=X[:k] + 0.1, max_iter=ITERATIONS, tol=0)
+    model.fit(X[:100])  # Loading compiled code is no part of a fit's memory.
     return lambda: model.fit(X).cluster_centers_
 
 
@@ -63,14 +65,14 @@ def our_image(image, k, m):
 def our_whole_fit(X, k, m):
     from densemeans import DLFCM
 
-    return lambda: DLFCM(k).fit(X).n_iter_
+    return lambda: attrgetter("n_iter_", "partition_coefficient_")(DLFCM(k).fit(X))
 
 
 def their_whole_fit(X, k, m):
     from skfuzzy import cmeans
 
     # The stopping rule of scikit-fuzzy's own examples.
-    return lambda: cmeans(X.T, k, m, 0.005, 1000, seed=0)[5]
+    return lambda: cmeans(X.T, k, m, 0.005, 1000, seed=0)[5:]
 
 
 def _segment_once(shape, n_channels, k):
@@ -124,13 +126,14 @@ def image_iterations():
 
 
 def whole_fits():
-    print("\nDLFCM against plain FCM, whole fits of 200,000 × 16 with k = 10.\n")
-    print_header("Data", "Ours", PEER, "Ratio", "Iterations, ours / theirs")
+    print("\nDLFCM against plain FCM, whole fits of 200,000 × 16 with k = 10.")
+    print("A partition coefficient of 0.10 means that all centres met.\n")
+    print_header("Data", "Ours", PEER, "Ratio", "Iterations (coefficient), ours / theirs")
     with Arena() as arena:
         for title, n_blobs in ("10 blobs", 10), ("One Gaussian", 1):
             contenders = {"ours": our_whole_fit, PEER: their_whole_fit}
             timings = arena.race(contenders, partial(table, 200_000, 16, 10, 2.0, n_blobs))
-            counts = " / ".join(str(timing.answers[0]) for timing in timings.values())
+            counts = " / ".join("{} ({:.2f})".format(*each.answers[0]) for each in timings.values())
             print_row([title, *_versus(timings), counts])
 
 
