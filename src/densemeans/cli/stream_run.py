@@ -221,6 +221,8 @@ class Run:
             lines.append(f"Passed {count(self.malformed, 'malformed row')} through unlabelled.")
         seen, found = (getattr(self.model[-1], n, 0) for n in ("n_samples_seen_", "n_clusters_"))
         lines.append(f"The model has seen {count(seen, 'row')}, in {count(found, 'cluster')}.")
+        if seen < FIRST_GROUPING and not found:
+            lines.append(f"Clusters start after {FIRST_GROUPING} rows; for fewer, use fit.")
         say(lines, err=self.output == "-")
 
 
