@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from densemeans.analysis.summaries import Groups, Sizes, as_frame, group_rows
+from densemeans.engine.cluster import is_dask
 from densemeans.errors import InputError
 from densemeans.tables.preparing import measured
 from densemeans.tables.roles import Role, match_names
@@ -89,6 +90,7 @@ def examine(
 
 def _labels(model: Any, estimator: Any, inputs: Any) -> Any:
     own = getattr(estimator, "labels_", ())
+    own = () if is_dask(own) else own
     if not hasattr(estimator, "predict"):
         return own
     predicted = model.predict(inputs)

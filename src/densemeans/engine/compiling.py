@@ -42,10 +42,8 @@ def inner(function: Callable[..., Any] | None = None, /, *, reorder: bool = Fals
 
 
 def _compile(function: Callable[..., Any], reorder: bool, **options: Any) -> Any:
-    fastmath: Any = _REORDER if reorder else False
-    return numba.njit(
-        nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, **options
-    )(function)
+    options |= {"fastmath": _REORDER if reorder else False, "no_cfunc_wrapper": True}
+    return numba.njit(nogil=True, error_model="numpy", **options)(function)
 
 
 class _SourceCache(FunctionCache):

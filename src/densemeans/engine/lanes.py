@@ -43,8 +43,8 @@ def shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
 def address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     """Emit the address of an element, given the types and values of an array and an index."""
     array = context.make_array(kinds[0])(context, builder, values[0])
-    if isinstance(kinds[1], types.BaseTuple):
-        index = zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True)
+    if isinstance(kinds[1], types.Tuple | types.UniTuple):
+        index = zip(cgutils.unpack_tuple(builder, values[1]), kinds[1].types, strict=True)
     else:
         index = zip(values[1:2], kinds[1:2], strict=True)
     offsets = [context.cast(builder, value, kind, types.intp) for value, kind in index]

@@ -1,5 +1,6 @@
 """Running tasks on threads, with results that do not depend on how many threads there are."""
 
+import operator
 import os
 import threading
 from collections.abc import Callable
@@ -81,6 +82,4 @@ def fold_tasks(
 
 def map_tasks(task: Callable[[int], T], n_tasks: int, n_jobs: int | None) -> list[T]:
     """The results of ``task(0)`` to ``task(n_tasks - 1)``."""
-    results: list[T] = []
-    fold_tasks(task, n_tasks, n_jobs, lambda _, part: results.append(part) or results, results)  # type: ignore[func-returns-value]
-    return results
+    return fold_tasks(lambda at: [task(at)], n_tasks, n_jobs, operator.iadd, [])

@@ -93,7 +93,7 @@ def _converted(X: Any, start: int = 0) -> Array:
             "fit it on a sample, or use KMeans, FCM or DBIKMeans"
         )
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if isinstance(X, np.ndarray) and not X.dtype.isnative:
         X = X.astype(X.dtype.newbyteorder("="))
     if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):

@@ -87,7 +87,7 @@ def screen_sparse(
     lines, errors, distances = room
     last, longest = rows.shape[1], 0.0
     for c in range(n_centers):
-        longest = max(longest, np.int32(words[last, c]).view(np.float32))
+        longest = max(longest, float(np.int32(words[last, c]).view(np.float32)))
     for lane in range(TILE):
         i = picks[min(first + lane, len(picks) - 1)]
         start, stop = cell_span(rows, i)

@@ -1,5 +1,7 @@
 """The thorough search: many searched starts, recombined (after Gribel and Vidal's HG-means 2019)."""
 
+from functools import partial
+
 import numpy as np
 
 from densemeans.engine.progress import announce, listening
@@ -21,7 +23,8 @@ def evolve(sample: Sample, space: Space, start: Array) -> Solution:
     """The best solution bred from ``start`` and from other seedings."""
     population: list[Solution] = []
 
-    def breed(number: int) -> Solution:
+    def breed(generation: int, child: int) -> Solution:
+        number = generation * _POPULATION + child
         search = Search(sample, space, number)
         with listening(None):
             if number == 0:
@@ -29,17 +32,14 @@ def evolve(sample: Sample, space: Space, start: Array) -> Solution:
             if len(population) < 2:
                 return search.improve(spread_centers(sample, space.screen, len(start), search.rng))
             mother, father = search.rng.permutation(len(population))[:2]
-            child = _cross(
+            crossed = _cross(
                 population[mother].centers, population[father].centers, search.rng, space
             )
-            return search.improve(child, _CHILD_PATIENCE)
+            return search.improve(crossed, _CHILD_PATIENCE)
 
     for generation in range(_GENERATIONS + 1):
         announce("Searching", generation, _GENERATIONS + 1)
-        first = generation * _POPULATION
-        children = map_tasks(
-            lambda at, first=first: breed(first + at), _POPULATION, space.rows.n_jobs
-        )  # type: ignore[misc]
+        children = map_tasks(partial(breed, generation), _POPULATION, space.rows.n_jobs)
         population = _survivors(population + children)
     return population[0]
 

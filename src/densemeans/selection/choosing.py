@@ -54,7 +54,7 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
     scores: list[tuple[float, float, bool]] = []
     while (k := len(scores) + 2) <= last:
         announce(f"Trying {k} clusters", k, last)
-        worst = solution.errors.argmax(keepdims=True)
+        worst = solution.errors.argmax(axis=0, keepdims=True)
         with listening(None):
             start = add_centers(sample, search.space, solution, worst, search.rng)
             solution = search.improve(start, patience=2.0 if k <= _FIRST_RANGE else 1.0, depth=2)
