@@ -164,6 +164,37 @@ def load_part(typing: Any, array: Any, index: Any, count: Any, present: Any, fil
 
 
 @_operation
+def gather(typing: Any, array: Any, indices: Any) -> Any:
+    """The elements of a one-dimensional array at each lane's index."""
+    lanes = Lanes(array.dtype, indices.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        result = context.get_value_type(lanes)(ir.Undefined)
+        for lane in map(_INDEX, range(lanes.count)):
+            element = builder.load(builder.gep(data, [builder.extract_element(values[1], lane)]))
+            result = builder.insert_element(result, element, lane)
+        return result
+
+    return lanes(array, indices), emit
+
+
+@_operation
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for an element's cache line, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = builder.bitcast(
+            address(context, builder, signature.args, values), cgutils.voidptr_t
+        )
+        kind = ir.FunctionType(ir.VoidType(), [place.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [place, _INDEX(0), _INDEX(2), _INDEX(1)])
+
+    return types.void(array, index), emit
+
+
+@_operation
 def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write the lanes to consecutive elements of an array of their type."""
 

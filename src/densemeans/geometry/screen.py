@@ -33,6 +33,8 @@ _INTEGER_RADIUS = 23_000
 _INTEGER_COLUMNS, _INTEGER_CENTERS = 32, 32
 # Rows this many times farther out than usual would leave int16 too coarse for the others.
 _INTEGER_TAIL = 8
+# Measured: up to this many columns, copying cells one by one beats transposing whole squares.
+_FEW_COLUMNS = 3
 
 
 class Screen(NamedTuple):
@@ -119,6 +121,13 @@ def fill_tile(
     rows: Array, picks: Array, first: int, stop: int, screen: Screen, lines: Array, tile: Array
 ) -> None:
     """Transpose the rows ``picks[first:stop]`` into a tile; the last one fills any spare lanes."""
+    if rows.shape[1] <= _FEW_COLUMNS:
+        for j in range(rows.shape[1]):
+            origin = screen.origin[j]
+            for lane in range(TILE):
+                value = rows[np.uint32(picks[np.uint64(min(first + lane, stop - 1))]), j]
+                tile[j, lane] = np.float32((value - origin) * screen.zoom).view(np.int32)
+        return
     for lane in range(TILE):
         encode(rows, picks[np.uint64(min(first + lane, stop - 1))], screen, lines, lane)
     for at in range(0, word_count(rows.shape[1], screen), 16):
@@ -155,6 +164,18 @@ def tile_distances(
             _put(out, c + 3, convert(lengths + centers[c + 3, n_words] - i3 - i3, np.float32))
         # Row and centre each move by up to half a unit in every column.
         return splat(np.float32(1.001 * math.sqrt(2 * n_words)), TILE)
+    # With a constant count, the loop over columns disappears: it would cost more than its body.
+    if n_words == 2:
+        return _float_distances(tile, np.int64(2), centers, n_centers, out)
+    if n_words == 3:
+        return _float_distances(tile, np.int64(3), centers, n_centers, out)
+    return _float_distances(tile, n_words, centers, n_centers, out)
+
+
+@inner
+def _float_distances(
+    tile: Array, n_words: int, centers: Array, n_centers: int, out: Array
+) -> Array:
     squares = splat(np.float32(0), TILE)
     for at in range(n_words):
         squares = fma(line_of(tile, at), line_of(tile, at), squares)

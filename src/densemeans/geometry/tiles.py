@@ -10,6 +10,7 @@ from densemeans.engine.lanes import (
     load,
     maximum,
     minimum,
+    prefetch,
     reinterpret,
     splat,
     sqrt,
@@ -29,6 +30,8 @@ from densemeans.geometry.screen import (
     word_count,
 )
 
+# Rows up to this size are fetched a tile ahead. The processor streams longer ones by itself.
+_PREFETCHED_BYTES = 1024
 Room = tuple[Array, Array, Array]  # Lines of words, a tile, and a line of distances per centre.
 
 
@@ -75,6 +78,10 @@ def _screen_dense(
 ) -> Any:
     lines, tile, distances = room
     fill_tile(rows, picks, first, len(picks), screen, lines, tile)
+    if rows.shape[1] * rows.itemsize <= _PREFETCHED_BYTES:
+        for ahead in range(first + TILE, min(first + 2 * TILE, len(picks))):
+            for j in range(0, rows.shape[1], 64 // rows.itemsize):
+                prefetch(rows, (picks[np.uint64(ahead)], j))
     n_words = word_count(rows.shape[1], screen)
     return tile_distances(tile, n_words, words, n_centers, screen, distances)
 

@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from densemeans.engine.compiling import kernel
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.lanes import bits, gather, load, lowest_bit, store
 from densemeans.engine.rows import Array
 from densemeans.geometry.distances import squared_distance, squared_length
 from densemeans.geometry.nearest import find_nearest
@@ -33,28 +34,37 @@ def reassign(
 ) -> tuple[Array, Array, int]:
     """Update labels and slack. Returns the rows that moved, their old labels, and rows examined.
 
-    ``shrink`` has an entry per cluster, and a last one for rows that are still labelled -1.
+    ``shrink`` has an entry for rows that are still labelled -1, and then one per cluster.
     """
-    due, n_due = np.empty(len(rows), np.int32), 0
-    for i in range(len(rows)):
-        left = slack[i] * _DOWN - shrink[labels[i]]
-        slack[i] = left
-        due[np.uint64(n_due)] = i
-        n_due += not left > 0
+    due = np.empty(len(rows), np.int32)
+    n_due = _charge(labels, slack, shrink, due)
     found, margins = np.empty(n_due + TILE, np.int32), np.empty(n_due + TILE, np.float32)
     find_nearest(rows, due[:n_due], centers, words, screen, found, margins)
     n_moved = 0
     for at in range(n_due):
-        row = np.uint32(due[at])
-        old, new = labels[row], max(found[at], 0)
-        labels[row], slack[row] = new, margins[at]
-        due[np.uint64(n_moved)], found[np.uint64(n_moved)] = row, old
-        n_moved += new != old
-    n_weighty = 0
-    for at in range(n_moved):
-        due[np.uint64(n_weighty)], found[np.uint64(n_weighty)] = due[at], found[at]
-        n_weighty += weights[np.uint32(due[at])] > 0
-    return due[:n_weighty], found[:n_weighty], n_due
+        row, new = np.uint32(due[at]), max(found[at], 0)
+        slack[row] = margins[at]
+        if new != labels[row]:
+            due[np.uint64(n_moved)], found[np.uint64(n_moved)], labels[row] = row, labels[row], new
+            n_moved += weights[row] > 0
+    return due[:n_moved], found[:n_moved], n_due
+
+
+@inner
+def _charge(labels: Array, slack: Array, shrink: Array, due: Array) -> int:
+    """Shrink each row's slack, list the rows that have none left, and count them."""
+    whole, n_due = len(labels) & -TILE, 0
+    losses = shrink[1:]  # So that -1 reads the entry before it.
+    for first in range(0, whole, TILE):
+        left = load(slack, first, TILE) * _DOWN - gather(losses, load(labels, first, TILE))
+        store(slack, first, left)
+        spent = bits(left > 0) ^ (2**TILE - 1)
+        while spent:
+            due[np.uint64(n_due)], n_due = first + lowest_bit(spent), n_due + 1
+            spent &= spent - 1
+    for i in range(whole, len(labels)):  # Too few to be worth sparing.
+        due[n_due], n_due = i, n_due + 1
+    return n_due
 
 
 @kernel
@@ -96,7 +106,9 @@ def note_shifts(shifts: Array, screen: Screen, shrink: Array) -> None:
         largest = max(largest, shift)
     for c in range(len(shifts)):
         rival = second if shifts[c] == largest else largest
-        shrink[c] = (math.sqrt(shifts[c]) + math.sqrt(rival)) * (screen.zoom / screen.scale) * _UP
+        shrink[c + 1] = (
+            (math.sqrt(shifts[c]) + math.sqrt(rival)) * (screen.zoom / screen.scale) * _UP
+        )
 
 
 @kernel
