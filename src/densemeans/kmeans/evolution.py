@@ -1,5 +1,6 @@
 """The thorough search: many searched starts, recombined (after Gribel and Vidal's HG-means 2019)."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,10 +23,11 @@ _SAME = 1e-6
 def evolve(sample: Sample, space: Space, start: Array) -> Solution:
     """The best solution bred from ``start`` and from other seedings."""
     population: list[Solution] = []
+    alone = replace(space, rows=sample.rows(n_jobs=1))  # The threads take a child each.
 
     def breed(generation: int, child: int) -> Solution:
         number = generation * _POPULATION + child
-        search = Search(sample, space, number)
+        search = Search(sample, alone, number)
         with listening(None):
             if number == 0:
                 return search.improve(start)

@@ -19,7 +19,7 @@ from densemeans.kmeans.changes import Changes, Moves
 from densemeans.kmeans.empties import costliest_rows
 
 # Measured: up to this cost of a pass, one thread in compiled code beats several driven by Python.
-_SMALL_PASS = 3e7
+SMALL_PASS = 3e7
 # The most iterations between returns to Python, where Ctrl-C is noticed.
 _ROUNDS = 100
 # Moving one value of one centre costs about this much, in the units of `pass_cost`.
@@ -99,6 +99,13 @@ def lloyd(
     )
 
 
+def rough_centers(space: Space, start: Array, stop: Stop) -> tuple[Array, int]:
+    """Only the centres that the loop reaches, and the rows that it examined, which costs less."""
+    loop = _Loop(space, start)
+    loop.converge(stop)
+    return loop.centers, loop.examined
+
+
 def size_order(sizes: Array, centers: Array) -> Array:
     """The clusters by falling size, ties by their centres' coordinates."""
     order = (-sizes).argsort()
@@ -116,7 +123,7 @@ class _Loop:
         cost = pass_cost(rows.n_rows, rows.width, len(start)) + _CENTER_CELL * start.size
         if self.spherical:
             self.centers = unit_length(self.centers)
-        self.small = isinstance(rows, ArrayRows) and cost <= _SMALL_PASS
+        self.small = isinstance(rows, ArrayRows) and cost <= SMALL_PASS
         self.rows = rows.whole() if isinstance(rows, ArrayRows) and self.small else rows.fresh()
         self.sums = zero_sums(*start.shape)
         self.shrink = np.zeros(len(start) + 1, np.float32)

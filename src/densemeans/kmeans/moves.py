@@ -23,10 +23,13 @@ _SPLIT_STEP, _LEAP_ODDS = 0.05, 0.3
 
 
 def add_centers(
-    sample: Sample, space: Space, solution: Solution, clusters: Array, rng: np.random.Generator
+    sample: Sample, space: Space, solution: Solution, clusters: Array, draws: Array
 ) -> Array:
-    """The centres, and one more in each of ``clusters``, toward a row drawn by its error."""
-    centers, (shares, leaps) = solution.centers, rng.random((2, len(clusters)))
+    """The centres, and one more in each of ``clusters``, toward a row drawn by its error.
+
+    ``draws`` has two lines of numbers in [0, 1), with one for each of the clusters.
+    """
+    centers, (shares, leaps) = solution.centers, draws
     targets = np.full(len(centers), -1.0)
     targets[clusters] = solution.errors[clusters] * shares
     labels, scale = solution.rows.collect("labels"), space.screen.scale

@@ -56,7 +56,7 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
         announce(f"Trying {k} clusters", k, last)
         worst = solution.errors.argmax(axis=0, keepdims=True)
         with listening(None):
-            start = add_centers(sample, search.space, solution, worst, search.rng)
+            start = add_centers(sample, search.space, solution, worst, search.rng.random((2, 1)))
             solution = search.improve(start, patience=2.0 if k <= _FIRST_RANGE else 1.0, depth=2)
         within = max(solution.error, whole * 1e-12)
         labels = label_rows(witnesses.rows(), solution.centers).collect("labels")
