@@ -60,7 +60,7 @@ def _choice(*names: str) -> click.Choice:
 )
 @click.option(
     "--search",
-    type=_choice("auto", "off", "thorough"),
+    type=_choice("auto", "off", "quick", "thorough"),
     help="How long k-means looks for a better answer.",
 )
 @click.option("--metric", type=_choice("euclidean", "cosine"), help="The distance of k-means.")
