@@ -7,8 +7,6 @@ import numpy as np
 from benchmarks import kmeans_peers as peers
 from benchmarks.harness import Arena, duration, print_header, print_row
 
-QUICK = {"search": "off", "max_iter": 2}
-
 
 def workload(n_rows, n_columns, k):
     """Topics of Zipf-like sizes within themes, a falling spectrum, and a shared direction."""
@@ -28,7 +26,7 @@ def workload(n_rows, n_columns, k):
 def run(data):
     contenders = {
         "densemeans": peers.densemeans_fit,
-        "densemeans, quick": partial(peers.densemeans_fit, **QUICK),
+        "densemeans, quick": partial(peers.densemeans_fit, search="quick"),
         "scikit-learn": peers.sklearn_fit,
         "faiss": peers.faiss_fit,
         "SuperKMeans": peers.superkmeans_fit,

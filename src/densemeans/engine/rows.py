@@ -182,8 +182,10 @@ def frozen(values: Array, dtype: Any = None) -> Array:
     """A read-only view in C order; a copy only if the layout or the type calls for one."""
     if isinstance(values, SparseValues):
         return values
-    view = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
+    view = np.ascontiguousarray(values, dtype)
+    if view.flags.writeable:
+        view = view.view()
+        view.flags.writeable = False
     return view
 
 

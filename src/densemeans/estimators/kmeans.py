@@ -36,9 +36,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     init : str, array of shape (n_clusters, n_features) or callable, default="density"
         A seeding's name (see :func:`initial_centers`), the starting centres, or a function
         ``init(X, n_clusters, random_state)`` that returns them.
-    search : {"auto", "off", "thorough"}, default="auto"
+    search : {"auto", "off", "quick", "thorough"}, default="auto"
         "auto" searches for a lower J after the default seeding only, so that any other ``init``
         gives its own result. "thorough" searches 10 to 50 times as long, after any seeding.
+        "quick" fits the centres roughly to a uniform sample, and then runs one iteration on all rows.
     metric : {"euclidean", "cosine"}, default="euclidean"
         With "cosine", rows and centres are scaled to unit length (spherical k-means), and
         distances and ``inertia_`` are measured between the scaled points.
@@ -182,7 +183,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _check_parameters(self) -> None:
         inputs.check_count("n_clusters", self.n_clusters, also=["auto"])
-        inputs.check_choice("search", self.search, ("auto", "off", "thorough"))
+        inputs.check_choice("search", self.search, ("auto", "off", "quick", "thorough"))
         inputs.check_choice("metric", self.metric, ("euclidean", "cosine"))
         inputs.check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
         inputs.check_count("n_init", self.n_init, also=["auto"])

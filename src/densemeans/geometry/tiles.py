@@ -19,10 +19,12 @@ from densemeans.engine.lanes import (
 )
 from densemeans.engine.rows import Array
 from densemeans.engine.sparse import by_storage, cell, cell_span
+from densemeans.geometry.distances import squared_length
 from densemeans.geometry.screen import (
     TILE,
     Screen,
     aligned_words,
+    encode,
     encode_centers,
     fill_tile,
     line_of,
@@ -45,14 +47,14 @@ def _sparse_words(rows: Any, centers: Array, screen: Screen) -> Array:
     """A line per column with every centre's value, and a last line of squared lengths."""
     n_centers, n_columns = centers.shape
     width = (n_centers + TILE - 1) & -TILE
-    words, lengths = aligned_words(n_columns + 1, width), np.zeros(width)
+    words, lines = aligned_words(n_columns + 1, width), aligned_words(16, n_columns)
     for first in range(0, width, 16):
-        for j in range(n_columns):
-            for c in range(first, first + 16):
-                value = centers[c, j] * screen.zoom if c < n_centers else 0.0
-                words[j, c], lengths[c] = np.float32(value).view(np.int32), lengths[c] + value**2
-    for c in range(width):
-        words[n_columns, c] = np.float32(lengths[c]).view(np.int32)
+        for c in range(first, min(first + 16, n_centers)):
+            encode(centers, c, screen, lines, c - first)
+        for at in range(0, n_columns, 16):
+            transpose(lines, (0, at), words, (at, first), 16)
+    for c in range(n_centers):
+        words[n_columns, c] = np.float32(squared_length(centers, c, screen.zoom)).view(np.int32)
     return words
 
 

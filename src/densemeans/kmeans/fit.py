@@ -1,15 +1,15 @@
 """From starting centres to a finished clustering: the search, then Lloyd's loop on all rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.geometry.samples import Sample
+from densemeans.geometry.samples import Sample, draw_sample
 from densemeans.kmeans.evolution import evolve
-from densemeans.kmeans.lloyd import Solution, Stop, lloyd, usual_caution
+from densemeans.kmeans.lloyd import Solution, Stop, lloyd, rough_centers, usual_caution
 from densemeans.kmeans.problem import Problem
 from densemeans.kmeans.search import FINAL_GAIN, Search
 from densemeans.kmeans.summary import sample_around
@@ -17,6 +17,12 @@ from densemeans.kmeans.summary import sample_around
 # The sample hid something if clusters hold over twice the error per row that it promised, and the excess
 # is more than this share of J.
 _HIDDEN_SHARE = 0.005
+# With this many columns and under this many rows per cluster, a search fits the sample's noise and
+# can raise J. A short search on all rows does better in the same time.
+_WIDE, _THIN = 32, 64
+# A quick fit samples this many rows per cluster, or cells if that is more, and stops when an
+# iteration gains under this share of the rows' whole variance.
+_QUICK_PER_CLUSTER, _QUICK_CELLS, _QUICK_GAIN = 4, 3 * 2**21, 5e-4
 _THOROUGH_SAMPLE = 3  # Times the default's.
 
 
@@ -53,6 +59,10 @@ def fit_from(problem: Problem, start: Array, settings: Settings) -> Clustering:
             sample = problem.sample(_THOROUGH_SAMPLE * problem.sample_size)
             rival = _search_and_finish(problem, solution.centers, sample, settings, thorough=True)
             solution = min(solution, rival, key=lambda found: found.error)
+    return _named(problem, solution, start)
+
+
+def _named(problem: Problem, solution: Solution, start: Array) -> Clustering:
     dtype, scale = problem.rows.dtype, problem.box.scale
     return Clustering(
         solution.centers.astype(dtype),
@@ -65,17 +75,44 @@ def fit_from(problem: Problem, start: Array, settings: Settings) -> Clustering:
     )
 
 
+def quick_problem(problem: Problem) -> Problem:
+    """The same problem on a uniform sample, on which a quick fit does most of its work."""
+    size = max(_QUICK_PER_CLUSTER * problem.n_clusters, _QUICK_CELLS // (problem.rows.width + 128))
+    problem.box  # noqa: B018  # It checks that every cell is finite.
+    sample = draw_sample(problem.rows.fresh(), size)
+    return Problem(
+        sample.rows(problem.rows.n_jobs), problem.n_clusters, problem.spherical, quick=True
+    )
+
+
+def fit_quickly(problem: Problem, small: Problem, start: Array, settings: Settings) -> Clustering:
+    """Refine ``start`` roughly on the ``small`` problem, then once on all rows."""
+    space = small.space(start)
+    least_gain = _QUICK_GAIN * space.spread.variance * small.sample().weights.sum()
+    stop = Stop(settings.max_iter - 1, math.inf, least_gain, usual_caution(problem.rows.n_columns))
+    centers, _, n_iter = rough_centers(space, start, stop)
+    solution = _finish(
+        problem, centers, replace(settings, search="off", max_iter=1, tol=0), math.inf
+    )
+    return _named(problem, replace(solution, n_iter=n_iter + 1), start)
+
+
 def _search_and_finish(
     problem: Problem, start: Array, sample: Sample, settings: Settings, thorough: bool
 ) -> Solution:
-    space = problem.space(start, sample)
-    found = evolve(sample, space, start) if thorough else Search(sample, space).improve(start)
-    solution = _finish(problem, found.centers, settings, FINAL_GAIN * found.error)
+    thin = problem.rows.width >= _WIDE and len(sample.weights) < _THIN * len(start)
+    if thin and not sample.exact and not thorough:
+        found = Search(sample, problem.space(start)).shake(start)
+        return _finish(problem, found.centers, settings, FINAL_GAIN * found.error)
+    search = Search(sample, problem.space(start, sample))
+    found = evolve(sample, search.space, start) if thorough else search.improve(start)
+    least_gain = FINAL_GAIN * found.error
+    solution = _finish(problem, found.centers, settings, least_gain)
     if sample.exact or not _hid_error(found, solution):
         return solution
     sample = sample_around(solution, len(sample.weights), problem.box.scale)
     found = Search(sample, problem.space(solution.centers, sample)).improve(solution.centers)
-    second = _finish(problem, found.centers, settings, FINAL_GAIN * found.error)
+    second = _finish(problem, found.centers, settings, least_gain)
     return min(solution, second, key=lambda found: found.error)
 
 

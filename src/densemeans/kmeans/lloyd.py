@@ -99,11 +99,11 @@ def lloyd(
     )
 
 
-def rough_centers(space: Space, start: Array, stop: Stop) -> tuple[Array, int]:
-    """Only the centres that the loop reaches, and the rows that it examined, which costs less."""
+def rough_centers(space: Space, start: Array, stop: Stop) -> tuple[Array, int, int]:
+    """Only the centres that the loop reaches, which costs less; the rows examined; iterations."""
     loop = _Loop(space, start)
-    loop.converge(stop)
-    return loop.centers, loop.examined
+    n_iter = loop.converge(stop)
+    return loop.centers, loop.examined, n_iter
 
 
 def size_order(sizes: Array, centers: Array) -> Array:

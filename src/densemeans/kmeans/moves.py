@@ -5,8 +5,8 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import store
 from densemeans.engine.rows import Array, Block, State
-from densemeans.geometry.distances import center_distance, squared_distance
-from densemeans.geometry.nearest import two_least
+from densemeans.geometry.distances import center_distance, cluster_errors, squared_distance
+from densemeans.geometry.nearest import label_rows, two_least
 from densemeans.geometry.samples import Sample
 from densemeans.geometry.screen import (
     TILE,
@@ -25,14 +25,18 @@ _SPLIT_STEP, _LEAP_ODDS = 0.05, 0.3
 def add_centers(
     sample: Sample, space: Space, solution: Solution, clusters: Array, draws: Array
 ) -> Array:
-    """The centres, and one more in each of ``clusters``, toward a row drawn by its error.
+    """The centres, and one more in each of ``clusters``, toward a sampled row drawn by its error.
 
     ``draws`` has two lines of numbers in [0, 1), with one for each of the clusters.
     """
-    centers, (shares, leaps) = solution.centers, draws
+    centers, scale, (shares, leaps) = solution.centers, space.screen.scale, draws
+    if getattr(space.rows, "values", None) is sample.values:
+        labels, errors = solution.rows.collect("labels"), solution.errors
+    else:
+        rows = label_rows(sample.rows(space.rows.n_jobs), centers)
+        labels, errors = rows.collect("labels"), cluster_errors(rows, centers, scale)
     targets = np.full(len(centers), -1.0)
-    targets[clusters] = solution.errors[clusters] * shares
-    labels, scale = solution.rows.collect("labels"), space.screen.scale
+    targets[clusters] = errors[clusters] * shares
     members = _members(sample.values, sample.weights, labels, centers, scale, targets)[clusters]
     steps, parents = np.where(leaps < _LEAP_ODDS, 1, _SPLIT_STEP)[:, None], centers[clusters]
     return np.concatenate([centers, parents + steps * (sample.values[members] - parents)])

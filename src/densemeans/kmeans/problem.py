@@ -5,7 +5,7 @@ from functools import cached_property
 
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Rows
-from densemeans.geometry.samples import Sample
+from densemeans.geometry.samples import Sample, draw_sample
 from densemeans.geometry.space import Space, make_space
 from densemeans.geometry.survey import Box, bounding_box
 from densemeans.kmeans.lloyd import pass_cost
@@ -15,6 +15,7 @@ from densemeans.kmeans.summary import summarize
 # Where rows are cheap, more of them close that gap; where they are wide, memory sets the limit.
 _ROWS_PER_CLUSTER, _FEWEST_PER_CLUSTER = 200, 16
 _CHEAP_PASS, _FEWEST_ROWS, _MOST_CHEAP_ROWS, _MOST_CELLS = 2.4e7, 4096, 20_480, 2**22
+_QUICK_PER_CLUSTER, _QUICK_ROWS = 2, 1024
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Problem:
     rows: Rows
     n_clusters: int
     spherical: bool = False
+    quick: bool = False  # Seed from a few uniformly drawn rows per cluster.
     _samples: dict[int, Sample] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -35,7 +37,11 @@ class Problem:
     def sample_size(self) -> int:
         """The rows that the default seeding and the search work on."""
         k, n_columns = self.n_clusters, self.rows.width
+        if self.quick:
+            return max(_QUICK_PER_CLUSTER * k, _QUICK_ROWS)
         cheap = min(int(_CHEAP_PASS / pass_cost(1, n_columns, k)), _MOST_CHEAP_ROWS)
+        if self.rows.sparse:  # Their centres cost more than the rows do.
+            cheap = _MOST_CHEAP_ROWS
         wanted = min(max(_ROWS_PER_CLUSTER * k, cheap), _MOST_CELLS // (n_columns + 16))
         return max(wanted, _FEWEST_PER_CLUSTER * k, _FEWEST_ROWS)
 
@@ -44,7 +50,12 @@ class Problem:
         size = size or self.sample_size
         if size not in self._samples:
             announce("Summarising")
-            self._samples[size] = summarize(self.rows, self.n_clusters, size, self.box)
+            box = self.box
+            self._samples[size] = (
+                draw_sample(self.rows.fresh(), size)
+                if self.quick
+                else summarize(self.rows, self.n_clusters, size, box)
+            )
         return self._samples[size]
 
     def space(self, landmarks: Array, sample: Sample | None = None) -> Space:

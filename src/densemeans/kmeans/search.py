@@ -41,12 +41,14 @@ _BLUR = 3.0
 # Where a pass is too small to share among threads but costs more than this, two breaths are tried
 # side by side. The number is fixed, so the threads at hand cannot change the result.
 _BREADTH, _SHARED_PASS = 2, 3e6
+# Breaths on all rows are dear, and the first few gain the most.
+_FULL_BREATHS = 2
 # The limit on work: this many passes over the sample, or this cost if that is more.
 _PASSES, _COST = 40, 1e10
 
 
 class Search:
-    """Improves solutions on one sample."""
+    """Improves solutions in a space: the sample's own, or that of all the rows it came from."""
 
     def __init__(self, sample: Sample, space: Space, seed: int = 0) -> None:
         self.sample, self.space = sample, space
@@ -79,6 +81,16 @@ class Search:
                 left -= _NEAR_MISS_COST if near_miss else 1
         return self.polish(best)
 
+    def shake(self, start: Array) -> Solution:
+        """A few deep breaths: all that a space of many rows can afford."""
+        best = self.refine(start, max_iter=1)
+        best = self.refine(best.centers, _GROWN_GAIN * best.error)
+        for done in range(_FULL_BREATHS):
+            announce("Searching", done, _FULL_BREATHS)
+            plan = self._plan(best, len(best.centers) * _DEPTH_SHARE / (done + 1), blur=False)
+            best = min(best, self._breathe(best, [plan], 0)[0], key=lambda found: found.error)
+        return best
+
     def _plan(self, solution: Solution, depth: float, blur: bool) -> tuple[Array, Array]:
         """The clusters with most error, and the draws that place a new centre in each."""
         errors = solution.errors
@@ -95,7 +107,7 @@ class Search:
         caution = min(usual_caution(start.shape[1]), _GROWN_CAUTION)
         stop = Stop(_GROWN_ITERATIONS, math.inf, _GROWN_GAIN * solution.error, caution)
         with listening(None):
-            grown, examined = rough_centers(self.space, start, stop)
+            grown, examined, _ = rough_centers(self.space, start, stop)
         kept = drop_centers(self.sample, self.space, grown, len(solution.centers))
         trial = self.refine(kept, _TRIAL_GAIN * solution.error)
         examined += len(self.sample.weights) + trial.examined
@@ -104,7 +116,9 @@ class Search:
     def polish(self, solution: Solution) -> Solution:
         """Move single rows, then let Lloyd's loop settle."""
         least_gain = FINAL_GAIN * solution.error
-        if self.sample.exact:
+        # On a dense summary the moves would only fit its noise. Sparse rows need them even there:
+        # a row's rare columns tie it to whichever centre it helped to make.
+        if self.sample.exact or self.space.rows.sparse:
             centers = move_rows(self.sample, self.space, solution, least_gain)
             polished = self.refine(centers, least_gain)
             if polished.error < solution.error:

@@ -1,6 +1,7 @@
 """From an ``init`` of any kind to starting centres, and to the best clustering from them."""
 
 from collections.abc import Iterator
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
-from densemeans.kmeans.fit import Clustering, Settings, fit_from
+from densemeans.kmeans.fit import Clustering, Settings, fit_from, fit_quickly, quick_problem
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import find_seeding
 
@@ -29,7 +30,11 @@ def run_kmeans(
     if search == "auto":
         search = "on" if named and init == "density" else "off"
     settings = Settings(search, max_iter, tol, keep_order=not named and not callable(init))
-    runs = (fit_from(problem, at, settings) for at in starts(problem, init, n_init, random_state))
+    seeded = quick_problem(problem) if search == "quick" else problem
+    finish = (
+        partial(fit_quickly, problem, seeded) if search == "quick" else partial(fit_from, problem)
+    )
+    runs = (finish(start, settings) for start in starts(seeded, init, n_init, random_state))
     return min(runs, key=lambda run: run.error)
 
 
