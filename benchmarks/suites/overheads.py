@@ -74,7 +74,7 @@ def run(data):
             contenders = {name: partial(apply, library=name, method=method) for name in libraries}
             ours, theirs = arena.race(contenders, partial(workload, *shape)).values()
             show("`{}`, {:,} × {}, k = {:,}".format(method, *shape), ours.seconds, theirs.seconds)
-        for shape in (1000, 4, 4), (5000, 2, 15), (200_000, 16, 8):
+        for shape in (1000, 4, 4), (5000, 8, 15), (200_000, 16, 8):
             contenders = dict(zip(libraries, [our_choice, silhouette_loop], strict=True))
             ours, theirs = arena.race(contenders, partial(workload, *shape)).values()
             title = "Choosing k, {:,} × {}, {} blobs (chose {} and {})"

@@ -40,3 +40,21 @@ def test_thorough_reaches_the_best_known_values_on_iris(data_dir):
     X, known = public(data_dir, "uci/iris_fisher")[0], pd.read_csv(data_dir / "best_known.csv")
     for _, k, best in known[known.data == "uci/iris_fisher"].itertuples(index=False):
         assert KMeans(k, search="thorough").fit(X).inertia_ <= best * 1.001
+
+
+@pytest.mark.parametrize("search", ["auto", "quick"])
+def test_wide_rows_ignore_row_order_and_end_with_exact_labels(search):
+    X = blobs(9000, 500, 150, spread=0.3)[0].astype(np.float32)
+    first, second = (KMeans(130, search=search).fit(rows) for rows in (X, X[::-1]))
+    np.testing.assert_array_equal(first.labels_, second.labels_[::-1])
+    np.testing.assert_array_equal(first.labels_, first.transform(X).argmin(axis=1))
+    plain = KMeans(130, search="off", max_iter=300 if search == "auto" else 1).fit(X)
+    assert first.inertia_ < plain.inertia_ * (1 if search == "auto" else 1.02)
+
+
+def test_with_tol_zero_the_search_ends_on_the_means_of_its_clusters():
+    X = np.random.default_rng(0).normal(size=(30_000, 40))
+    model = KMeans(12, tol=0, max_iter=5000).fit(X)
+    means = [X[model.labels_ == c].mean(axis=0) for c in range(12)]
+    np.testing.assert_allclose(model.cluster_centers_, means, atol=1e-12)
+    np.testing.assert_array_equal(model.labels_, model.predict(X))

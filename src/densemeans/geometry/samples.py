@@ -19,6 +19,8 @@ from densemeans.engine.sparse import cell, cell_span, stack
 # The relative chance of drawing each row of a block, from the block and its state.
 Importance = Callable[[Block, State], Array]
 _BUCKETS = 2**15
+# A row's draw is the leading 53 bits of its hash, as a number in (0, 1].
+_SPARE_BITS, _UNIT = np.uint64(11), 2.0**-53
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -43,21 +45,19 @@ class Sample:
         return ArrayRows(self.values, self.weights, n_jobs)
 
 
-def draw_sample(rows: Rows, size: int, importance: Importance | None = None) -> Sample:
+def draw_sample(
+    rows: Rows, size: int, importance: Importance | None = None, masses: Array | None = None
+) -> Sample:
     """Draw ``size`` distinct rows, or all if there are no more. Weighted sums stay unbiased.
 
-    ``importance`` may read the state of ``rows``, to which this adds its own entries.
+    ``importance`` may read the state of ``rows``. Pass ``masses`` if ``repeat_masses`` is at hand.
     """
     threshold = np.inf
     if rows.n_rows > size:
-        masses = rows.fold(_mass_step, combine=np.add)
-        # What stands above the buckets' common level marks much-repeated rows, which must not be
-        # left to chance. Rounding hides the order in which the weights were added.
-        masses = (masses / masses.max()).astype(np.float32).astype(np.float64)
-        masses -= 0.99 * masses.min()
+        masses = repeat_masses(rows) if masses is None else masses
         keep = partial(_join_lowest, count=size + 1)
         lowest = rows.fold(_priority_step, masses, importance, size + 1, combine=keep)
-        threshold = lowest[size] if len(lowest) > size else np.inf
+        threshold = float(lowest[size]) if len(lowest) > size else np.inf
     parts = rows.fold(_gather_step, threshold, combine=_join_gathered)
     _, weights, values = _merged(parts)
     # Rounding hides the order in which fractional weights were added.
@@ -66,10 +66,14 @@ def draw_sample(rows: Rows, size: int, importance: Importance | None = None) -> 
     return Sample(frozen(values), frozen(weights), bool(threshold == np.inf))
 
 
-def _hashes(block: Block, state: State) -> Array:
-    if "hashes" not in state:
-        state["hashes"] = hash_rows(block.values)
-    return state["hashes"]
+def repeat_masses(rows: Rows) -> Array:
+    """For each bucket of hashes, the weight that stands above the buckets' common level.
+
+    It marks much-repeated rows, which must not be left to chance.
+    """
+    masses = rows.fold(_mass_step, combine=np.add)
+    masses = (masses / masses.max()).astype(np.float32)  # Hides the order of the additions.
+    return masses.astype(np.float64) - 0.99 * float(masses.min())
 
 
 @kernel
@@ -94,29 +98,27 @@ def _scramble(word: Any) -> Any:
     return word ^ (word >> np.uint64(31))
 
 
-def _buckets(hashes: Array) -> Array:
-    return hashes.view(np.int64) & (_BUCKETS - 1)
-
-
 def _mass_step(block: Block, state: State) -> Array:
-    return np.bincount(_buckets(_hashes(block, state)), block.weights, _BUCKETS)
-
-
-def _uniform(hashes: Array) -> Array:
-    """Positive numbers from the hashes' leading bits, uniform up to a common factor."""
-    return (hashes >> np.uint64(11)).view(np.int64) + 1.0
+    buckets = hash_rows(block.values).view(np.int64) & (_BUCKETS - 1)
+    return np.bincount(buckets, block.weights, _BUCKETS)
 
 
 def _priority_step(
     block: Block, state: State, masses: Array, importance: Importance | None, count: int
 ) -> Array:
-    chances = masses[_buckets(state["hashes"])]
-    if importance is not None:
-        chances *= importance(block, state)
-    priorities = _uniform(state["hashes"]) / np.maximum(chances, 1e-200, out=chances)
-    priorities[block.weights == 0] = np.inf
-    state["priorities"] = priorities
-    return _lowest(priorities, count)
+    favour = block.weights[:0] if importance is None else frozen(importance(block, state))
+    state["priorities"] = _priorities(hash_rows(block.values), block.weights, masses, favour)
+    return _lowest(state["priorities"], count)
+
+
+@kernel
+def _priorities(hashes: Array, weights: Array, masses: Array, favour: Array) -> Array:
+    priorities = np.empty(len(hashes), np.float32)
+    for i in range(len(hashes)):
+        chance = masses[hashes[i] & np.uint64(_BUCKETS - 1)] * (favour[i] if len(favour) else 1.0)
+        draw = (np.int64(hashes[i] >> _SPARE_BITS) + 1) * _UNIT
+        priorities[i] = min(draw / chance, 1e38) if weights[i] > 0 else np.inf
+    return priorities
 
 
 def _lowest(priorities: Array, count: int) -> Array:
@@ -133,15 +135,16 @@ Gathered = tuple[Array, Array, Array]  # Hashes, weights and values.
 
 
 def _gather_step(block: Block, state: State, threshold: float) -> list[Gathered]:
-    hashes, priorities = _hashes(block, state), state.pop("priorities", None)
+    priorities = state.pop("priorities", None)
     if priorities is None or threshold == np.inf:
         chosen = block.weights.nonzero()[0]
-        weights = block.weights[chosen]
+        hashes, weights = hash_rows(block.values)[chosen], block.weights[chosen]
     else:
         chosen = (priorities < threshold).nonzero()[0]
-        odds = priorities[chosen] / threshold * (2.0**53 / _uniform(hashes[chosen]))
+        hashes = hash_rows(frozen(block.values.take(chosen, axis=0)))
+        odds = priorities[chosen] / (threshold * _UNIT * ((hashes >> _SPARE_BITS) + 1.0))
         weights = block.weights[chosen] * np.maximum(odds, 1)
-    hashes, weights, first = _merge_copies(hashes[chosen], weights)
+    hashes, weights, first = _merge_copies(hashes, weights)
     return [(hashes, weights, block.values.take(chosen[first], axis=0))]
 
 

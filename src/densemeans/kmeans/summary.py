@@ -11,7 +11,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array, Block, Rows, State, unit_weights
 from densemeans.geometry.distances import measure_errors
-from densemeans.geometry.samples import Sample, draw_sample
+from densemeans.geometry.samples import Sample, draw_sample, repeat_masses
 from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import Box, bounding_box
 from densemeans.kmeans.greedy import spread_centers
@@ -26,17 +26,18 @@ def summarize(rows: Rows, n_clusters: int, size: int, box: Box | None = None) ->
     box = box or bounding_box(rows)
     if rows.n_rows <= size:
         return draw_sample(rows.fresh(), size)
-    pilot = draw_sample(rows.fresh(), min(size, _ROUGH_ROWS))
+    masses = repeat_masses(rows.fresh())
+    pilot = draw_sample(rows.fresh(), min(size, _ROUGH_ROWS), masses=masses)
     if pilot.exact:
         return pilot
     n_rough = min(n_clusters, _ROUGH_CENTERS)
     screen = make_space(pilot.rows(), pilot.values, 0, box=box).screen
     start = spread_centers(pilot, screen, n_rough, np.random.default_rng(0), _ROUGH_CANDIDATES)
     rough = lloyd(make_space(rows, start, 0, box=box), start, Stop(max_iter=0))
-    return sample_around(rough, size, box.scale)
+    return sample_around(rough, size, box.scale, masses)
 
 
-def sample_around(rough: Solution, size: int, scale: float) -> Sample:
+def sample_around(rough: Solution, size: int, scale: float, masses: Array | None = None) -> Sample:
     """Draw a sample that favours the rows for which a solution is least reliable."""
     n_clusters = len(rough.centers)
     floors = (1 / n_clusters + rough.weights / rough.weights.sum()) / rough.weights / 2
@@ -48,7 +49,7 @@ def sample_around(rough: Solution, size: int, scale: float) -> Sample:
         floors=_coarse(floors * rough.weights.sum()),
         slope=_coarse(slope),
     )
-    return draw_sample(rough.rows, size, importance)
+    return draw_sample(rough.rows, size, importance, masses)
 
 
 def _coarse(values: Array | float) -> Array:
