@@ -44,7 +44,7 @@ _BREADTH, _SHARED_PASS = 2, 3e6
 # Breaths on all rows are dear, and the first few gain the most.
 _FULL_BREATHS = 2
 # The limit on work: this many passes over the sample, or this cost if that is more.
-_PASSES, _COST = 40, 1e10
+_PASSES, _COST = 40, 1.5e9
 
 
 class Search:
