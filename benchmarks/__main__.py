@@ -27,7 +27,7 @@ def main() -> None:
         print(f"\n## {name}\n", flush=True)
         try:
             import_module(f"benchmarks.suites.{name}").run(options.data)
-        except MissingDataError as error:
+        except (MissingDataError, ModuleNotFoundError) as error:
             print(f"Skipped: {error}")
 
 

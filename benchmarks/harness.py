@@ -21,6 +21,7 @@ Contender = Callable[..., Callable[[], Any]]
 
 _TURN = 0.1  # A quick contender repeats for this many seconds in each turn.
 _COOL_DOWN = 0.15  # Idle OpenMP and BLAS threads spin for a while, on the next contender's cores.
+_LONG = 5.0  # Seconds.
 _job: Callable[[], Any]
 
 
@@ -54,19 +55,31 @@ class Arena:
     ) -> dict[str, Timing]:
         """Time the contenders on ``workload()``. One that is not installed is left out.
 
-        A process's first turn is a warm-up. On later workloads the best of the turns serves as one.
+        The best of several turns leaves out the cold first one; a single turn gets a warm-up.
+        A long run that is far behind another peer's is not repeated.
         """
         timings = {}
         for name, contender in contenders.items():
             if cold := name not in self._workers:
                 self._workers[name] = new_process()
             try:
-                self._workers[name].submit(_prepare, contender, workload, cold).result()
+                self._workers[name].submit(
+                    _prepare, contender, workload, cold and turns == 1
+                ).result()
                 timings[name] = Timing()
             except ImportError:
                 continue
+        first = next(iter(contenders))
+        peers = [timing for name, timing in timings.items() if not name.startswith(first)]
         for _ in range(turns):
             for name, timing in timings.items():
+                fastest_peer = min(peer.seconds for peer in peers or [timing])
+                if (
+                    timing.answers
+                    and timing.seconds > max(_LONG, 1.5 * fastest_peer)
+                    and name != first
+                ):
+                    continue
                 time.sleep(_COOL_DOWN)
                 seconds, answer = self._workers[name].submit(_take_turn).result()
                 timing.seconds = min(timing.seconds, seconds)

@@ -13,7 +13,7 @@ from densemeans.geometry.screen import TILE
 from densemeans.geometry.space import make_space
 from densemeans.geometry.tiles import center_words
 
-CHAINS, ROUNDS = 160, 2_000_000
+CHAINS, ROUNDS = 256, 2_000_000
 
 
 @numba.njit
@@ -33,16 +33,43 @@ def run(data):
     peak = CHAINS * ROUNDS / _best(lambda: _multiply_add(np.full(CHAINS, 0.5, np.float32)))
     memory = np.ones(2**27, np.float32)
     bandwidth = memory.nbytes / _best(memory.max)
-    print(f"One thread: {peak / 1e9:.0f} G float32 multiply-adds and {bandwidth / 1e9:.0f} GB a second.\n")
-    print_header("Rows × columns, k", "Words", "Per row", "Share of arithmetic limit", "Share of memory limit")
-    for n_rows, n_columns, k in (4_000_000, 3, 64), (1_000_000, 16, 64), (400_000, 54, 20), (200_000, 128, 256), (30_000, 768, 1000):
+    print(
+        f"One thread: {peak / 1e9:.0f} G float32 multiply-adds and {bandwidth / 1e9:.0f} GB a second.\n"
+    )
+    print_header(
+        "Rows × columns, k",
+        "Words",
+        "Per row",
+        "Share of arithmetic limit",
+        "Share of memory limit",
+    )
+    for n_rows, n_columns, k in (
+        (4_000_000, 3, 64),
+        (1_000_000, 16, 64),
+        (400_000, 54, 20),
+        (200_000, 128, 256),
+        (30_000, 768, 1000),
+    ):
         X = frozen(synthetic_rows(n_rows, n_columns, 1, "float32"))
         centers = X[:k].astype(np.float64) / 2
         screen = make_space(ArrayRows(X), centers, k).screen
-        arguments = X, np.arange(n_rows, dtype=np.int32), centers, center_words(X, centers, screen), screen
+        arguments = (
+            X,
+            np.arange(n_rows, dtype=np.int32),
+            centers,
+            center_words(X, centers, screen),
+            screen,
+        )
         arguments += np.empty(n_rows + TILE, np.int32), np.empty(n_rows + TILE, np.float32)
         seconds = _best(lambda arguments=arguments: find_nearest(*arguments))
         limit = peak * (2 if screen.integer else 1)  # An int16 instruction does twice the products.
         shares = X.size * k / seconds / limit, X.nbytes / seconds / bandwidth
         words = "int16" if screen.integer else "float32"
-        print_row([f"{n_rows:,} × {n_columns}, {k:,}", words, f"{seconds / n_rows * 1e9:.0f} ns", *(f"{share:.0%}" for share in shares)])
+        print_row(
+            [
+                f"{n_rows:,} × {n_columns}, {k:,}",
+                words,
+                f"{seconds / n_rows * 1e9:.0f} ns",
+                *(f"{share:.0%}" for share in shares),
+            ]
+        )

@@ -1,7 +1,9 @@
 import threading
+import time
 
 import pytest
 
+from densemeans.engine.progress import announce
 from densemeans.engine.rows import block_bounds
 from densemeans.engine.threads import map_tasks, thread_count
 
@@ -25,6 +27,23 @@ def test_the_earliest_failure_is_raised():
 
     with pytest.raises(ValueError, match=r"^3$"):
         map_tasks(task, 50, 4)
+
+
+def test_an_interruption_also_ends_the_other_threads_long_tasks():
+    both_busy, ended = threading.Barrier(2, timeout=30), []
+
+    def task(at):
+        both_busy.wait()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        for _ in range(30_000):
+            announce("Working")
+            time.sleep(0.001)
+        ended.append(at)
+
+    with pytest.raises(KeyboardInterrupt):
+        map_tasks(task, 2, 2)
+    assert not ended
 
 
 def test_omp_num_threads_sets_the_default_only(monkeypatch):

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _TIFF = (".tif", ".tiff")
 _PANEL, _GAP = 640, 12  # Pixels: the longer side of a preview's panel, and the space between two.
+# Five colours along the viridis scale (Smith and van der Walt, CC0), which is colour-blind-safe.
+_SCALE = np.array([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]])
 
 
 def check_format(path: PathLike, picture: Picture, content: str) -> None:
@@ -86,12 +88,12 @@ def _as_nifti(values: Array, header: Any) -> Any:
 
 def write_preview(path: PathLike, found: "Segmentation", picture: Picture) -> None:
     """Draw the image beside its segments. Of a volume, the slice with most voxels in the mask."""
-    from matplotlib import colormaps
     from PIL import Image
 
     check_format(path, picture, "preview")
     values, labels, spacing = _shown_slice(picture, found.labels)
-    colours = colormaps["viridis"](np.linspace(0, 1, len(found.centers)), bytes=True)[:, :3]
+    stops, wanted = np.linspace(0, 1, len(_SCALE)), np.linspace(0, 1, len(found.centers))
+    colours = np.column_stack([np.interp(wanted, stops, c) for c in _SCALE.T]).astype(np.uint8)
     white = np.full((1, 3), 255, np.uint8)
     extent = np.multiply(labels.shape, spacing)
     height, width = np.maximum(np.rint(extent * _PANEL / extent.max()), 1).astype(int).tolist()

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from densemeans.engine.threads import stop_if_interrupted
+
 Listener = Callable[[str, float, float | None], None]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def announce(stage: str, done: float = 0, total: float | None = None) -> None:
     """Say that ``done`` of at most ``total`` units of a stage are finished, if anyone listens."""
+    stop_if_interrupted()
     if (listener := _listener.get()) is not None:
         listener(stage, done, total)
 

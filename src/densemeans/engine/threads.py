@@ -5,12 +5,21 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
 from densemeans.errors import InputError
 
 T = TypeVar("T")
+# The failures so far of each fold that this thread is working for. An interruption has the key -1.
+_failures: ContextVar[tuple[dict[int, BaseException], ...]] = ContextVar("failures", default=())
+
+
+def stop_if_interrupted() -> None:
+    """End a long task if the thread that waits for it has been interrupted, as by Ctrl-C."""
+    if any(-1 in failures for failures in _failures.get()):
+        raise KeyboardInterrupt
 
 
 @cache
@@ -56,7 +65,7 @@ def fold_tasks(
 
     def work() -> None:
         nonlocal folded, result
-        index = -1
+        index, token = -1, _failures.set((*_failures.get(), failures))
         try:
             while not failures and (index := next(tickets, -1)) >= 0:
                 waiting[index] = task(index)
@@ -67,14 +76,19 @@ def fold_tasks(
                             result = part if result is None else combine(result, part)
                         folded += 1
         except BaseException as error:
-            failures[index if isinstance(error, Exception) else -1] = error
+            failures.setdefault(index if isinstance(error, Exception) else -1, error)
+        finally:
+            _failures.reset(token)
 
     n_helpers = min(thread_count(n_jobs), n_tasks) - 1 if n_tasks > 1 else 0
     helpers = [_pool(os.getpid()).submit(work) for _ in range(n_helpers)]
     work()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    try:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException as interruption:
+        failures[-1] = interruption
     if failures:
         raise failures[min(failures)]
     return result

@@ -35,24 +35,36 @@ def add_centers(
     else:
         rows = label_rows(sample.rows(space.rows.n_jobs), centers)
         labels, errors = rows.collect("labels"), cluster_errors(rows, centers, scale)
-    targets = np.full(len(centers), -1.0)
-    targets[clusters] = errors[clusters] * shares
-    members = _members(sample.values, sample.weights, labels, centers, scale, targets)[clusters]
+    targets = errors[clusters] * shares
+    members = _members(sample.values, sample.weights, labels, centers, scale, clusters, targets)
     steps, parents = np.where(leaps < _LEAP_ODDS, 1, _SPLIT_STEP)[:, None], centers[clusters]
     return np.concatenate([centers, parents + steps * (sample.values[members] - parents)])
 
 
 @kernel
 def _members(
-    rows: Array, weights: Array, labels: Array, centers: Array, scale: float, targets: Array
+    rows: Array,
+    weights: Array,
+    labels: Array,
+    centers: Array,
+    scale: float,
+    clusters: Array,
+    targets: Array,
 ) -> Array:
-    """For each cluster, the row at which its running error passes its target."""
-    members, memo = np.zeros(len(centers), np.int64), np.zeros(len(centers))
+    """For each listed cluster, the row at which its running error passes the target."""
+    members, memo = np.zeros(len(clusters), np.int64), np.zeros(len(centers))
+    latest, earlier = np.full(len(centers), -1), np.empty(len(clusters), np.int64)
+    for at in range(len(clusters)):  # A cluster may be listed more than once: chain its entries.
+        earlier[at], latest[clusters[at]] = latest[clusters[at]], at
     for i in range(len(rows)):
         label = np.uint32(labels[i])
-        if targets[label] >= 0:
-            targets[label] -= weights[i] * center_distance(rows, i, centers, label, scale, memo)
-            members[label] = i
+        at = latest[label]
+        if at >= 0:
+            cost = weights[i] * center_distance(rows, i, centers, label, scale, memo)
+            while at >= 0:
+                if targets[at] >= 0:
+                    targets[at], members[at] = targets[at] - cost, i
+                at = earlier[at]
     return members
 
 

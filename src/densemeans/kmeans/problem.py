@@ -15,6 +15,8 @@ from densemeans.kmeans.summary import summarize
 # Where rows are cheap, more of them close that gap; where they are wide, memory sets the limit.
 _ROWS_PER_CLUSTER, _FEWEST_PER_CLUSTER = 200, 16
 _CHEAP_PASS, _FEWEST_ROWS, _MOST_CHEAP_ROWS, _MOST_CELLS = 2.4e7, 4096, 20_480, 2**22
+# Sparse rows cost less than their centres do, and it takes many to show their rarer columns.
+_SPARSE_ROWS = 50_000
 _QUICK_PER_CLUSTER, _QUICK_ROWS = 2, 1024
 
 
@@ -39,9 +41,9 @@ class Problem:
         k, n_columns = self.n_clusters, self.rows.width
         if self.quick:
             return max(_QUICK_PER_CLUSTER * k, _QUICK_ROWS)
+        if self.rows.sparse:
+            return max(_ROWS_PER_CLUSTER * k, _SPARSE_ROWS)
         cheap = min(int(_CHEAP_PASS / pass_cost(1, n_columns, k)), _MOST_CHEAP_ROWS)
-        if self.rows.sparse:  # Their centres cost more than the rows do.
-            cheap = _MOST_CHEAP_ROWS
         wanted = min(max(_ROWS_PER_CLUSTER * k, cheap), _MOST_CELLS // (n_columns + 16))
         return max(wanted, _FEWEST_PER_CLUSTER * k, _FEWEST_ROWS)
 

@@ -96,7 +96,9 @@ class Search:
         errors = solution.errors
         if blur:
             errors = errors * (1 + _BLUR * self.rng.random(len(errors)))
-        clusters = (-errors).argsort(kind="stable")[: math.ceil(depth)]
+        if self.space.rows.sparse:  # One cluster tends to hold all the topics without a centre.
+            errors = np.outer(1 / np.arange(1, _DEPTH + 1), errors).ravel()
+        clusters = (-errors).argsort(kind="stable")[: math.ceil(depth)] % len(solution.errors)
         return clusters, self.rng.random((2, len(clusters)))
 
     def _breathe(

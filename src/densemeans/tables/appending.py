@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from densemeans.errors import InputError
 from densemeans.tables.limits import MAX_LINE
-from densemeans.tables.writing import _free_names, _write_text, check_table_output
+from densemeans.tables.writing import free_names, write_text_rows, check_table_output
 
 
 def check_growing_output(path: str) -> str:
@@ -32,7 +32,7 @@ class GrowingTable:
         self, path: str, names: Sequence[str], added: Sequence[str], keep: int | None = None
     ) -> None:
         self.path, self._sep = path, check_growing_output(path)
-        self.names = _free_names(names, added)
+        self.names = free_names(names, added)
         self._header = [*names, *self.names.values()]
         self.rows = self.escaped = 0
         self._titles, self._escaped_titles = self._text([])
@@ -58,7 +58,7 @@ class GrowingTable:
     def _text(self, tables: list[pa.Table]) -> tuple[bytes, int]:
         text = io.BytesIO()
         parts: list[Any] = [(None, table) for table in tables]
-        escaped = _write_text(text, self._header, parts, self._sep)
+        escaped = write_text_rows(text, self._header, parts, self._sep)
         return text.getvalue(), escaped
 
     def write(self, cells: pa.Table, added: Mapping[str, pa.Array]) -> None:

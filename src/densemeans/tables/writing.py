@@ -79,7 +79,7 @@ def write_table(path: PathLike, parts: Iterable[tuple[Block, Added]]) -> Written
     first = next(parts, None)
     if first is None:
         raise InputError(f"cannot write {path}: the table has no rows")
-    names = _free_names(first[0].cells.column_names, list(first[1]))
+    names = free_names(first[0].cells.column_names, list(first[1]))
     header = [*first[0].cells.column_names, *names.values()]
     rows = 0
 
@@ -94,7 +94,7 @@ def write_table(path: PathLike, parts: Iterable[tuple[Block, Added]]) -> Written
     escaped = 0
     if str(path) == "-":
         sys.stdout.flush()
-        escaped = _write_text(sys.stdout.buffer, header, extended(), ",")
+        escaped = write_text_rows(sys.stdout.buffer, header, extended(), ",")
         sys.stdout.buffer.flush()
         return Written(rows, escaped, names)
     with atomic_write(path) as draft:
@@ -107,13 +107,15 @@ def write_table(path: PathLike, parts: Iterable[tuple[Block, Added]]) -> Written
                 sep = "\t" if extension.startswith(".tsv") else ","
                 if extension.endswith(".gz"):
                     with gzip.GzipFile("", "wb", 4, file, mtime=0) as zipped:
-                        escaped = _write_text(cast("IO[bytes]", zipped), header, extended(), sep)
+                        escaped = write_text_rows(
+                            cast("IO[bytes]", zipped), header, extended(), sep
+                        )
                 else:
-                    escaped = _write_text(file, header, extended(), sep)
+                    escaped = write_text_rows(file, header, extended(), sep)
     return Written(rows, escaped, names)
 
 
-def _free_names(existing: Sequence[str], added: Sequence[str]) -> dict[str, str]:
+def free_names(existing: Sequence[str], added: Sequence[str]) -> dict[str, str]:
     taken = set(map(fold, existing))
     names = {}
     for name in added:
@@ -123,7 +125,7 @@ def _free_names(existing: Sequence[str], added: Sequence[str]) -> dict[str, str]
     return names
 
 
-def _write_text(
+def write_text_rows(
     file: IO[bytes], header: list[str], parts: Iterable[tuple[Block, pa.Table]], sep: str
 ) -> int:
     escaped = 0
