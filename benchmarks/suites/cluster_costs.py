@@ -36,6 +36,7 @@ def run(data):
         "Driver's peak",
     )
     with two_workers():
+        measure(rows_on_workers(1_000_000), 20)  # The workers load their kernels.
         for n_rows, k in (1_000_000, 20), (10_000_000, 20), (10_000_000, 1000):
             X, start = rows_on_workers(n_rows), {"init": chunk(0)[:k], "tol": 0}
             measure(X, k, max_iter=1, **start)
