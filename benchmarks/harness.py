@@ -196,6 +196,7 @@ def machine() -> str:
         f"{d.name} {d.version}" for d in metadata.distributions() if d.name.lower() in wanted
     }
     return (
-        f"{cpu or platform.processor()}, {cpu_count()} cores; BLAS kernel {', '.join(sorted(blas))}; "
+        f"{cpu or platform.processor()}, {cpu_count()} cores; "
+        f"BLAS kernel {', '.join(sorted(blas))}; "
         f"Python {platform.python_version()}; {', '.join(sorted(versions))}"
     )

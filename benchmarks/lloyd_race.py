@@ -75,5 +75,6 @@ def race(shapes):
                 ]
             )
     print(
-        f"\nAgainst the fastest exact peer: mean {geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×."
+        f"\nAgainst the fastest exact peer: mean {geometric_mean(ratios):.1f}×, "
+        f"least {min(ratios):.1f}×."
     )

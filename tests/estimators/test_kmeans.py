@@ -152,7 +152,7 @@ def test_extreme_shapes():
     assert same_partition(KMeans(2).fit_predict(B[:, :1]), y == 1)
     wide, blob = blobs(12, 500, 3)
     assert same_partition(KMeans(3).fit_predict(wide), blob)
-    with pytest.raises(InputError, match="151 clusters .* 150 rows"):
+    with pytest.raises(InputError, match=r"151 clusters .* 150 rows"):
         KMeans(151).fit(B)
 
 

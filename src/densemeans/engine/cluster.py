@@ -99,7 +99,7 @@ class DaskRows(Rows):
             groups = (partials[at : at + _FAN_IN] for at in range(0, len(partials), _FAN_IN))
             partials = [dask.delayed(_combine)(combine, group) for group in groups]
         with warnings.catch_warnings():
-            # Centres travel in the graph: scattered ones would be lost with the worker holding them.
+            # Centres travel in the graph: scattered ones would be lost with their worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             folded, *self._results = dask.persist(partials[0], *results, optimize_graph=False)
         return copy.deepcopy(folded.compute())

@@ -70,11 +70,12 @@ def _has_weight(block: Block, state: State) -> bool:
 def as_matrix(estimator: Any, X: Any, *, reset: bool) -> Array:
     """``X`` as float32 or float64, copied only if it is neither. ``estimator`` may be ``None``."""
     known = {} if estimator is None else vars(estimator)
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS:
+    ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
+    unnamed = "feature_names_in_" not in known
+    if ready and unnamed and (reset or known.get("n_features_in_") == X.shape[1]):
         # scikit-learn's checks take longer than labelling a few rows, and have nothing to say here.
-        if "feature_names_in_" not in known and (reset or known["n_features_in_"] == X.shape[1]):
-            known["n_features_in_"] = X.shape[1]
-            return X
+        known["n_features_in_"] = X.shape[1]
+        return X
     if estimator is not None and not reset and hasattr(X, "columns"):
         validate_data(estimator, X, reset=False, skip_check_array=True)  # Names come first.
         return _converted(X)
@@ -116,8 +117,8 @@ def _not_a_number(X: Any, start: int) -> InputError | None:
                 return NotFiniteError(np.nan, start + int(row), name)
             if isinstance(cell, str | bytes) or hasattr(cell, "isoformat"):
                 return InputError(
-                    f"row {start + row}, column {name!r} holds {str(cell)[:40]!r}, which is not a number; "
-                    "drop the column, or encode it with TablePreparer"
+                    f"row {start + row}, column {name!r} holds {str(cell)[:40]!r}, "
+                    "which is not a number; drop the column, or encode it with TablePreparer"
                 )
     return None
 
@@ -149,7 +150,8 @@ def _checked_weights(sample_weight: Any, n_rows: int, start: int) -> Array | Non
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise InputError(
-            f"sample_weight has shape {weights.shape}; give one weight for each of the {n_rows} rows"
+            f"sample_weight has shape {weights.shape}; "
+            f"give one weight for each of the {n_rows} rows"
         )
     if not (usable := (weights >= 0) & (weights < 1e100)).all():
         row = int(usable.argmin())

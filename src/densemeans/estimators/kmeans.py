@@ -39,7 +39,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     search : {"auto", "off", "quick", "thorough"}, default="auto"
         "auto" searches for a lower J after the default seeding only, so that any other ``init``
         gives its own result. "thorough" searches 10 to 50 times as long, after any seeding.
-        "quick" fits the centres roughly to a uniform sample, and then runs one iteration on all rows.
+        "quick" runs a few iterations on a uniform sample, and then one on all rows.
     metric : {"euclidean", "cosine"}, default="euclidean"
         With "cosine", rows and centres are scaled to unit length (spherical k-means), and
         distances and ``inertia_`` are measured between the scaled points.
@@ -212,7 +212,8 @@ def resolve_n_clusters(estimator: Any, rows: Rows, spherical: bool = False) -> i
         raise InputError("an array as init fixes the number of clusters; give it as n_clusters")
     if rows.sparse:
         raise InputError(
-            "n_clusters='auto' needs dense rows; give a number, or reduce the columns with TruncatedSVD"
+            "n_clusters='auto' needs dense rows; give a number, "
+            "or reduce the columns with TruncatedSVD"
         )
     from densemeans.selection.choosing import choose_k
 

@@ -1,4 +1,4 @@
-"""The thorough search: many searched starts, recombined (after Gribel and Vidal's HG-means 2019)."""
+"""The thorough search: many searched starts, recombined (after Gribel and Vidal 2019)."""
 
 from dataclasses import replace
 from functools import partial

@@ -21,7 +21,7 @@ _CANDIDATE_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Clarity:
-    """A clustering's silhouette, and the best that k-means gets from similar rows without groups."""
+    """A clustering's silhouette, and the best that k-means gets from like rows without groups."""
 
     silhouette: float
     baseline: float

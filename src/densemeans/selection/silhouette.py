@@ -13,7 +13,7 @@ SILHOUETTE_ROWS = 1500
 
 
 class Silhouette:
-    """Keeps the distances within a small sample, so that each labelling costs one pass over them."""
+    """Keeps the distances within a small sample, so that a labelling costs one pass over them."""
 
     def __init__(self, sample: Sample, n_jobs: int | None = None) -> None:
         self.weights = sample.copies
