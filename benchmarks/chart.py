@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
 BLUE, ORANGE, GREEN = "#0072b2", "#e69f00", "#009e73"
+BELOW = {"frameon": False, "loc": "upper center", "bbox_to_anchor": (0.5, -0.15)}
 
 
 def rows_under(heading):
@@ -18,7 +19,7 @@ def rows_under(heading):
 
 
 def main():
-    figure = Figure((11, 4.2), layout="constrained")
+    figure = Figure((11, 4.8), layout="constrained")
     left, right = figure.subplots(1, 2)
     fits = [cells for cells in rows_under("The default fit") if cells[1].isdigit()]
     for column, name, colour in (
@@ -33,7 +34,7 @@ def main():
     left.scatter([1], [0], marker="*", s=220, color="black", label="densemeans")
     left.set(xscale="log", xlabel="Time, relative to densemeans", ylabel="J above densemeans' (%)")
     left.set_title(f"The default fit on {len(fits)} public sets", loc="left")
-    left.legend(frameon=False)
+    left.legend(ncols=2, **BELOW)
 
     loops = rows_under("Lloyd's loop")
     shapes = list(dict.fromkeys(cells[0] for cells in loops))
@@ -48,7 +49,7 @@ def main():
     right.set(xlabel="Speed-up over the fastest exact peer", xlim=(0, None))
     right.set_title("Lloyd's loop, in float32 and float64", loc="left")
     right.invert_yaxis()
-    right.legend(frameon=False)
+    right.legend(ncols=2, **BELOW)
     for axes in left, right:
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "images" / "performance.png", dpi=130)

@@ -34,7 +34,8 @@ def run(data):
     memory = np.ones(2**27, np.float32)
     bandwidth = memory.nbytes / _best(memory.max)
     print(
-        f"One thread: {peak / 1e9:.0f} G float32 multiply-adds and {bandwidth / 1e9:.0f} GB a second.\n"
+        f"One thread: {peak / 1e9:.0f} G float32 multiply-adds "
+        f"and {bandwidth / 1e9:.0f} GB a second.\n"
     )
     print_header(
         "Rows × columns, k",

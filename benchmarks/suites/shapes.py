@@ -1,4 +1,4 @@
-"""Inputs that nothing was tuned on: tiny, huge, very narrow, very wide, repeated, skewed, sorted."""
+"""Inputs that nothing was tuned on: tiny, huge, narrow, wide, repeated, skewed, sorted."""
 
 from functools import partial
 
