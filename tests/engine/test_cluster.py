@@ -80,7 +80,8 @@ def test_works_without_a_cluster():
 
 @pytest.mark.parametrize("cell", [np.nan, "x"])
 def test_a_bad_cell_is_named_by_its_row_in_the_whole(cell):
-    table = pd.DataFrame(X, columns=list("abcd"), dtype=(type(cell) is str and object) or float)
+    kind = object if isinstance(cell, str) else float
+    table = pd.DataFrame(X, columns=list("abcd"), dtype=kind, copy=True)
     table.loc[25_000, "c"] = cell
     with pytest.raises(InputError, match="row 25000, column 'c'"):
         KMeans(3).fit(dd.from_pandas(table, npartitions=4))

@@ -192,7 +192,7 @@ def test_unused_columns_may_hold_stray_words(save):
 
 def test_kinds_type_a_small_file_like_a_large_one(save):
     table = Table(save("Rooms,plan,age\n2,free,\n"), kinds={"rooms": "category", "age": "number"})
-    assert list(map(str, table.frame.dtypes)) == ["category", "str", "float64"]
+    assert list(table.frame.dtypes) == ["category", pd.Series(["text"]).dtype, "float64"]
 
 
 def long_text(rows=1500, end="\n"):
