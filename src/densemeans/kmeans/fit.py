@@ -14,8 +14,8 @@ from densemeans.kmeans.problem import Problem
 from densemeans.kmeans.search import FINAL_GAIN, Search
 from densemeans.kmeans.summary import sample_around
 
-# The sample hid something if clusters hold over twice the error per row that it promised, and the excess
-# is more than this share of J.
+# The sample hid something if clusters hold over twice the error per row that it promised, and the
+# excess is more than this share of J.
 _HIDDEN_SHARE = 0.005
 # With this many columns and under this many rows per cluster, a search fits the sample's noise and
 # can raise J. A short search on all rows does better in the same time.

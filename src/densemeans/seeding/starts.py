@@ -46,7 +46,8 @@ def starts(
         seeding = find_seeding(init)
         if problem.rows.sparse and init not in _SPARSE_SEEDINGS:
             raise InputError(
-                f"init={init!r} needs dense rows; for sparse ones use {' or '.join(_SPARSE_SEEDINGS)}"
+                f"init={init!r} needs dense rows; "
+                f"for sparse ones use {' or '.join(_SPARSE_SEEDINGS)}"
             )
         if not seeding.restarts:
             yield seeding.choose(problem, **options)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from densemeans.engine.cluster import is_dask
 from densemeans.errors import InputError
-from densemeans.storage.classes import CLASSES, class_named, name_of
+from densemeans.storage.classes import ADDED_LATER, CLASSES, class_named, name_of
 
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _GENERATORS = (np.random.RandomState, np.random.Generator)
@@ -131,6 +131,7 @@ def decode(node: Any, read_array: Callable[[str], np.ndarray]) -> Any:
         case {"type": "record", "class": str(name), "fields": dict(fields)} if (
             dataclasses.is_dataclass(record := class_named(name))
         ):
+            _require_all(name, [f.name for f in dataclasses.fields(record) if f.init], fields)
             return record(**members(fields))
         case {
             "type": "estimator",
@@ -142,7 +143,17 @@ def decode(node: Any, read_array: Callable[[str], np.ndarray]) -> Any:
     raise ValueError(f"unknown entry {str(node)[:80]}")
 
 
+def _require_all(name: str, wanted: list[str], given: dict[str, Any]) -> None:
+    """A default in place of a lost value would quietly change predictions."""
+    for key in wanted:
+        if key not in given and f"{name}.{key}" not in ADDED_LATER:
+            raise ValueError(f"its {name} has no {key!r}")
+
+
 def _estimator(kind: type, params: dict[str, Any], state: dict[str, Any]) -> Any:
+    # Of the parameters, prediction reads only this one.
+    if "metric" in inspect.signature(kind).parameters:
+        _require_all(kind.__name__, ["metric"], params)
     # A pipeline's `memory` names a folder of pickles, which a later fit would open.
     params.pop("memory", None)
     estimator = kind(**params)
