@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from densemeans.errors import InputError
 from densemeans.tables.limits import MAX_LINE
-from densemeans.tables.writing import free_names, write_text_rows, check_table_output
+from densemeans.tables.writing import check_table_output, free_names, write_text_rows
 
 
 def check_growing_output(path: str) -> str:
