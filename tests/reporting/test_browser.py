@@ -6,6 +6,7 @@ from sklearn.datasets import make_blobs
 from sklearn.pipeline import make_pipeline
 
 from densemeans import KMeans, TablePreparer, report
+from densemeans.reporting.comparison import MEASURES
 
 MARKUP = '<script>document.title="run"</script>'
 IMAGE = '"><img src=x>'
@@ -77,6 +78,26 @@ def test_a_comparison_fits_a_phone_and_keeps_text_as_text(show):
     tab = show(report(results).html)
     assert MARKUP in tab.inner_text("#results")
     assert overflow(tab, 360) <= 0
+
+
+def test_a_full_comparison_needs_no_scrolling_on_a_desktop(show):
+    columns = {
+        f"{name}{end}": [value]
+        for name in MEASURES
+        for end, value in (("", 0.000297), ("_min", 0.000216), ("_max", 0.000409))
+    }
+    tab = show(report(pd.DataFrame(columns, index=["modified-global"])).html)
+    tab.set_viewport_size({"width": 1200, "height": 800})
+    assert tab.locator("#results .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_a_typical_rows_long_number_stays_on_one_line(show):
+    table = pd.DataFrame({"turnover": make_blobs(90, 1, random_state=0)[0][:, 0] * 1e11}).round()
+    tab = show(report(KMeans(3).fit(table), table).html)
+    lines = "cells => cells.map(cell => cell.getClientRects().length)"
+    for width in (1200, 360):
+        assert overflow(tab, width) <= 0
+        assert set(tab.locator(".typical td bdi").evaluate_all(lines)) == {1}
 
 
 def test_a_notebook_keeps_its_own_style(show):
