@@ -9,6 +9,7 @@ from densemeans.engine.cluster import is_dask
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
+from densemeans.estimators.lazy import lazy_on_dask
 
 
 class DBSCAN(ClusterMixin, BaseEstimator):
@@ -92,6 +93,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         """Cluster the rows, and return their labels."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest core row, or -1 if none is within ``eps_``."""
         inputs.require_fitted(self)

@@ -150,7 +150,7 @@ class IKMeans(OnePass):
     def _check_fit(self, table: Any) -> None:
         if is_dask(table) or (isinstance(table, Rows) and not isinstance(table, ArrayRows)):
             raise InputError(
-                "IKMeans takes one row after another, so it cannot fit on Dask; "
+                "IKMeans takes one row after another, so it cannot fit on Dask or on a file; "
                 "use DBIKMeans, or call partial_fit on one partition at a time"
             )
         inputs.check_count("n_clusters", self.n_clusters)
