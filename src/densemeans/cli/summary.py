@@ -181,11 +181,13 @@ def _without_figures(note: str) -> str:
 
 def _wrapped(text: str, indent: str = "  ") -> list[str]:
     width = max(min(shutil.get_terminal_size((100, 0)).columns, 100), 40)
-    return textwrap.wrap(
-        printable(text),
+    lines = textwrap.wrap(
+        # A no-break space keeps the option with its value.
+        printable(text).replace(" -k ", " -k\N{NO-BREAK SPACE}"),
         width,
         initial_indent=indent,
         subsequent_indent=2 * indent,
         break_on_hyphens=False,
         break_long_words=False,
     )
+    return [line.replace("-k\N{NO-BREAK SPACE}", "-k ") for line in lines]
