@@ -39,6 +39,8 @@ CLASSES = {
     "FuzzyFrame": "densemeans.fuzzy.sheets:Frame",
     "FuzzyRule": "densemeans.fuzzy.rules:Rule",
 }
+# Record fields, as "Name.field", that earlier files lack. Only these may take their defaults.
+ADDED_LATER: frozenset[str] = frozenset()
 
 
 def class_named(name: str) -> type:
