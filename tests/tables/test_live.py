@@ -21,6 +21,7 @@ def read(path, **options):
         ("1,2", "2 cells"),
         ("1,2,a,b,c", "5 cells"),
         ('1,2,"a', "never closed"),
+        ("Total,388.5,", "a row of totals"),
         ("1,two,a", "'two' is not a number"),
         ("1,inf,a", "'inf' is not a number"),
     ],
@@ -57,3 +58,10 @@ def test_a_mark_is_found_in_a_grown_file_but_not_in_another(tmp_path):
     assert find_mark(str(path), [mark], None, None).lines == 38
     path.write_text(f"n,x,kind\n{ROWS.replace('3,1.5', '3,1.6')}{ROWS}")
     assert find_mark(str(path), [mark], None, None).lines == 0
+
+
+def test_a_category_called_total_is_data(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "brand,x,y\n" + "Shell,1,2\nEsso,2,3\n" * 20 + "Total,90,\n"
+    )
+    assert not read(path)[1].faults

@@ -167,7 +167,12 @@ def _refuse_ambiguity(name: str, sample: Cells, sep: str | None, mixed: bool) ->
     cells = sample.table[name].combine_chunks()
     row = pc.index(pc.match_substring_regex(cells, r"\d[.,]\d"), True).as_py()
     text = cells[max(row, 0)].as_py()
-    if ("," in text and (mixed or sep != ",")) or ("." in text and sep == ";"):
+    # Fixed decimals would write 512.000, and shortest ones 30.42; thousands write 512 and 30.420.
+    grouped = sep not in (",", None) and all(
+        pc.any(pc.match_substring_regex(cells, pattern)).as_py()
+        for pattern in (r"^[^\d.]*[1-9]\d\d[^\d.]*$", r"\.\d\d0\b")
+    )
+    if ("," in text and (mixed or sep != ",")) or ("." in text and (sep == ";" or grouped)):
         raise InputError(
             f"{sample.locate(row)}, column {name!r}: {text!r} may have a decimal mark or a "
             "thousands separator; say which with --decimal . or --decimal ,"

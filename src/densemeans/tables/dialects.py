@@ -82,6 +82,7 @@ def named_separator(sep: str) -> str:
 
 def find_separator(lines: list[str]) -> str:
     """Pick the separator that gives most rows one width; the rarer in prose wins a tie."""
+    tabbed = next((line for line in lines if "\t" in line), "")
 
     def regularity(sep: str) -> float:
         rows: list[Row] = []
@@ -91,6 +92,8 @@ def find_separator(lines: list[str]) -> str:
         if not widths or (count := max(widths.values())) <= len(rows) / 4:
             return 0
         cells = rows[len(rows) // 2].cells
+        if sep == BLANKS and len(tabbed.split("\t")) == len(cells) < len(tabbed.split()):
+            return 0  # a header of tabs, whose names hold blanks
         if sep == BLANKS and (not any(map(is_number, cells)) or re.search("[,;|]", "".join(cells))):
             # Blanks also part words, thousands and padding, so they are the last resort.
             return 0.2 * (count == len(rows) and any(map(is_number, cells)))

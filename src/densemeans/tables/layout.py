@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from densemeans.errors import InputError
 from densemeans.tables.limits import check_width
 from densemeans.tables.numbers import is_number
@@ -19,6 +22,8 @@ _TOTAL = re.compile(
     r"(?:grand |sub ?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtsumme|suma|soma|average"
     r"|mean|итого|всего|合计|总计|合計|합계)(?: general| geral| général)? ?:?(?: ?\(.*\))?"
 )
+# In fewer rows, categories need not yet have repeated.
+MIN_SUMMED = 10
 _DASH = re.compile(r"[(\[]?[-–—]+[)\]]?")
 _NOTE = re.compile(r"^(?:[*#(©`]|sources?\b|notes?\b)|: |(?:\S+ ){7}|\d+ (?:rows|records)")
 
@@ -98,6 +103,25 @@ def split_footer(rows: list[Row], layout: Layout) -> tuple[list[Row], list[str]]
     return rows[:end], notes
 
 
+def totals_among(rows: Sequence[Row], above: Sequence[Row]) -> list[Row]:
+    """Find totals in a stream, where no row is known to be the last.
+
+    So the test is stricter than for a footer: the label comes first, and is new to its column.
+    """
+    firsts = pa.array([row.cells[0] for row in rows], pa.string())
+    labelled = pc.match_substring_regex(firsts, rf"^\s*(?:{_TOTAL.pattern})\s*$", ignore_case=True)
+    totals = []
+    for at in pc.indices_nonzero(labelled).to_pylist():
+        before = [*above, *rows[max(0, at - TAIL_ROWS) : at]][-TAIL_ROWS:]
+        labels = [fold(row.cells[0]) for row in before]
+        # Among repeated categories, "Total" or "Average" may be one more.
+        named = len(set(labels)) == len(labels) or not any(map(_is_word, labels))
+        fresh = fold(rows[at].cells[0]) not in labels
+        if len(before) >= MIN_SUMMED and named and fresh and _is_total(rows[at], before):
+            totals.append(rows[at])
+    return totals
+
+
 def _is_total(row: Row, above: Sequence[Row]) -> bool:
     texts = [cell for cell in _filled(row) if _is_word(cell)]
     if not texts or len(set(texts)) > 1 or not _TOTAL.fullmatch(fold(texts[0])):
@@ -163,7 +187,7 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
         cells = rows[first].cells
         later = rows[first + 1 :]
         recurring = sum(
-            any(_cell(r, p) == cells[p].strip() for r in later) for p in used[: len(cells)]
+            any(_cell(r, p) == cells[p].strip() for r in later) for p in used if p < len(cells)
         )
         return (None, first) if recurring > len(used) / 2 else (rows[first], first + 1)
     # Titles, group names, the header and units: every row above the first that has numbers.

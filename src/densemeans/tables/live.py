@@ -16,7 +16,7 @@ from densemeans.tables.arriving import arriving_lines, input_name
 from densemeans.tables.columns import Cells, Reading, apply_readings
 from densemeans.tables.delimited import rows_to_cells
 from densemeans.tables.dialects import Dialect, find_separator, named_separator, split_rows
-from densemeans.tables.layout import HEAD_ROWS, Layout, Row, find_layout
+from densemeans.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout, totals_among
 from densemeans.tables.reading import SAMPLE_ROWS
 from densemeans.tables.words import fold_name
 
@@ -142,12 +142,16 @@ class LiveTable:
         """Yield the rows beyond line ``after``; after a pause, a batch without rows."""
         mark, skip, pending = Mark(), max(after, self.layout.skip), []
         head, self._head = self._head, []
+        above: list[Row] = []
         for lines in chain([head], self._arriving, [None]):
             pending += lines or []
             passed = min(max(skip - mark.lines, 0), len(pending))
             mark, pending = mark.after(pending[:passed]), pending[passed:]
             rows, faults, used = self._split(pending, mark.lines, final=lines is None)
             mark, pending = mark.after(pending[:used]), pending[used:]
+            for row in totals_among(rows, above):
+                faults.setdefault(row.line, f"{self.name}, line {row.line}: a row of totals")
+            above = [*above, *rows[-TAIL_ROWS:]][-TAIL_ROWS:]
             if mark.lines >= skip:
                 yield self._batch(rows, faults, mark)
 

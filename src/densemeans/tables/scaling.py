@@ -13,6 +13,8 @@ from densemeans.tables.words import name_words
 MAX_SKEW = 2.0
 MAX_TO_MEDIAN = 10.0
 CLIP = 4.0
+# As a share of the largest value, which divided by the knee must stay finite.
+_LEAST_KNEE = 1e-307
 _COORDINATES = ({"x", "y", "z"}, {"lat", "latitude", "lon", "lng", "long", "longitude"})
 
 Floats = NDArray[np.float64]
@@ -34,10 +36,11 @@ class Scaling:
         """Write the coordinates of ``values``, which may hold NaN, to ``out``."""
         out[:] = values
         out[np.isnan(out)] = self.fill
-        if self.knee:
-            np.arcsinh(out / self.knee, out=out)
-        out -= self.centre
-        out /= self.unit
+        with np.errstate(over="ignore"):  # Infinity is clipped here, or refused by the estimator.
+            if self.knee:
+                np.arcsinh(out / self.knee, out=out)
+            out -= self.centre
+            out /= self.unit
         if self.clip:
             np.clip(out, -self.clip, self.clip, out=out)
 
@@ -74,7 +77,7 @@ def _alone(values: Floats, counts: NDArray[np.int64], scale: str) -> Scaling:
     typical = typical or _median(sizes[sizes > 0], counts[sizes > 0])
     if sizes.max() <= MAX_TO_MEDIAN * typical:
         return Scaling(fill, "standardised", mean, spread, clip=CLIP)
-    knee = typical / 2
+    knee = max(typical / 2, float(sizes.max()) * _LEAST_KNEE, _LEAST_KNEE)
     mean, spread, _ = _moments(np.arcsinh(values / knee), counts)
     return Scaling(fill, "long tail compressed, then standardised", mean, spread, knee, CLIP)
 
@@ -90,13 +93,15 @@ def _moments(values: Floats, counts: NDArray[np.int64]) -> tuple[float, float, f
     """Return the mean, the standard deviation (1 for a constant) and the skewness."""
     shares = counts / counts.sum()
     mean = float((values * shares).sum())
-    reach = float(abs(values - mean).max())
+    halves = values / 2 - mean / 2  # a whole difference can overflow
+    reach = float(abs(halves).max())
     if not reach:
         return mean, 1.0, 0.0
-    offsets = (values - mean) / reach  # so that their cubes cannot overflow
+    offsets = halves / reach  # so that their cubes cannot overflow
     squares = shares * offsets * offsets
     variance = float(squares.sum())
-    return mean, reach * variance**0.5, float((squares * offsets).sum()) / variance**1.5
+    spread = reach * variance**0.5 * 2 or 1.0
+    return mean, spread, float((squares * offsets).sum()) / variance**1.5
 
 
 def _sharing_a_unit(columns: dict[str, Distribution], skewed: set[str]) -> list[list[str]]:

@@ -4,7 +4,9 @@ import datetime
 import re
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -87,7 +89,10 @@ class ArrayFile:
         self.name, self.notes, self._path = name, ["NumPy array"], path
         with path.open("rb") as file:
             old = npy.read_magic(file) == (1, 0)
-            header = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+            try:
+                header = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+            except (TokenError, SyntaxError, TypeError) as error:  # NumPy parses it as Python
+                raise ValueError("its header is damaged") from error
             self._offset = file.tell()
         shape, self._by_column, self._dtype = header
         if len(shape) not in (1, 2) or self._dtype.kind not in "biuf" or min(shape) < 1:
@@ -139,10 +144,11 @@ def _read_sheet(
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         titles = book.sheet_names
+        cells_of = partial(book.get_sheet_by_name, load_merged_cells=False)
         if sheet is None:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             # A cover sheet holds a column of remarks, or a few lines.
-            sizes = ((title, book.get_sheet_by_name(title)) for title in shown)
+            sizes = ((title, cells_of(title)) for title in shown)
             tables = (title for title, cells in sizes if cells.width > 1 and cells.height > 3)
             title = next(tables, (shown or titles)[0])
         elif str(sheet) in titles:
@@ -152,7 +158,7 @@ def _read_sheet(
         else:
             listed = ", ".join(map(repr, titles))
             raise InputError(f"{name} has no sheet {sheet!r}; its sheets are {listed}")
-        grid = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+        grid = cells_of(title).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"cannot read {name} as a workbook ({error}); save it again, without a password"
