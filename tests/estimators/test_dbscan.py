@@ -288,3 +288,10 @@ def test_a_saved_pipeline_predicts_and_reports(eps, tmp_path):
     np.testing.assert_array_equal(loaded.predict(table), model[-1].labels_)
     report(loaded, table).save(tmp_path / "report.html")
     assert "DBSCAN" in (tmp_path / "report.html").read_text()
+
+
+def test_a_few_much_repeated_rows_are_each_a_cluster():
+    kinds = np.arange(150) % 3
+    model = DBSCAN().fit(flags := np.eye(3, 2, dtype=bool)[kinds])
+    assert model.cluster_sizes_.tolist() == [50, 50, 50]
+    np.testing.assert_array_equal(model.predict(flags), model.labels_)

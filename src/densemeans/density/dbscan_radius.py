@@ -12,6 +12,8 @@ _CURVE_ROWS = 10_000
 _HELD_NEIGHBORS = 2**21
 # The curve ends at this quantile, or a single far row would move the knee to the very end.
 _CURVE_END = 0.995
+# Under this many distinct rows, each dense by itself, are kinds of row and not points on a scale.
+_FEW_POINTS = 12
 
 
 def knee_radius(rows: ArrayRows, min_samples: int) -> float:
@@ -22,7 +24,8 @@ def knee_radius(rows: ArrayRows, min_samples: int) -> float:
     makes the ball 2.25 to 2.72 times as large (1.5 times, for one column).
     """
     distinct = draw_sample(rows, rows.n_rows)
-    if len(distinct.values) == 1:
+    few = len(distinct.values) < _FEW_POINTS and distinct.weights.min() >= max(min_samples, 2)
+    if few or len(distinct.values) == 1:
         return 0.0
     # Distinct rows are in the order of their hashes, so the first ones are a fair sample.
     reach = _core_distances(distinct.rows(rows.n_jobs), distinct.values[:_CURVE_ROWS], min_samples)

@@ -23,10 +23,6 @@ class Space:
         """The rows' squared distances from the screen's origin, in scaled units."""
         return spread_about(self.rows, self.screen.origin, self.screen.scale)
 
-    def unscaled(self, squares: float) -> float:
-        """A sum of scaled squared distances in the rows' own units."""
-        return float(squares) / self.screen.scale / self.screen.scale
-
 
 def make_space(
     rows: Rows, landmarks: Array, n_centers: int, spherical: bool = False, box: Box | None = None
