@@ -1,5 +1,6 @@
 """The rules that turn a sheet of costs into memberships, and into each row's pull on a centre."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +11,7 @@ from densemeans.engine.powers import exp2, power
 from densemeans.engine.rows import Array
 from densemeans.fuzzy.sheets import LANES
 
-_LOG2_E = float(np.log2(np.e))
+_LOG2_E = math.log2(math.e)
 
 
 @dataclass(frozen=True, eq=False)
