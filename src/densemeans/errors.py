@@ -1,6 +1,8 @@
 """What the library raises."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -20,3 +22,21 @@ class NotFiniteError(InputError):
             f"row {self.row}, column {self.column!r} holds {what}; "
             "fill or drop such values, or use TablePreparer"
         )
+
+
+@contextmanager
+def plain_interrupts() -> Iterator[None]:
+    """Raise Ctrl-C, or an exit on a signal, as itself.
+
+    Numba calls Python while it returns an array. A signal that is handled just then comes out as
+    the cause of a ``SystemError``.
+    """
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, Exception):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None:
+            raise
+        raise cause from None

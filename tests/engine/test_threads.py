@@ -46,6 +46,14 @@ def test_an_interruption_also_ends_the_other_threads_long_tasks():
     assert not ended
 
 
+def test_ctrl_c_inside_a_kernels_return_is_raised_as_itself():
+    def task(at):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        map_tasks(task, 1, 1)
+
+
 def test_omp_num_threads_sets_the_default_only(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     assert (thread_count(None), thread_count(5)) == (3, 5)

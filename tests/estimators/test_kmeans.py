@@ -281,6 +281,6 @@ densemeans.KMeans(4000, search="thorough", tol=0).fit(X)
         try:
             child.stdout.readline()
             child.send_signal(signal.SIGINT)
-            assert "KeyboardInterrupt" in child.communicate(timeout=30)[1]
+            assert child.communicate(timeout=30)[1].splitlines()[-1] == "KeyboardInterrupt"
         finally:
             child.kill()

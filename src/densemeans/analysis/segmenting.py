@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from densemeans.analysis.pictures import Picture, as_mask, as_picture, read_picture
 from densemeans.engine.rows import Array, ArrayRows
-from densemeans.errors import InputError
+from densemeans.errors import InputError, plain_interrupts
 from densemeans.estimators import inputs
 from densemeans.estimators.fuzzy_base import as_settings
 from densemeans.fuzzy.methods import METHODS
@@ -60,6 +60,7 @@ class Segmentation:
         return memberships
 
 
+@plain_interrupts()
 def segment(
     image: Any,
     n_clusters: int,

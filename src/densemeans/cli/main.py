@@ -13,7 +13,7 @@ import click
 from densemeans import __version__
 from densemeans.cli.startup import tune_process
 from densemeans.cli.terminal import printable, sentence
-from densemeans.errors import InputError
+from densemeans.errors import InputError, plain_interrupts
 
 # Each is the Click command of that name in the module of that name in this package.
 COMMANDS = [
@@ -44,7 +44,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), plain_interrupts():
                 warnings.showwarning = _show_warning
                 result = super().invoke(ctx)
             sys.stdout.flush()

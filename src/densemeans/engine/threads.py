@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-from densemeans.errors import InputError
+from densemeans.errors import InputError, plain_interrupts
 
 T = TypeVar("T")
 # The failures so far of each fold that this thread is working for. An interruption has the key -1.
@@ -68,7 +68,8 @@ def fold_tasks(
         index, token = -1, _failures.set((*_failures.get(), failures))
         try:
             while not failures and (index := next(tickets, -1)) >= 0:
-                waiting[index] = task(index)
+                with plain_interrupts():
+                    waiting[index] = task(index)
                 with folding:
                     while folded in waiting:
                         part = waiting.pop(folded)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, validate_data
 from densemeans.engine.cluster import DaskRows, is_dask
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.engine.sparse import SparseValues
-from densemeans.errors import InputError, NotFiniteError
+from densemeans.errors import InputError, NotFiniteError, plain_interrupts
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _NO_WEIGHT = "every sample_weight is zero; give at least one row a positive weight"
@@ -125,9 +125,10 @@ def _not_a_number(X: Any, start: int) -> InputError | None:
 
 @contextmanager
 def naming_columns(X: Any) -> Iterator[None]:
-    """Put the column's name in an error about a cell that is not finite."""
+    """Put the column's name in an error about a cell that is not finite, and let Ctrl-C through."""
     try:
-        yield
+        with plain_interrupts():
+            yield
     except NotFiniteError as error:
         if not hasattr(X, "columns") or not isinstance(error.column, int):
             raise
