@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.geometry.samples import Sample, draw_sample
+from densemeans.geometry.samples import Sample
 from densemeans.kmeans.evolution import evolve
 from densemeans.kmeans.lloyd import Solution, Stop, lloyd, rough_centers, usual_caution
 from densemeans.kmeans.problem import Problem
@@ -78,8 +78,7 @@ def _named(problem: Problem, solution: Solution, start: Array) -> Clustering:
 def quick_problem(problem: Problem) -> Problem:
     """The same problem on a uniform sample, on which a quick fit does most of its work."""
     size = max(_QUICK_PER_CLUSTER * problem.n_clusters, _QUICK_CELLS // (problem.rows.width + 128))
-    problem.box  # noqa: B018  # It checks that every cell is finite.
-    sample = draw_sample(problem.rows.fresh(), size)
+    sample = problem.sample(size, uniform=True)
     return Problem(
         sample.rows(problem.rows.n_jobs), problem.n_clusters, problem.spherical, quick=True
     )

@@ -28,7 +28,7 @@ class Problem:
     n_clusters: int
     spherical: bool = False
     quick: bool = False  # Seed from a few uniformly drawn rows per cluster.
-    _samples: dict[int, Sample] = field(default_factory=dict, repr=False)
+    _samples: dict[tuple[int, bool], Sample] = field(default_factory=dict, repr=False)
 
     @cached_property
     def box(self) -> Box:
@@ -47,18 +47,21 @@ class Problem:
         wanted = min(max(_ROWS_PER_CLUSTER * k, cheap), _MOST_CELLS // (n_columns + 16))
         return max(wanted, _FEWEST_PER_CLUSTER * k, _FEWEST_ROWS)
 
-    def sample(self, size: int | None = None) -> Sample:
-        """All the distinct rows if there are at most ``size``, or else a summary of that size."""
-        size = size or self.sample_size
-        if size not in self._samples:
+    def sample(self, size: int | None = None, uniform: bool = False) -> Sample:
+        """All the distinct rows if there are at most ``size``, or else a summary of that size.
+
+        A ``uniform`` one does not favour far rows, and costs less.
+        """
+        size, uniform = size or self.sample_size, uniform or self.quick
+        if (size, uniform) not in self._samples:
             announce("Summarising")
-            box = self.box
-            self._samples[size] = (
+            box = self.box  # Either kind needs finite cells.
+            self._samples[size, uniform] = (
                 draw_sample(self.rows.fresh(), size)
-                if self.quick
+                if uniform
                 else summarize(self.rows, self.n_clusters, size, box)
             )
-        return self._samples[size]
+        return self._samples[size, uniform]
 
     def space(self, landmarks: Array, sample: Sample | None = None) -> Space:
         """The space of all rows, or of a sample, for centres among them and the ``landmarks``."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.geometry.samples import draw_sample
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import Seeding
 
@@ -13,10 +12,7 @@ _ROWS_PER_CENTER, _FEWEST_ROWS = 4, 2048
 
 def random_rows(problem: Problem, rng: np.random.Generator) -> Array:
     """Draw distinct rows in proportion to their weights."""
-    problem.box  # noqa: B018  # It checks that every cell is finite.
-    sample = draw_sample(
-        problem.rows.fresh(), max(_ROWS_PER_CENTER * problem.n_clusters, _FEWEST_ROWS)
-    )
+    sample = problem.sample(max(_ROWS_PER_CENTER * problem.n_clusters, _FEWEST_ROWS), uniform=True)
     waits = rng.exponential(size=len(sample.weights)) / sample.weights
     return sample.values[waits.argsort()[: problem.n_clusters]].astype(np.float64)
 
