@@ -11,6 +11,7 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.geometry.neighbors import ABSENT, nearest_keys
+from densemeans.geometry.samples import round_bits
 from densemeans.geometry.survey import bounding_box
 from densemeans.geometry.tree import Frame, build_tree, frame_around
 
@@ -45,8 +46,7 @@ def dbscan(rows: ArrayRows, eps: float | None, min_samples: int) -> DensityClust
     labels = border_keys(tree, census, keys, limit, n_jobs)
     is_core, sizes = _settle(labels, tree.order, keys, rows.weights, n_sets)
     # Rounding hides the order in which fractional weights were added.
-    fraction, exponent = np.frexp(sizes)
-    sizes = np.ldexp(np.rint(fraction * 2.0**32), exponent - 32)
+    sizes = round_bits(sizes, 32)
     by_size = (-sizes).argsort(kind="stable")
     return DensityClusters(_inverse(by_size, -1)[labels], is_core.nonzero()[0], sizes[by_size], eps)
 

@@ -61,9 +61,14 @@ def draw_sample(
     parts = rows.fold(_gather_step, threshold, combine=_join_gathered)
     _, weights, values = _merged(parts)
     # Rounding hides the order in which fractional weights were added.
-    fraction, exponent = np.frexp(weights)
-    weights = np.ldexp(np.rint(fraction * 2.0**40), exponent - 40)
+    weights = round_bits(weights, 40)
     return Sample(frozen(values), frozen(weights), bool(threshold == np.inf))
+
+
+def round_bits(values: Array | float, n_bits: int) -> Array:
+    """Keep the leading bits: a sum's last ones depend on the order of its terms."""
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(np.rint(fraction * 2.0**n_bits), exponent - n_bits)
 
 
 def repeat_masses(rows: Rows) -> Array:

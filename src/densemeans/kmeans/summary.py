@@ -11,7 +11,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array, Block, Rows, State, unit_weights
 from densemeans.geometry.distances import measure_errors
-from densemeans.geometry.samples import Sample, draw_sample, repeat_masses
+from densemeans.geometry.samples import Sample, draw_sample, repeat_masses, round_bits
 from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import Box, bounding_box
 from densemeans.kmeans.greedy import spread_centers
@@ -46,16 +46,10 @@ def sample_around(rough: Solution, size: int, scale: float, masses: Array | None
         _importance,
         centers=rough.centers,
         scale=scale,
-        floors=_coarse(floors * rough.weights.sum()),
-        slope=_coarse(slope),
+        floors=round_bits(floors * rough.weights.sum(), 16),
+        slope=round_bits(slope, 16),
     )
     return draw_sample(rough.rows, size, importance, masses)
-
-
-def _coarse(values: Array | float) -> Array:
-    """Round away the last bits, which depend on the order in which rows were summed."""
-    fraction, exponent = np.frexp(values)
-    return np.ldexp(np.rint(fraction * 2.0**16), exponent - 16)
 
 
 def _importance(

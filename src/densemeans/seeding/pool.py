@@ -11,7 +11,7 @@ from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
 from densemeans.errors import InputError
 from densemeans.geometry.pairs import Cloud, local_order, make_cloud, squares_from
-from densemeans.geometry.samples import Sample
+from densemeans.geometry.samples import Sample, round_bits
 from densemeans.kmeans.problem import Problem
 
 # A summary has this many rows per cluster if the method can afford them, and never under the least.
@@ -130,8 +130,7 @@ def _affordable_sample(problem: Problem, limits: Limits, exact: bool) -> Sample:
 
 def leveled(scores: Array) -> Array:
     """Scores without their last bits, so that those which differ only by rounding are tied."""
-    fraction, exponent = np.frexp(scores)
-    return np.ldexp(np.rint(fraction * 2.0**36), exponent - 36)
+    return round_bits(scores, 36)
 
 
 def spread_out(
