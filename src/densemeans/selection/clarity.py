@@ -43,15 +43,10 @@ def judge(X: Array, labels: Array) -> Clarity:
     both = draw_sample(
         ArrayRows(np.column_stack([X[kept], labels[kept]]).astype(float)), SILHOUETTE_ROWS
     )
-    sample, found = (
-        Sample(frozen(both.values[:, :-1]), both.weights, both.exact),
-        both.values[:, -1],
-    )
-    order = hash_rows(sample.values).argsort(kind="stable")  # So that numbering cannot matter.
-    sample, found = (
-        Sample(frozen(sample.values[order]), frozen(sample.weights[order]), both.exact),
-        found[order],
-    )
+    values = frozen(both.values[:, :-1])
+    order = hash_rows(values).argsort(kind="stable")  # So that numbering cannot matter.
+    sample = Sample(frozen(values[order]), frozen(both.weights[order]), both.exact)
+    found = both.values[order, -1]
     return Clarity(Silhouette(sample)(found), baseline(sample, len(np.unique(found))))
 
 
