@@ -8,7 +8,7 @@ import pytest
 
 from densemeans import InputError, read_table
 from densemeans.tables.reading import Table
-from densemeans.tables.writing import check_table_output, with_columns, write_table
+from densemeans.tables.writing import check_table_output, write_table
 
 CELLS = [
     ["zip", "price", "cluster", "=remark"],
@@ -17,6 +17,18 @@ CELLS = [
     ["90210", "n/a", "b", 'say "hi",\nthen go'],
     ["10001", "-3", "b", "@SUM(A1)"],
 ]
+
+
+def with_columns(blocks, added):
+    """Pair each block with its share of columns that span the whole table."""
+    arrays = {name: np.asarray(values) for name, values in added.items()}
+    start = 0
+    for block in blocks:
+        stop = start + len(block.cells)
+        yield block, {name: values[start:stop] for name, values in arrays.items()}
+        start = stop
+    if any(len(values) != start for values in arrays.values()):
+        raise InputError(f"an added column does not have the table's {start:,} rows")
 
 
 @pytest.fixture

@@ -56,18 +56,6 @@ def check_table_output(path: PathLike, rows: int = 0, columns: int = 0) -> str:
     return extension
 
 
-def with_columns(blocks: Iterable[Block], added: Added) -> Iterator[tuple[Block, Added]]:
-    """Pair each block with its share of columns that span the whole table."""
-    arrays = {name: np.asarray(values) for name, values in added.items()}
-    start = 0
-    for block in blocks:
-        stop = start + len(block.cells)
-        yield block, {name: values[start:stop] for name, values in arrays.items()}
-        start = stop
-    if any(len(values) != start for values in arrays.values()):
-        raise InputError(f"an added column does not have the table's {start:,} rows")
-
-
 def write_table(path: PathLike, parts: Iterable[tuple[Block, Added]]) -> Written:
     """Write blocks and their added columns to ``path``, or as CSV to standard output for "-".
 
