@@ -1,10 +1,8 @@
 """`densemeans fit` on a CSV file, against a pandas and scikit-learn script for the same job."""
 
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.harness import duration, print_header, print_row, synthetic_rows
+from benchmarks.processes import run_process
 
 N_COLUMNS, K = 8, 10
 SCRIPT = """
@@ -62,6 +61,5 @@ def run(data: Path | None) -> None:
 
 
 def _timed(command: list[str]) -> tuple[float, float]:
-    start = time.perf_counter()
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    return time.perf_counter() - start, json.loads(printed)["inertia"]
+    ended = run_process(command)
+    return ended.seconds, json.loads(ended.printed)["inertia"]

@@ -2,14 +2,12 @@
 
 import filecmp
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.harness import duration, new_process, print_header, print_row
+from benchmarks.processes import run_process
 from benchmarks.suites.command import fit_command, write_csv
 
 # The kernel refuses the process more private memory than this, as `ulimit -d` does. Python and
@@ -29,32 +27,17 @@ def run(data: Path | None) -> None:
             worker.submit(write_csv, Path(folder, "small.csv"), 200_000, N_COLUMNS).result()
             n_rows = 4 * CAP // _BYTES_PER_ROW
             worker.submit(write_csv, table, n_rows, N_COLUMNS, _DECIMALS).result()
-        _measured(fit_command(Path(folder, "small.csv")), None)  # Compiles the kernels.
+        run_process(fit_command(Path(folder, "small.csv")))  # Compiles the kernels.
         runs = [
-            _measured(fit_command(table, "-o", output), cap)
+            run_process(fit_command(table, "-o", output), cap)
             for output, cap in zip(outputs, (None, CAP), strict=True)
         ]
         same = "identical" if filecmp.cmp(*outputs, shallow=False) else "DIFFERENT"
         rows = zip(("none", _size(CAP)), runs, ("", same), strict=True)
-        for cap, (seconds, peak, place), verdict in rows:
-            size, ratio = _size(table.stat().st_size), f"{seconds / runs[0][0]:.2f}×"
-            print_row([cap, size, place, duration(seconds), ratio, _size(peak), verdict])
-
-
-def _measured(command: list[str], cap: int | None) -> tuple[float, int, str]:
-    import resource
-
-    def limit() -> None:
-        if cap:
-            resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=limit) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024, json.loads(printed)["fitted_in"]
+        for cap, ended, verdict in rows:
+            size, place = _size(table.stat().st_size), json.loads(ended.printed)["fitted_in"]
+            times = duration(ended.seconds), f"{ended.seconds / runs[0].seconds:.2f}×"
+            print_row([cap, size, place, *times, f"{ended.megabytes:,.0f} MB", verdict])
 
 
 def _size(n_bytes: int) -> str:

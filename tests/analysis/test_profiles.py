@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from sklearn.pipeline import make_pipeline
 
 from densemeans import InputError, KMeans, TablePreparer, profile
-from densemeans.analysis.names import number, percent
-from densemeans.analysis.profiles import name_clusters, verdict
+from densemeans.analysis.names import number, percent, verdict
 from densemeans.analysis.summaries import group_rows, summarise
 
 #: A model that leaves the labels to the caller and uses every column.
@@ -47,7 +46,6 @@ def test_profile_gives_names_sizes_and_means_in_original_units(shoppers):
     assert result["plan"].tolist() == ["basic", "gold"]
     assert result["joined"].dt.year.tolist() == [2024, 2020]
     assert "id" not in result
-    pd.testing.assert_frame_equal(name_clusters(model, shoppers), result.iloc[:, :3])
 
 
 def test_rows_and_columns_in_another_order_give_the_same_profile(shoppers):
@@ -88,7 +86,7 @@ def test_noise_comes_last_and_a_column_named_size_is_kept():
 def test_names_are_distinct(seed, k, width):
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.integers(0, 3, (80, width))).assign(c=random.choice(["a", "b"], 80))
-    assert name_clusters(ANY_MODEL, table, labels=random.integers(-1, k, 80))["name"].is_unique
+    assert profile(ANY_MODEL, table, labels=random.integers(-1, k, 80))["name"].is_unique
 
 
 @given(st.integers(0, 10**6))

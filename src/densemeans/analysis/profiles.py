@@ -9,16 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from densemeans.analysis.fitted import Clustering, examine
-from densemeans.analysis.names import name_groups, verdict
-from densemeans.analysis.summaries import (
-    Categories,
-    Groups,
-    Sizes,
-    Summary,
-    summarise,
-)
-
-__all__ = ["name_clusters", "profile", "verdict"]
+from densemeans.analysis.names import name_groups
+from densemeans.analysis.summaries import Categories, Groups, Sizes, Summary, summarise
+from densemeans.tables.threads import each
 
 # Reasons for leaving a column out that also make its mean meaningless.
 _UNINFORMATIVE = re.compile("identifier|row numbers|constant|codes")
@@ -67,25 +60,18 @@ def profile(
     return pd.concat([result, pd.DataFrame(columns, index=result.index)], axis=1)
 
 
-def name_clusters(
-    model: Any, table: Any, *, labels: ArrayLike | None = None, sizes: Sizes | None = None
-) -> pd.DataFrame:
-    """Give only the ``name``, ``size`` and ``share`` columns of `profile`, which costs less."""
-    clustering = examine(model, table, labels, sizes)
-    return _overview(describe(clustering, clustering.used)[1], clustering.groups)
-
-
 def describe(
     clustering: Clustering, columns: Iterable[str]
 ) -> tuple[dict[str, Summary], list[str]]:
     """Summarise the columns that allow it, and name the groups from those in the distance."""
     used, roles = set(clustering.used), clustering.roles
-    summaries = {
-        name: summary
-        for name in columns
-        if not (name in roles and _UNINFORMATIVE.search(roles[name].reason))
-        and (summary := summarise(clustering.values(name), clustering.groups, name in used))
-    }
+    names = [n for n in columns if not (n in roles and _UNINFORMATIVE.search(roles[n].reason))]
+    found = each(
+        lambda column: summarise(column, clustering.groups, column.name in used),
+        [clustering.values(name) for name in names],
+        len(clustering.frame),
+    )
+    summaries = {summary.name: summary for summary in found if summary}
     telling = [summaries[name] for name in clustering.used if name in summaries]
     return summaries, name_groups(telling, clustering.groups)
 

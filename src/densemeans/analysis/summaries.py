@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,21 @@ class Groups:
     sizes: NDArray[np.int64]
     #: Each row's position in ``ids``.
     of_row: NDArray[np.intp]
-    #: For each group, how many rows of the whole table one given row stands for.
-    weights: NDArray[np.float64]
+    #: For each group, how many of its rows were given.
+    counts: NDArray[np.int64]
     #: For each group, some of its rows.
     samples: list[NDArray[np.intp]]
+
+    @cached_property
+    def sampled(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """All the samples' rows, and the group of each."""
+        rows = np.concatenate(self.samples)
+        return rows, self.of_row[rows]
+
+    @cached_property
+    def weights(self) -> NDArray[np.float64]:
+        """For each group, how many rows of the whole table one given row stands for."""
+        return self.sizes / np.maximum(self.counts, 1)
 
     @property
     def shares(self) -> NDArray[np.float64]:
@@ -98,6 +110,13 @@ def as_frame(table: Any) -> pd.DataFrame:
     return pd.DataFrame(values, columns=names, copy=False).infer_objects()
 
 
+def count_labels(labels: NDArray[np.integer]) -> dict[int, int]:
+    """The rows of each label that occurs."""
+    # NumPy sorts with vector instructions, which is quicker than hashing.
+    ids, counts = np.unique(labels, return_counts=True)
+    return dict(zip(ids.tolist(), counts.tolist(), strict=True))
+
+
 def group_rows(labels: ArrayLike, n_rows: int, sizes: Sizes | None = None) -> Groups:
     """Group rows by label. ``sizes`` are the true sizes, when the rows are only a sample."""
     labels = np.asarray(labels)
@@ -108,7 +127,7 @@ def group_rows(labels: ArrayLike, n_rows: int, sizes: Sizes | None = None) -> Gr
             f"labels must be {n_rows} cluster numbers, one for each row (-1 for noise); "
             f"got {labels.dtype} of shape {labels.shape}"
         )
-    seen = {int(label): int(n) for label, n in pd.Series(labels).value_counts().items()}
+    seen = count_labels(labels)
     stated = seen if sizes is None else sizes
     pairs = stated.items() if isinstance(stated, Mapping) else enumerate(stated)
     true = {int(label): int(size) for label, size in pairs if size > 0}
@@ -118,7 +137,7 @@ def group_rows(labels: ArrayLike, n_rows: int, sizes: Sizes | None = None) -> Gr
         )
     ids = np.array(sorted(true, key=lambda label: (label == NOISE, label)))
     of_row = pd.Index(ids).get_indexer(labels.astype(np.int64, copy=False))
-    counts = np.bincount(of_row, minlength=len(ids))
+    counts = np.array([seen.get(label, 0) for label in ids.tolist()])
     totals = np.array([true[label] for label in ids])
     # NumPy sorts narrow integers by radix, several times as fast.
     order = np.argsort(of_row.astype(np.min_scalar_type(len(ids))), kind="stable")
@@ -128,7 +147,7 @@ def group_rows(labels: ArrayLike, n_rows: int, sizes: Sizes | None = None) -> Gr
         random.choice(rows, min(limit, len(rows)), replace=False)
         for rows in np.split(order, counts.cumsum()[:-1])
     ]
-    return Groups(ids, totals, of_row, totals / np.maximum(counts, 1), samples)
+    return Groups(ids, totals, of_row, counts, samples)
 
 
 def summarise(column: pd.Series, groups: Groups, used: bool = True) -> Summary | None:
@@ -137,9 +156,10 @@ def summarise(column: pd.Series, groups: Groups, used: bool = True) -> Summary |
         column = column.infer_objects()
     if column.dtype.kind in "iufM":
         return _numbers(column, groups)
-    sample = column.iloc[np.concatenate(groups.samples)].astype("string")
-    if not used and sample.nunique() > max(sample.count() / 2, 2):
-        return None
+    if not used:
+        sample = column.iloc[groups.sampled[0]].astype("string")
+        if sample.nunique() > max(sample.count() / 2, 2):
+            return None
     return _categories(column, groups)
 
 
@@ -153,33 +173,44 @@ def _numbers(column: pd.Series, groups: Groups) -> Numbers | None:
     if not known.any():
         return None
     k = len(groups.ids)
-    counts = np.bincount(groups.of_row, known, k)
-    sums = np.bincount(groups.of_row, np.where(known, values, 0), k)
-    samples = [values[rows[known[rows]]] for rows in groups.samples]
-    lengths = np.array([len(sample) for sample in samples])
+    if known.all():
+        counts, sums = groups.counts, np.bincount(groups.of_row, values, k)
+    else:
+        counts = np.bincount(groups.of_row, known, k)
+        sums = np.bincount(groups.of_row, np.where(known, values, 0), k)
+    rows, owner = groups.sampled
+    pooled, owner = values[rows[known[rows]]], owner[known[rows]]
+    lengths = np.bincount(owner, minlength=k)
     if not lengths.any():
         return None
     present = counts * groups.weights * (lengths > 0)
     present /= present.sum()
-    pooled, owner = np.concatenate(samples), np.repeat(np.arange(k), lengths)
     distinct, position = np.unique(pooled, return_inverse=True)
     mass = np.bincount(position, present[owner] / lengths[owner])
     below = mass.cumsum()
     with np.errstate(invalid="ignore", divide="ignore"):
         means = np.append(sums / counts, sums @ groups.weights / (counts @ groups.weights))
         ranks = np.bincount(owner, (below - mass / 2)[position], k) / lengths
-    quantiles = [np.quantile(s, QUANTILES) if len(s) else np.full(5, np.nan) for s in samples]
-    quantiles.append(distinct[np.searchsorted(below, QUANTILES)])
+    # Sorting by group, and then by place among the distinct values, sorts every group at once.
+    ordered = distinct[np.sort(owner * len(distinct) + position) % len(distinct)]
+    overall = distinct[np.searchsorted(below, QUANTILES)]
     return Numbers(
         name,
         means,
-        np.array(quantiles),
+        np.vstack([_quantiles(ordered, lengths), overall]),
         ranks,
         _against_rest(2 * (ranks - 0.5), present),
         is_date=is_date,
         is_count=bool(0 <= distinct[0] <= FEW and (distinct == distinct.round()).all()),
         is_flag=distinct.tolist() == [0, 1],
     )
+
+
+def _quantiles(ordered: NDArray[np.float64], lengths: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Interpolate the QUANTILES of sorted runs that lie end to end. An empty run gives NaN."""
+    places = (lengths.cumsum() - lengths)[:, None] + np.outer(lengths - 1, QUANTILES)
+    found = np.interp(places, np.arange(len(ordered)), ordered)
+    return np.where(lengths[:, None] > 0, found, np.nan)
 
 
 def _categories(column: pd.Series, groups: Groups) -> Categories | None:

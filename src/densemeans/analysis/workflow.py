@@ -10,28 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from densemeans.analysis.budget import BLOCKWISE, ROW_BYTES, require_room
 from densemeans.analysis.fitted import Clustering, examine
 from densemeans.analysis.labelling import Results, added_columns
+from densemeans.analysis.summaries import count_labels
 from densemeans.engine.files import FileRows
-from densemeans.engine.memory import spare_memory
 from densemeans.engine.progress import announce
 from densemeans.errors import InputError
 from densemeans.estimators.methods import METHODS, MIXED, estimator_class
 from densemeans.estimators.preparer import ColumnPicker, TablePreparer
-from densemeans.outputs import PathLike
 from densemeans.tables.holding import HeldTable
-from densemeans.tables.preparing import pick, pieces
-from densemeans.tables.reading import Block, Table, join_frames
-from densemeans.tables.summaries import Numbers, Summary
-from densemeans.tables.writing import Added, check_table_output
+from densemeans.tables.preparing import pick, pieces, prepare
+from densemeans.tables.reading import Block, join_frames
+from densemeans.tables.writing import Added
 
-# The methods that never need two blocks at once, as those with neighbours do.
-BLOCKWISE = ("kmeans", "fcm", "weighted-fcm", "kfcm", "pcm", "kpcm")
 # A table on disk is described from this many rows, or cells if it is wide. Of those rows a small
 # cluster gets at least its quota, so that it can be named.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _QUOTA = 50_000, 1_000_000, 200
-# A fit's labels, bounds and hashes, and the report's ranks, in bytes for each row.
-_ROW_BYTES = 64
 # The k that is allowed for when memory is counted before k is chosen.
 _USUAL_K = 10
 # The results for each row that a model file keeps, at most.
@@ -53,10 +48,9 @@ class TableFit:
     @cached_property
     def sizes(self) -> dict[int, int]:
         """The rows in each cluster, by its number. Noise is -1."""
-        counts: Counter[int] = Counter()
-        for start in range(0, len(self.results.labels), 2**20):
-            labels = pd.Series(self.results.labels[start : start + 2**20])
-            counts.update(labels.value_counts().to_dict())
+        labels, counts = self.results.labels, Counter[int]()
+        for start in range(0, len(labels), 2**20):
+            counts.update(count_labels(labels[start : start + 2**20]))
         return dict(sorted(counts.items()))
 
     def model(self) -> Any:
@@ -125,32 +119,14 @@ class TableFit:
 
 
 def fit_table(
-    table: Table,
-    preparer: TablePreparer,
-    estimator: Any,
-    *,
-    memory: int | None = None,
-    client: Any = None,
-    output: PathLike | None = None,
+    held: HeldTable, preparer: TablePreparer, estimator: Any, room: float, client: Any = None
 ) -> TableFit:
-    """Read a table once, prepare it and fit the estimator, with the same result in any place.
+    """Prepare a table and fit the estimator, with the same result in any place.
 
-    The rows stay in memory if they fit there and in ``memory`` bytes, and otherwise go to
-    temporary files. With a Dask ``client`` they go to its workers. If `TableFit.labelled`
-    is bound for an ``output`` that cannot hold it, the table is refused before the fit.
+    The rows stay in memory if ``room`` bytes hold them, and otherwise go to temporary files.
+    With a Dask ``client`` they go to its workers.
     """
-    method, room = _method(estimator), spare_memory(memory)
-    if client is not None:
-        require_blockwise(method)
-
-    def watch(summary: Summary) -> None:
-        if output is not None:
-            check_table_output(output, summary.rows, len(summary.columns) + 1)
-        if method not in BLOCKWISE and _least_bytes(preparer, summary) > room:
-            raise _too_large(method, room)
-
-    # Joining the blocks copies them, and the matrix is about as large again.
-    held = HeldTable(table, room / 3, output is not None, watch)
+    method = _method(estimator)
     if _is_mixed(estimator):
         preparer = ColumnPicker(**preparer.get_params())
     preparer.fit_summary(held.summary)
@@ -158,8 +134,7 @@ def fit_table(
     needed = _bytes_to_fit(estimator, n_rows, width)
     if needed + 2 * held.nbytes > room:
         held.spill()
-    if method not in BLOCKWISE and 8 * n_rows * width > room:
-        raise _too_large(method, room)
+    require_room(method, 8 * n_rows * width, room)
 
     def parts() -> Iterator[Any]:
         for frame in held.frames():
@@ -179,17 +154,8 @@ def fit_table(
         place = "disk"
         estimator.fit(FileRows(parts()))
     else:
-        estimator.fit(matrix := _stack(parts(), n_rows, width))
+        estimator.fit(matrix := _matrix(held, preparer, width))
     return TableFit(held, preparer, estimator, Results.of(estimator), place, matrix)
-
-
-def require_blockwise(method: str) -> None:
-    """Refuse a method that cannot be fitted on a cluster of machines."""
-    if method not in BLOCKWISE:
-        raise InputError(
-            f"{method} needs all rows on one machine; drop --scheduler, or use one of "
-            + ", ".join(BLOCKWISE)
-        )
 
 
 def _pipeline(*steps: Any) -> Any:
@@ -218,27 +184,12 @@ def _bytes_to_fit(estimator: Any, n_rows: int, width: int) -> int:
     """Room for the matrix, a copy for the report or the metric, and three sets of memberships."""
     k = getattr(estimator, "n_clusters", None)
     memberships = hasattr(estimator, "m") * (k if isinstance(k, int) else _USUAL_K)
-    return n_rows * (16 * width + 24 * memberships + _ROW_BYTES)
+    return n_rows * (16 * width + 24 * memberships + ROW_BYTES)
 
 
-def _least_bytes(preparer: TablePreparer, summary: Summary) -> int:
-    """What the rows read so far will take, before it is known which columns are used."""
-    numbers = sum(isinstance(column, Numbers) for column in summary.columns.values())
-    width = len(preparer.columns) if preparer.columns else numbers - len(preparer.ignore or ())
-    return summary.rows * (8 * width + _ROW_BYTES)
-
-
-def _too_large(method: str, room: float) -> InputError:
-    remedy = "use densemeans stream" if method in MIXED else f"use one of {', '.join(BLOCKWISE)}"
-    return InputError(
-        f"{method} needs all rows in memory, and they take more than the {room / 2**20:,.0f} MB "
-        f"that are free for them; {remedy}, or fit on a sample with --save and then predict"
-    )
-
-
-def _stack(parts: Iterator[np.ndarray], n_rows: int, width: int) -> np.ndarray:
-    matrix, start = np.empty((n_rows, width)), 0
-    for part in parts:
-        matrix[start : start + len(part)] = part
-        start += len(part)
+def _matrix(held: HeldTable, preparer: TablePreparer, width: int) -> np.ndarray:
+    matrix = np.empty((held.summary.rows, width))
+    for frame in held.frames():
+        announce("Preparing", frame.index[0], len(matrix))
+        prepare(preparer.steps_, frame, out=matrix[frame.index[0] :][: len(frame)])
     return matrix

@@ -1,8 +1,6 @@
 """The ``compare`` command."""
 
 import math
-import shlex
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +73,7 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
     if page is not None:
         from densemeans.reporting.page import report
 
-        command = shlex.join(["densemeans", *sys.argv[1:]])
+        command = shared.command_line(click.get_current_context())
         report(results, source=tables[0] if len(tables) == 1 else None, command=command).save(page)
     if options["as_json"]:
         records = results.reset_index().to_dict("records")

@@ -1,18 +1,16 @@
 """The ``fit`` command: from a table to its clusters, a report and a saved model."""
 
 import inspect
-import shlex
 import warnings
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from densemeans.cli import options as shared
-from densemeans.cli.startup import economise
+from densemeans.cli.startup import tune_memory
 from densemeans.cli.terminal import progress, say, say_json, sentence
-from densemeans.engine.memory import parse_size
+from densemeans.engine.memory import parse_size, spare_memory
 from densemeans.engine.progress import announce
 from densemeans.errors import InputError
 from densemeans.estimators.methods import METHODS, MIXED, estimator_class
@@ -98,7 +96,7 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
     """
     output, page, saved = options["output"], options["report"], options["save"]
     memory = None if options["memory"] is None else parse_size(options["memory"])
-    economise(memory)
+    tune_memory(memory)
     shared.check_files(tables, output, page, saved)
     with warnings.catch_warnings(record=True) as caught, progress():
         found = _fit(context, tables, options, memory)
@@ -130,26 +128,21 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
 def _fit(
     context: click.Context, tables: tuple[str, ...], options: dict[str, Any], memory: int | None
 ) -> "TableFit":
-    from densemeans.analysis.workflow import fit_table, require_blockwise
+    from densemeans.analysis.budget import hold_table, require_blockwise
+    from densemeans.analysis.workflow import fit_table
 
-    estimator, output = _estimator(context, options), options["output"]
+    estimator, method = _estimator(context, options), options["method"]
     with ExitStack() as stack:
         client = None
         if options["scheduler"] is not None:
             from densemeans.analysis.remote import connect
 
-            require_blockwise(options["method"])
+            require_blockwise(method)
             client = stack.enter_context(connect(options["scheduler"]))
         announce("Reading")
-        table = shared.open_table(tables, options)
-        return fit_table(
-            table,
-            shared.make_preparer(options),
-            estimator,
-            memory=memory,
-            client=client,
-            output=output,
-        )
+        table, room = shared.open_table(tables, options), spare_memory(memory)
+        held = hold_table(table, method, room, options["output"])
+        return fit_table(held, shared.make_preparer(options), estimator, room, client)
 
 
 def _estimator(context: click.Context, options: dict[str, Any]) -> Any:
@@ -161,7 +154,7 @@ def _estimator(context: click.Context, options: dict[str, Any]) -> Any:
     if given.get("n_clusters") == "auto" and "n_clusters" not in known:
         del given["n_clusters"]
     unheeded = [name for name in given if name not in known]
-    if method in MIXED and _is_given(context, "scale"):
+    if method in MIXED and shared.is_given(context, "scale"):
         unheeded.append("scale")
     for option in context.command.params:
         if option.name in unheeded:
@@ -171,10 +164,6 @@ def _estimator(context: click.Context, options: dict[str, Any]) -> Any:
     if "random_state" in known and "init" in given:
         given.setdefault("random_state", 0)
     return kind(**given)
-
-
-def _is_given(context: click.Context, name: str) -> bool:
-    return context.get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
 def _write(found: "TableFit", output: str) -> Any:
@@ -191,20 +180,9 @@ def _report(context: click.Context, findings: "Findings") -> Any:
         findings.fit.explained_model(),
         findings.frame,
         source=given["tables"][0] if len(given["tables"]) == 1 else None,
-        command=_command_line(context),
+        command=shared.command_line(context),
         read_options={name: given[name] for name in shared.READING if given[name] is not None},
         labels=findings.labels,
         sizes=findings.fit.sizes,
         clarity=findings.clarity,
     )
-
-
-def _command_line(context: click.Context) -> str:
-    """The command that repeats the result. A page gets passed on, so it names no scheduler."""
-    words = ["densemeans", "fit", *context.params["tables"]]
-    for option in context.command.params:
-        name, value = str(option.name), context.params.get(str(option.name))
-        if name not in ("tables", "scheduler", "as_json") and _is_given(context, name):
-            text = shared.join_names(value) if isinstance(value, list) else str(value)
-            words += [option.opts[0], text]
-    return shlex.join(words)

@@ -5,12 +5,16 @@ A command takes them as ``**options``, and hands those to `open_table` and `make
 
 import csv
 import io
+import os
+import shlex
+import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from densemeans.errors import InputError
 from densemeans.outputs import check_outputs
@@ -37,7 +41,7 @@ def split_names(context: Any, option: Any, given: Sequence[str]) -> list[str] | 
     return names or None
 
 
-def join_names(names: Sequence[str]) -> str:
+def _join_names(names: Sequence[str]) -> str:
     """The text that `split_names` reads as these names."""
     text = io.StringIO()
     csv.writer(text, lineterminator="").writerow(names)
@@ -99,6 +103,21 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, as in tcp://HOST:8786."
 )
+
+
+def is_given(context: click.Context, name: str) -> bool:
+    """Whether the user gave an option, rather than leaving its default."""
+    return context.get_parameter_source(name) is not ParameterSource.DEFAULT
+
+
+def command_line(context: click.Context) -> str:
+    """The command that repeats the result. A page gets passed on, so it names no scheduler."""
+    words = ["densemeans", str(context.command.name), *context.params["tables"]]
+    for option in context.command.params:
+        name, value = str(option.name), context.params.get(str(option.name))
+        if name not in ("tables", "scheduler", "as_json") and is_given(context, name):
+            words += [option.opts[0], _join_names(value) if isinstance(value, list) else str(value)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def open_table(paths: str | Sequence[str], options: Mapping[str, Any], **more: Any) -> "Table":

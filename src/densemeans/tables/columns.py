@@ -83,6 +83,8 @@ def _apply(
     column = as_text(column)
     missing = words.MISSING.difference(reading.not_missing)
     if reading.kind == "text":
+        if pc.all(pc.ascii_is_decimal(column)).as_py():  # Identifiers, with nothing to tidy.
+            return column.to_pandas()
         column = pc.utf8_trim_whitespace(column)
         absent = pc.is_in(pc.utf8_lower(column), pa.array(sorted(missing)))
         return pc.if_else(absent, None, column).to_pandas()

@@ -80,7 +80,7 @@ def plan_steps(
     return tuple(steps)
 
 
-def prepare(steps: Sequence[Step], block: pd.DataFrame) -> Floats:
+def prepare(steps: Sequence[Step], block: pd.DataFrame, out: Floats | None = None) -> Floats:
     """Turn a block of rows into a C-contiguous matrix, finding the columns by name."""
     used = [step for step in steps if step.features]
     names = match_names([step.role.name for step in used], list(block.columns))
@@ -89,18 +89,20 @@ def prepare(steps: Sequence[Step], block: pd.DataFrame) -> Floats:
         for step, name in zip(used, names, strict=True)
     ]
     starts = np.cumsum([0, *(len(step.features) for step in used)]).tolist()
-    matrix = np.empty((len(block), starts[-1]))
+    matrix = np.empty((len(block), starts[-1])) if out is None else out
 
     def fill(first: int) -> None:
         rows = matrix[first : first + _STRIDE]
-        out = np.empty(rows.shape[::-1])
+        columns = np.empty(rows.shape[::-1])
         for step, source, start, stop in zip(used, sources, starts, starts[1:], strict=False):
             part = source[first : first + _STRIDE]
             if step.scaling:
-                step.scaling.apply(part, out[start])
+                step.scaling.apply(part, columns[start])
             else:
-                out[start:stop] = (part == np.arange(stop - start)[:, None]) * CATEGORY_WEIGHT
-        rows[:] = out.T
+                np.multiply(
+                    part == np.arange(stop - start)[:, None], CATEGORY_WEIGHT, columns[start:stop]
+                )
+        rows[:] = columns.T
 
     each(fill, range(0, len(block), _STRIDE), len(block))
     return matrix

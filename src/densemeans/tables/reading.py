@@ -17,6 +17,7 @@ from densemeans.tables.columns import KINDS, Cells, Reading, apply_readings
 from densemeans.tables.deciding import decide_readings
 from densemeans.tables.roles import match_names
 from densemeans.tables.sources import Source, expand, naming_faults, open_source
+from densemeans.tables.threads import each
 from densemeans.tables.words import fold, fold_name
 
 # Rows from which the columns' readings are decided.
@@ -57,6 +58,8 @@ class Table:
         The columns' names.
     readings : dict
         Each column's `Reading`.
+    used : set of str
+        The names that ``columns`` and ``ignore`` leave.
     """
 
     def __init__(
@@ -88,7 +91,7 @@ class Table:
             if (kind := (kinds or {}).get(name) or folded.get(fold_name(name)))
         }
         used = self.names if columns is None else self._match(columns)
-        self._used = set(used) - set(self._match(ignore or ()))
+        self.used = set(used) - set(self._match(ignore or ()))
         self._decimal = decimal
         self.readings = self._decide(self._sources[0])
         self._readings = {0: self.readings}
@@ -107,14 +110,14 @@ class Table:
         The ``typed`` frames of an earlier call spare typing the cells again.
         """
         start = 0
-        numbers = frozenset(name for name in self._used if self.readings[name].kind == "number")
+        numbers = frozenset(name for name in self.used if self.readings[name].kind == "number")
         for place, source in enumerate(self._sources):
             if place not in self._readings:
                 # Each file may spell its numbers and dates in its own way.
                 self._readings[place] = self._decide(source, self.readings)
             for cells in self._cells(source):
                 if typed is None:
-                    frame = apply_readings(self._readings[place], cells, self._used)
+                    frame = apply_readings(self._readings[place], cells, self.used)
                 elif len(frame := next(typed, pd.DataFrame())) != len(cells.table):
                     raise InputError(f"{source.name} changed while it was being read; try again")
                 frame.index = pd.RangeIndex(start, start + len(frame))
@@ -153,7 +156,7 @@ class Table:
     ) -> dict[str, Reading]:
         known = {name: r.kind for name, r in (like or {}).items() if r.kind != "empty"}
         kinds = known | self._kinds
-        decide = partial(decide_readings, decimal=self._decimal, sep=source.sep, used=self._used)
+        decide = partial(decide_readings, decimal=self._decimal, sep=source.sep, used=self.used)
         blocks = self._cells(source)
         first: list[Cells] = []
         for cells in blocks:
@@ -227,21 +230,22 @@ def read_table(
 
 def join_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Stack typed blocks, giving each category one spelling throughout."""
-    columns = {}
-    for name in frames[0].columns:
-        parts = [frame[name] for frame in frames]
-        if all(part.dtype == np.float64 for part in parts):
-            columns[name] = np.concatenate([part.to_numpy() for part in parts])
-        elif all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
-            joined = union_categoricals(parts)
-            keys = [fold(label) for label in joined.categories]
-            labels = dict(zip(keys[::-1], joined.categories[::-1], strict=True))
-            order = {key: place for place, key in enumerate(sorted(labels))}
-            codes = np.array([*(order[key] for key in keys), -1])[joined.codes]
-            columns[name] = pd.Categorical.from_codes(codes, [labels[key] for key in order])
-        else:
-            columns[name] = pd.concat(parts, ignore_index=True)
-    return pd.DataFrame(columns, copy=False)
+    stacks = list(zip(*([column for _, column in frame.items()] for frame in frames), strict=True))
+    columns = each(_join_column, stacks, sum(map(len, frames)))
+    return pd.DataFrame(dict(zip(frames[0].columns, columns, strict=True)), copy=False)
+
+
+def _join_column(parts: Sequence[pd.Series]) -> np.ndarray | pd.Categorical | pd.Series:
+    if all(part.dtype == np.float64 for part in parts):
+        return np.concatenate([part.to_numpy() for part in parts])
+    if not all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+        return pd.concat(parts, ignore_index=True)
+    joined = union_categoricals(parts)
+    keys = [fold(label) for label in joined.categories]
+    labels = dict(zip(keys[::-1], joined.categories[::-1], strict=True))
+    order = {key: place for place, key in enumerate(sorted(labels))}
+    codes = np.array([*(order[key] for key in keys), -1])[joined.codes]
+    return pd.Categorical.from_codes(codes, [labels[key] for key in order])
 
 
 def _sample(blocks: Sequence[Cells]) -> Cells:

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from densemeans.errors import InputError
 from densemeans.tables.threads import each
-from densemeans.tables.words import CODE, MAX_CATEGORIES
+from densemeans.tables.words import CODE, MAX_CATEGORIES, names_a_code
 
 # Up to this many distinct values a column is summarised exactly. Past it, the mean and the
 # spread of normal data are still right to about five digits.
@@ -135,9 +137,11 @@ def _column(column: pd.Series) -> Column:
         return _numbers(as_numbers(column))
     tallies = [int(column.count()), 0, 0]
     if kind == "string":
-        texts = column.astype("string[pyarrow]")
-        tallies[1:] = (int(texts.str.match(pattern).sum()) for pattern in (_NUMBER, CODE))
-        if texts.iloc[: 4 * MAX_SPELLINGS].nunique() > MAX_SPELLINGS:
+        texts = pa.array(column.astype("string[pyarrow]"))
+        if not names_a_code(str(column.name)):  # Such a name settles what the tallies are for.
+            tallies[1] = _matches(texts, _NUMBER)
+            tallies[2] = tallies[1] and _matches(texts, CODE)
+        if pc.count_distinct(texts[: 2 * MAX_SPELLINGS]).as_py() > MAX_SPELLINGS:
             return Texts(None, *tallies)
     places, spellings = as_spellings(column)
     if len(spellings) > MAX_SPELLINGS:
@@ -146,6 +150,10 @@ def _column(column: pd.Series) -> Column:
     for spelling, count in zip(spellings, np.bincount(places + 1)[1:].tolist(), strict=True):
         counts[spelling] += count
     return Texts(dict(counts), *tallies)
+
+
+def _matches(texts: pa.Array, pattern: str) -> int:
+    return pc.sum(pc.match_substring_regex(texts, pattern), min_count=0).as_py()
 
 
 def _numbers(values: NDArray[np.float64]) -> Numbers:
