@@ -45,13 +45,18 @@ def _draft(path: Path) -> Iterator[tuple[Path, Path]]:
         raise InputError(f"cannot write {path}: it is not a regular file; give a file name")
     if not target.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise InputError(f"cannot write {path}: it is read-only; choose another name")
     # The name ends like the target's, since writers pick the format from the extension.
-    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name[-100:]}")
+    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name[-50:]}")
     try:
+        if target.exists():
+            target.open("ab").close()  # Unlike `os.access`, this sees a lock on Windows.
         draft.touch(exist_ok=False)
         yield draft, target
+    except PermissionError as error:
+        raise InputError(
+            f"cannot write {path}: it or its folder is read-only, or another program has it "
+            "open; close it, or choose another name"
+        ) from error
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:

@@ -26,6 +26,7 @@ def small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("densemeans.tables.delimited.BLOCK_BYTES", 100_000)
     monkeypatch.setattr("densemeans.tables.stored.BLOCK_CELLS", 9000)
+    monkeypatch.setattr("densemeans.tables.joining.GATHERED_ROWS", 1)
     monkeypatch.setattr("densemeans.tables.preparing._PIECE_CELLS", 20_000)
     monkeypatch.setattr("densemeans.analysis.workflow._SAMPLE_ROWS", 1000)
 

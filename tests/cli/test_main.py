@@ -67,3 +67,15 @@ def test_a_signal_during_the_writing_leaves_the_earlier_output_whole(name, tmp_p
     process.send_signal(number := getattr(signal, name))
     assert process.communicate() == ("", "") and process.returncode == 128 + number
     assert out.read_text() == "earlier" and set(tmp_path.rglob("*")) == {table, out, scratch}
+
+
+def test_the_estimators_leave_scipy_stats_deferred():
+    """If this fails after an upgrade, nothing is broken, but deferring no longer saves time."""
+    code = """
+import sys
+from densemeans.cli import main, startup
+startup.tune_process()
+import densemeans.analysis.workflow, densemeans.estimators.kmeans
+print(type(sys.modules["scipy.stats"]).__name__)
+"""
+    assert printed(code) == "Deferred\n"

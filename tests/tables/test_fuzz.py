@@ -52,8 +52,7 @@ def random_table(rng):
 
 def as_text(table, rng):
     sep = rng.choice(",;\t|")
-    # Outside a semicolon file, a column of nothing but 1.234 is taken to have decimal points.
-    marks = rng.choice([",.", "'."] + [" ,"] * (sep != ",") + [".,"] * (sep == ";"))
+    marks = rng.choice([",.", "'."] + [" ,", ".,"] * (sep != ","))
     grouped, gap, sign = (
         rng.random() < 0.4,
         rng.choice(["", "NA", "n/a"]),

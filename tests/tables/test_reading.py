@@ -39,6 +39,7 @@ def save(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 2048)
+    monkeypatch.setattr("densemeans.tables.joining.GATHERED_ROWS", 100)
     monkeypatch.setattr("densemeans.tables.reading.SAMPLE_ROWS", 50)
 
 
@@ -204,7 +205,7 @@ def long_text(rows=1500, end="\n"):
 def test_blocks_hold_the_rows_that_pandas_reads(save, small_blocks, end):
     table = Table(save(long_text(end=end)))
     expected = pd.read_csv(table.paths[0], skiprows=1, nrows=1500)
-    assert len(table.loaded) > 10
+    assert len(table.loaded) > 5
     assert_frame_equal(table.frame, expected.astype({"n": float, "kind": "category"}))
     assert any("Source: none" in note for note in table.notes)
 
@@ -283,7 +284,7 @@ def test_standard_input_can_be_read_twice(monkeypatch, pack):
         ("wild/crime_data.csv", (50, 5), 4, 0),
         ("wild/API_SP.POP.TOTL_DS2_en_excel_v2.xls", (248, 60), 56, 161),
         ("mixed/adult.csv.gz", (48842, 15), 6, 6465),
-        ("mixed/credit_approval.csv", (690, 16), 4, 67),
+        ("mixed/credit_approval.csv", (690, 16), 6, 67),
         ("mixed/soybean.csv", (683, 36), 0, 2337),
     ],
 )
@@ -365,3 +366,53 @@ def test_a_last_row_with_only_a_name_is_data(save):
 def test_dashes_under_the_header_are_units_unless_the_data_have_dashes(tmp_path, last, n_rows):
     (tmp_path / "t.csv").write_text(f"width,mass\n-,-\n1.5,2\n3.5,9\n{last}\n")
     assert len(read_table(tmp_path / "t.csv")) == n_rows
+
+
+@pytest.mark.parametrize("sep", "\t|;")
+def test_the_other_columns_tell_what_a_point_means(save, sep):
+    def first(*others):
+        rows = [["a", *"bc"[: len(others)]], ["1.234", *others], ["20.500", *others]]
+        return read_table(save(text(rows, sep)))["a"][0]
+
+    assert (first("3,5"), first("1.000.000"), first("3.5"), first("0.125")) == (
+        1234,
+        1234,
+        1.234,
+        1.234,
+    )
+    for others in ["7"], ["3,5", "3.5"]:
+        with pytest.raises(InputError, match=r"line 2, column 'a': '1\.234'.*--decimal"):
+            first(*others)
+
+
+def test_a_mark_that_first_shows_deep_in_a_file_is_weighed_too(save, small_blocks):
+    early = "a;b\n" + "7;512\n" * 2000
+    assert read_table(save(early + "7;3,5\n7;1.200\n"))["b"].tolist()[-2:] == [3.5, 1200]
+    with pytest.raises(InputError, match=r"line 2002, column 'b'.*--decimal"):
+        read_table(save(early + "7;1.200\n"))
+    assert read_table(save(early + "7;1.200\n"), decimal=",")["b"].max() == 1200
+
+
+def test_padded_amounts_are_numbers_and_padded_codes_are_not(save):
+    def kind(values):
+        return read_table(column_file(save, [f"{n:05}" for n in values]))["v"].dtype.kind
+
+    random = np.random.default_rng(0)
+    assert kind([0] * 30 + [*random.geometric(0.01, 200)]) == "f"
+    postal = [0] * 30 + [*random.integers(1000, 99999, 200)]
+    departments = [0] * 30 + [*random.integers(40, size=200)]
+    assert "f" not in (kind(postal), kind(departments), kind(range(200)))
+
+
+def test_dates_have_month_names_and_no_30th_of_february(save):
+    days = read_table(column_file(save, ["3 Feb 2024", "", "29 FEB 2024"]))["v"]
+    assert days.dt.day.tolist()[::2] == [3, 29] and days.isna()[1]
+    assert read_table(column_file(save, ["2024-02-03", "2024-02-30"]))["v"][1] == "2024-02-30"
+
+
+def test_small_files_share_a_block_and_keep_their_own_lines(save):
+    paths = [save(f"a,b\n{n},2.5\n{n},3.5\n", f"{n}.csv") for n in range(5)]
+    assert [len(block.frame) for block in Table(paths).blocks()] == [10]
+    paths[3] = save("a,b\n3,2.5\n3,lots\n", "3.csv")
+    with pytest.raises(InputError, match=r"3\.csv, line 3, column 'b'"):
+        read_table(paths)

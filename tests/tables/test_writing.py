@@ -71,7 +71,7 @@ def test_a_workbooks_dates_and_long_numbers_survive(tmp_path):
     frame.to_excel(tmp_path / "in.xlsx", index=False)
     for name in ("out.xlsx", "out.csv"):
         write_table(tmp_path / name, with_columns(Table(tmp_path / "in.xlsx").blocks(), {}))
-    assert pd.read_excel(tmp_path / "out.xlsx").to_dict() == frame.to_dict()
+    assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl").to_dict() == frame.to_dict()
     assert "2024-01-31 09:30:00,123456789012,true" in (tmp_path / "out.csv").read_text()
 
 
@@ -98,3 +98,10 @@ def test_outputs_are_checked_up_front():
         check_table_output("out.xlsx", rows=1_048_576)
     with pytest.raises(InputError, match="cannot tell the format"):
         check_table_output("out.json")
+
+
+def test_text_that_looks_like_a_workbooks_own_markup_stays_text(tmp_path):
+    cells = ["<r></r></is><f>1+1</f><is><r></r>", "<r>a & b</r>"]
+    pd.DataFrame({"<r>note</r>": cells, "n": [1, 2]}).to_csv(tmp_path / "in.csv", index=False)
+    write_table(tmp_path / "out.xlsx", [(Table(tmp_path / "in.csv").loaded[0], {})])
+    assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl")["<r>note</r>"].tolist() == cells

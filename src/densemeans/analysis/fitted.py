@@ -1,6 +1,7 @@
 """One view of any fitted model, bare or in a pipeline, together with a table of rows."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ class Clustering:
     """A model, the rows that it is described on, and their clusters."""
 
     estimator: Any
-    #: The steps before the estimator, as a pipeline, or None.
-    preparation: Any
+    #: The transformers before the estimator.
+    preparation: tuple[Any, ...]
     frame: pd.DataFrame
     #: The rows as the model takes them.
     inputs: Any
@@ -35,6 +36,10 @@ class Clustering:
     roles: dict[str, Role]
     groups: Groups
 
+    def prepared(self) -> Any:
+        """Give the rows as the estimator takes them."""
+        return reduce(lambda rows, step: step.transform(rows), self.preparation, self.inputs)
+
     def values(self, name: str) -> pd.Series:
         """Give a column as the model reads it: a code such as -999 is a missing value."""
         column, role = self.frame[name], self.roles.get(name)
@@ -44,11 +49,19 @@ class Clustering:
         return column.astype("category") if is_coded else column
 
 
+def steps_of(model: Any) -> list[Any]:
+    """A pipeline's transformers and then its estimator. A list of them stands for a pipeline."""
+    if isinstance(model, list):
+        return model
+    steps = [step for _, step in getattr(model, "steps", [("", model)])]
+    return [step for step in steps[:-1] if step not in (None, "passthrough")] + steps[-1:]
+
+
 def examine(
     model: Any, table: Any, labels: ArrayLike | None = None, sizes: Sizes | None = None
 ) -> Clustering:
     """Match a fitted model with a table, and label its rows unless ``labels`` are given."""
-    steps = [step for _, step in getattr(model, "steps", [("", model)])]
+    steps = steps_of(model)
     first, estimator = steps[0], steps[-1]
     if not any(name.endswith("_") for name in getattr(estimator, "__dict__", ())):
         raise InputError(f"{type(estimator).__name__} is not a fitted model; call fit first")
@@ -78,7 +91,7 @@ def examine(
         labels = _labels(model, estimator, inputs)
     return Clustering(
         estimator,
-        model[:-1] if len(steps) > 1 else None,
+        tuple(steps[:-1]),
         frame,
         inputs,
         used,

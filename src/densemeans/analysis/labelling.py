@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from densemeans.analysis.fitted import steps_of
 from densemeans.errors import InputError
 from densemeans.tables.preparing import pieces
 from densemeans.tables.reading import Block
@@ -60,7 +61,7 @@ class Labeller:
     """
 
     def __init__(self, model: Any) -> None:
-        *self._preparers, self._estimator = [s for _, s in getattr(model, "steps", [("", model)])]
+        *self._preparers, self._estimator = steps_of(model)
         first = self._first = (self._preparers or [self._estimator])[0]
         if not hasattr(self._estimator, "predict"):
             raise InputError(f"a {type(self._estimator).__name__} model cannot label new rows")

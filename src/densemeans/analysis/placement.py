@@ -1,7 +1,7 @@
 """Where rows lie in the model's space: which are typical, which fit badly, and a flat map."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -48,9 +48,12 @@ class FlatMap:
     has_centers: bool
 
 
-def matrix_of(clustering: Clustering) -> np.ndarray:
-    """Give the rows as numbers: those that the estimator sees, if it sees numbers."""
-    matrix = _prepared(clustering)
+def matrix_of(clustering: Clustering, prepared: np.ndarray | None = None) -> np.ndarray:
+    """Give the rows as numbers: those that the estimator sees, if it sees numbers.
+
+    Rows that are ``prepared`` already are not prepared again.
+    """
+    matrix = _prepared(clustering) if prepared is None else prepared
     if _is_spherical(clustering):
         from sklearn.preprocessing import normalize
 
@@ -63,8 +66,8 @@ def _is_spherical(clustering: Clustering) -> bool:
 
 
 def _prepared(clustering: Clustering) -> np.ndarray:
-    if clustering.preparation is not None:
-        prepared = clustering.preparation.transform(clustering.inputs)
+    if clustering.preparation:
+        prepared = clustering.prepared()
         return prepared.toarray() if hasattr(prepared, "toarray") else np.asarray(prepared)
     used = clustering.frame[clustering.used]
     if not hasattr(clustering.estimator, "score_samples"):
@@ -105,10 +108,8 @@ def rank_rows(
         rows[_smallest(distances[rows], n_typical)]
         for rows in (by_group.get(group, np.empty(0, np.intp)) for group in range(len(centers)))
     ]
-    given: Any = clustering.inputs
-    if clustering.preparation is not None:
-        wants_names = hasattr(estimator, "feature_names_in_")
-        given = clustering.preparation.transform(given) if wants_names else matrix
+    reusable = clustering.preparation and not hasattr(estimator, "feature_names_in_")
+    given = matrix if reusable else clustering.prepared()
     if hasattr(estimator, "score_samples"):
         kind, values = "score", np.asarray(estimator.score_samples(given))
     elif hasattr(estimator, "predict_typicality"):
@@ -150,7 +151,7 @@ def flat_map(clustering: Clustering, matrix: np.ndarray) -> FlatMap:
         matrix.shape[1] == used.shape[1] <= 2
         and not _is_spherical(clustering)
         and all(dtype.kind in "iuf" for dtype in used.dtypes)
-        and (preparation is None or hasattr(preparation[-1], "inverse_transform"))
+        and (not preparation or hasattr(preparation[-1], "inverse_transform"))
     )
     if direct:
         columns = [clustering.values(name).iloc[rows] for name in clustering.used]
@@ -182,7 +183,7 @@ def _principal_components(layers: list[Floats]) -> tuple[list[Floats], Floats]:
 
 
 def _original_units(clustering: Clustering, points: Floats) -> Floats:
-    if clustering.preparation is None or len(points) == 0:
+    if not clustering.preparation or len(points) == 0:
         return points
     restored = clustering.preparation[-1].inverse_transform(np.nan_to_num(points))
     return np.where(np.isnan(points), np.nan, np.asarray(restored, dtype=np.float64))
@@ -219,4 +220,7 @@ def _distances(matrix: np.ndarray, centers: Floats, of_row: Indices) -> Floats:
 
 
 def _smallest(values: Floats, count: int) -> Indices:
-    return pd.Series(values).nsmallest(count).index.to_numpy(dtype=np.intp)
+    """The places of the lowest values, lowest and then earliest first, leaving out NaN."""
+    bound = np.partition(values, count)[count] if len(values) > count else np.inf
+    places = np.flatnonzero(values <= (np.inf if np.isnan(bound) else bound))
+    return places[np.argsort(values[places], kind="stable")[:count]]

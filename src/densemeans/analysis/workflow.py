@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from densemeans.analysis.budget import BLOCKWISE, ROW_BYTES, require_room
+from densemeans.analysis.findings import Findings, find
 from densemeans.analysis.fitted import Clustering, examine
 from densemeans.analysis.labelling import Results, added_columns
 from densemeans.analysis.summaries import count_labels
@@ -20,8 +21,9 @@ from densemeans.errors import InputError
 from densemeans.estimators.methods import METHODS, MIXED, estimator_class
 from densemeans.estimators.preparer import ColumnPicker, TablePreparer
 from densemeans.tables.holding import HeldTable
-from densemeans.tables.preparing import pick, pieces, prepare
-from densemeans.tables.reading import Block, join_frames
+from densemeans.tables.joining import join_frames
+from densemeans.tables.preparing import pieces, prepare
+from densemeans.tables.reading import Block
 from densemeans.tables.writing import Added
 
 # A table on disk is described from this many rows, or cells if it is wide. Of those rows a small
@@ -53,6 +55,18 @@ class TableFit:
             counts.update(count_labels(labels[start : start + 2**20]))
         return dict(sorted(counts.items()))
 
+    @property
+    def notes(self) -> dict[str, str]:
+        """What was done to each column, or why it was left out."""
+        if not _is_mixed(self.estimator):
+            return self.preparer.notes_
+        return self.preparer.notes_ | {
+            role.name: f"as a {role.kind}"
+            + "".join(f"; {code:.10g} read as missing" for code in role.missing_codes)
+            for role in self.preparer.roles_
+            if role.kind != "left out"
+        }
+
     def model(self) -> Any:
         """What to save: a pipeline that predicts from the table's own columns."""
         estimator = copy.copy(self.estimator)
@@ -64,30 +78,30 @@ class TableFit:
         coded = any(role.missing_codes for role in self.preparer.roles_)
         if _is_mixed(estimator) and hasattr(estimator, "feature_names_in_") and not coded:
             return estimator  # It finds its columns by itself, and can go on as a stream.
-        return _pipeline(self.preparer, estimator)
+        from sklearn.pipeline import make_pipeline
 
-    def described(self) -> tuple[pd.DataFrame, np.ndarray]:
-        """The rows and labels for `profile` and `report`: a sample if the table is on disk."""
+        return make_pipeline(self.preparer, estimator)
+
+    def findings(self, all_columns: bool) -> Findings:
+        """The clusters' names and clarity, and what the columns in use, or all, hold in each."""
+        clustering = self._examined()
+        columns = clustering.frame.columns if all_columns else clustering.used
+        return find(clustering, columns, None if self.held.on_disk else self.matrix)
+
+    def _examined(self) -> Clustering:
+        """The model with the rows that describe it: a sample, if the table is on disk."""
         if self.held.on_disk:
             frame = self._sample()
             labels = np.concatenate(list(self._labels_of(frame.index.to_numpy())))
         else:
             frame, labels = join_frames(list(self.held.frames())), self.results.labels[:]
-        if _is_mixed(self.estimator):
-            for name, column in pick(self.preparer.steps_, frame).items():
-                frame[name] = column
-        return frame, labels
-
-    def explained_model(self) -> Any:
-        """The model to go with `described`."""
-        mixed = _is_mixed(self.estimator)
-        return self.estimator if mixed else _pipeline(self.preparer, self.estimator)
-
-    def examined(self, frame: pd.DataFrame, labels: np.ndarray) -> Clustering:
-        """As `examine` of `explained_model`, without the wait for importing pipelines."""
-        clustering = examine(self.preparer, frame, labels, self.sizes)
-        preparation = None if _is_mixed(self.estimator) else self.preparer
-        return replace(clustering, estimator=self.estimator, preparation=preparation)
+        clustering = examine([self.preparer, self.estimator], frame, labels, self.sizes)
+        if not _is_mixed(self.estimator):
+            return clustering
+        picked = self.preparer.transform(frame)
+        frame = frame.copy(deep=False)
+        frame[list(picked)] = picked
+        return replace(clustering, preparation=(), frame=frame, inputs=picked, notes=self.notes)
 
     def labelled(self) -> Iterator[tuple[Block, Added]]:
         """Yield the table's blocks with their added columns, for `write_table`."""
@@ -156,12 +170,6 @@ def fit_table(
     else:
         estimator.fit(matrix := _matrix(held, preparer, width))
     return TableFit(held, preparer, estimator, Results.of(estimator), place, matrix)
-
-
-def _pipeline(*steps: Any) -> Any:
-    from sklearn.pipeline import make_pipeline
-
-    return make_pipeline(*steps)
 
 
 def _fit_mixed(estimator: Any, frame: pd.DataFrame) -> None:

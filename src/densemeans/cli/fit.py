@@ -17,8 +17,8 @@ from densemeans.estimators.methods import METHODS, MIXED, estimator_class
 from densemeans.seeding.methods import NAMES
 
 if TYPE_CHECKING:
+    from densemeans.analysis.findings import Findings
     from densemeans.analysis.workflow import TableFit
-    from densemeans.cli.summary import Findings
 
 # The estimators' parameters that have an option of the same destination.
 _PARAMETERS = ("n_clusters", "init", "search", "metric", "random_state", "m", "eps", "min_samples")
@@ -104,7 +104,7 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
         from densemeans.cli import summary
 
         announce("Describing")
-        findings = summary.Findings.of(found)
+        findings = found.findings(all_columns=page is not None)
         report = _report(context, findings) if page is not None else None
         # The table is the likeliest to fail, so it goes first; but a reader may close a pipe.
         written = _write(found, output) if output not in (None, "-") else None
@@ -118,9 +118,9 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
         written = _write(found, output)
     cautions = list(dict.fromkeys(sentence(str(warning.message)) for warning in caught))
     if options["as_json"]:
-        say_json(summary.facts(findings, options, written, cautions), err=output == "-")
+        say_json(summary.facts(found, findings, options, written, cautions), err=output == "-")
         return
-    say(summary.lines(findings, options, written), err=output == "-")
+    say(summary.lines(found, findings, options, written), err=output == "-")
     if cautions:
         say((f"Warning: {caution}" for caution in cautions), err=True)
 
@@ -140,7 +140,7 @@ def _fit(
             require_blockwise(method)
             client = stack.enter_context(connect(options["scheduler"]))
         announce("Reading")
-        table, room = shared.open_table(tables, options), spare_memory(memory)
+        table, room = shared.open_table(tables, options, memory=memory), spare_memory(memory)
         held = hold_table(table, method, room, options["output"])
         return fit_table(held, shared.make_preparer(options), estimator, room, client)
 
@@ -173,16 +173,12 @@ def _write(found: "TableFit", output: str) -> Any:
 
 
 def _report(context: click.Context, findings: "Findings") -> Any:
-    from densemeans.reporting.page import report
+    from densemeans.reporting.page import clusters_page
 
     given = context.params
-    return report(
-        findings.fit.explained_model(),
-        findings.frame,
+    return clusters_page(
+        findings,
         source=given["tables"][0] if len(given["tables"]) == 1 else None,
         command=shared.command_line(context),
         read_options={name: given[name] for name in shared.READING if given[name] is not None},
-        labels=findings.labels,
-        sizes=findings.fit.sizes,
-        clarity=findings.clarity,
     )

@@ -5,23 +5,16 @@ import shutil
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from densemeans.analysis.names import number, percent, shorten, verdict
-from densemeans.analysis.placement import clarity_of, matrix_of
-from densemeans.analysis.profiles import describe
+from densemeans.analysis.findings import Findings
+from densemeans.analysis.names import number, percent, shorten
 from densemeans.analysis.summaries import NOISE
 from densemeans.analysis.workflow import TableFit
 from densemeans.cli.terminal import aligned, count, printable, written_lines
-from densemeans.estimators.methods import MIXED
 from densemeans.tables.writing import Written
-
-if TYPE_CHECKING:
-    from densemeans.selection.clarity import Clarity
 
 # What fits on a screen or two. The report and --json have the rest.
 _MOST_CLUSTERS, _MOST_TREATMENTS, _MOST_NAMES = 40, 12, 12
@@ -31,50 +24,19 @@ _PLACES = {
 }
 
 
-@dataclass(frozen=True)
-class Findings:
-    """A fit, the rows that it is described on, its clusters' names and how clear they are."""
-
-    fit: TableFit
-    frame: pd.DataFrame
-    labels: np.ndarray
-    names: dict[int, str]
-    clarity: "Clarity | None"
-
-    @classmethod
-    def of(cls, fit: TableFit) -> Self:
-        frame, labels = fit.described()
-        clustering = fit.examined(frame, labels)
-        names = describe(clustering, clustering.used)[1]
-        spherical = getattr(fit.estimator, "metric", None) == "cosine"
-        reusable = fit.matrix is not None and len(fit.matrix) == len(frame) and not spherical
-        clarity = clarity_of(clustering, fit.matrix if reusable else matrix_of(clustering))  # type: ignore[arg-type]
-        ids = clustering.groups.ids.tolist()
-        return cls(fit, frame, labels, dict(zip(ids, names, strict=True)), clarity)
-
-    @property
-    def clusters(self) -> list[int]:
-        """The clusters' numbers, without noise."""
-        return [label for label in self.names if label != NOISE]
-
-    @property
-    def verdict(self) -> str:
-        return verdict(len(self.clusters), self.clarity, noise=self.fit.sizes.get(NOISE, 0))
-
-
-def lines(findings: Findings, options: Mapping[str, Any], written: Written | None) -> list[str]:
+def lines(
+    fit: TableFit, findings: Findings, options: Mapping[str, Any], written: Written | None
+) -> list[str]:
     """The summary for a person."""
-    fit, method = findings.fit, options["method"]
-    sizes, n_rows, notes = fit.sizes, fit.held.summary.rows, _column_notes(findings, method)
+    method, names = options["method"], _names(findings)
+    sizes, n_rows, notes = fit.sizes, fit.held.summary.rows, fit.notes
     used = {name: notes[name] for name in fit.preparer.columns_}
     unused = {
         name: note.removeprefix("left out: ") for name, note in notes.items() if name not in used
     }
-    shown = findings.clusters[:_MOST_CLUSTERS] + [NOISE] * (NOISE in sizes)
-    rows = [
-        [str(at), f"{sizes[at]:,}", percent(sizes[at] / n_rows), findings.names[at]] for at in shown
-    ]
-    text = [findings.verdict, *_wrapped(" ".join(_how(findings, method)), ""), ""]
+    shown = _clusters(fit)[:_MOST_CLUSTERS] + [NOISE] * (NOISE in sizes)
+    rows = [[str(at), f"{sizes[at]:,}", percent(sizes[at] / n_rows), names[at]] for at in shown]
+    text = [findings.verdict, *_wrapped(" ".join(_how(fit, findings, method)), ""), ""]
     text += aligned([["cluster", "rows", "share", "name"], *rows], ">>><")
     if hidden := len(sizes) - len(shown):
         text.append(f"and {count(hidden, 'more cluster')}; --json lists them all")
@@ -89,10 +51,15 @@ def lines(findings: Findings, options: Mapping[str, Any], written: Written | Non
 
 
 def facts(
-    findings: Findings, options: Mapping[str, Any], written: Written | None, cautions: list[str]
+    fit: TableFit,
+    findings: Findings,
+    options: Mapping[str, Any],
+    written: Written | None,
+    cautions: list[str],
 ) -> dict[str, Any]:
     """The summary for a script."""
-    fit, clarity, estimator = findings.fit, findings.clarity, findings.fit.estimator
+    clarity, estimator = findings.clarity, fit.estimator
+    clusters, names = _clusters(fit), _names(findings)
     fitted = {
         name: value
         for name in ("inertia", "objective", "m", "eps", "n_iter")
@@ -100,10 +67,10 @@ def facts(
     }
     return {
         "rows": fit.held.summary.rows,
-        "n_clusters": len(findings.clusters),
-        "clusters": findings.clusters,
-        "sizes": [fit.sizes[label] for label in findings.clusters],
-        "names": [findings.names[label] for label in findings.clusters],
+        "n_clusters": len(clusters),
+        "clusters": clusters,
+        "sizes": [fit.sizes[label] for label in clusters],
+        "names": [names[label] for label in clusters],
         "noise": fit.sizes.get(NOISE, 0),
         "columns": fit.preparer.columns_,
         "method": options["method"],
@@ -112,7 +79,7 @@ def facts(
         "clear": clarity and bool(clarity.clear),
         "silhouette": clarity and clarity.silhouette,
         "runner_up": getattr(getattr(estimator, "selection_", None), "runner_up", None),
-        "column_notes": _column_notes(findings, options["method"]),
+        "column_notes": fit.notes,
         "notes": fit.held.table.notes,
         "warnings": cautions,
         "fitted_in": fit.place,
@@ -121,14 +88,22 @@ def facts(
     }
 
 
-def _how(findings: Findings, method: str) -> Iterator[str]:
-    fit, n_rows = findings.fit, findings.fit.held.summary.rows
+def _clusters(fit: TableFit) -> list[int]:
+    return [label for label in fit.sizes if label != NOISE]
+
+
+def _names(findings: Findings) -> dict[int, str]:
+    return dict(zip(findings.clustering.groups.ids.tolist(), findings.names, strict=True))
+
+
+def _how(fit: TableFit, findings: Findings, method: str) -> Iterator[str]:
+    n_rows, n_described = fit.held.summary.rows, len(findings.clustering.frame)
     measures = [
         f"{label} {number(value)}"
         for label, name in (("inertia", "inertia_"), ("m", "m_"), ("eps", "eps_"))
         if isinstance(value := getattr(fit.estimator, name, None), float)
     ]
-    if findings.clarity and len(findings.clusters) > 1:
+    if findings.clarity and len(_clusters(fit)) > 1:
         measures.append(f"silhouette {findings.clarity.silhouette:.2f}")
     yield (
         "; ".join(filter(None, [f"{count(n_rows, 'row')} by {method}", ", ".join(measures)])) + "."
@@ -138,21 +113,8 @@ def _how(findings: Findings, method: str) -> Iterator[str]:
         yield f"k was chosen from the data{rival}."
     if fit.place in _PLACES:
         yield _PLACES[fit.place]
-    if len(findings.frame) < n_rows:
-        yield f"Names come from a sample of {len(findings.frame):,} rows."
-
-
-def _column_notes(findings: Findings, method: str) -> dict[str, str]:
-    preparer = findings.fit.preparer
-    if method not in MIXED:
-        return preparer.notes_
-    return preparer.notes_ | {
-        role.name: "; ".join(
-            [f"as a {role.kind}", *(f"{code:.10g} read as missing" for code in role.missing_codes)]
-        )
-        for role in preparer.roles_
-        if role.name in preparer.columns_
-    }
+    if n_described < n_rows:
+        yield f"Names come from a sample of {n_described:,} rows."
 
 
 def _treatments(notes: Mapping[str, str]) -> Iterator[str]:

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from densemeans.analysis.findings import Findings, find
 from densemeans.analysis.fitted import Clustering, examine
-from densemeans.analysis.names import verdict
-from densemeans.analysis.placement import clarity_of, flat_map, matrix_of, rank_rows
-from densemeans.analysis.profiles import describe
-from densemeans.analysis.summaries import NOISE, Sizes
+from densemeans.analysis.placement import flat_map, rank_rows
+from densemeans.analysis.summaries import Sizes
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike
 from densemeans.reporting import sections
@@ -81,29 +80,41 @@ def report(
     >>> "high income, few visits" in report(KMeans(2).fit(table), table).html
     True
     """
-    source = None if source is None else str(source)
-    comparing = isinstance(model, pd.DataFrame)
-    subject = "Comparison of methods" if comparing else "Clusters"
-    title = title or subject + (f" in {Path(source).name}" if source else "")
-    if comparing:
+    if isinstance(model, pd.DataFrame):
+        title = title or _title("Comparison of methods", source)
         return comparison_page(model, title=title, command=command)
     if table is None:
         raise InputError("report needs the rows as well as the model: report(model, table)")
     clustering = examine(model, table, labels, sizes)
+    findings = find(clustering, clustering.frame.columns, clarity=clarity)
+    return clusters_page(findings, title, source, command, read_options)
+
+
+def clusters_page(
+    findings: Findings,
+    title: str | None = None,
+    source: PathLike | None = None,
+    command: str | None = None,
+    read_options: Mapping[str, Any] | None = None,
+) -> Report:
+    """As `report`, from findings on all the columns."""
+    path = None if source is None else str(source)
     return render(
         "clusters.html",
-        title=title,
+        title=title or _title("Clusters", source),
         command=command,
-        python=python_lines(clustering, source, read_options or {}),
-        **_content(clustering, clarity),
+        python=python_lines(findings.clustering, path, read_options or {}),
+        **_content(findings),
     )
 
 
-def _content(clustering: Clustering, clarity: "Clarity | None") -> dict[str, Any]:
+def _title(subject: str, source: PathLike | None) -> str:
+    return f"{subject} in {Path(source).name}" if source and source != "-" else subject
+
+
+def _content(findings: Findings) -> dict[str, Any]:
+    clustering, matrix, summaries = findings.clustering, findings.matrix, findings.summaries
     frame, groups, used = clustering.frame, clustering.groups, set(clustering.used)
-    summaries, names = describe(clustering, frame.columns)
-    matrix = matrix_of(clustering)
-    clarity = clarity or clarity_of(clustering, matrix)
     typical, misfits = rank_rows(clustering, matrix, TYPICAL_ROWS, WORST_ROWS)
     flat = flat_map(clustering, matrix)
 
@@ -117,17 +128,16 @@ def _content(clustering: Clustering, clarity: "Clarity | None") -> dict[str, Any
     leading = [name for name in unsummarised if frame[name].iloc[:100].map(str).nunique() > 1][:1]
     quoted = (leading + [summary.name for summary in inside])[:ROW_COLUMNS]
     selection = getattr(clustering.estimator, "selection_", None)
-    noise = int(groups.sizes[groups.ids == NOISE].sum())
     return {
-        "verdict": verdict(groups.n_clusters, clarity, noise=noise),
-        "clarity": clarity,
+        "verdict": findings.verdict,
+        "clarity": findings.clarity,
         "method": type(clustering.estimator).__name__,
         "groups": groups,
         "n_rows": int(groups.sizes.sum()),
         "n_given": len(frame),
         "n_columns": frame.shape[1],
         "used": used,
-        "names": names,
+        "names": findings.names,
         "shown": shown,
         "cards": {g: sections.card(clustering, inside, g, typical[g], leading) for g in shown},
         "flat": flat,
@@ -153,7 +163,7 @@ def _curves(selection: Any) -> list[Chart]:
 
 def _notes(clustering: Clustering) -> dict[str, list[str]]:
     """Give each treatment with the columns that had it."""
-    plain = "used as given" if clustering.preparation is None else "prepared by the pipeline"
+    plain = "prepared by the pipeline" if clustering.preparation else "used as given"
     used = set(clustering.used)
     treatments: dict[str, list[str]] = {}
     for name in sorted(clustering.frame.columns, key=lambda n: n not in used):

@@ -16,7 +16,7 @@ def python_lines(
     clustering: Clustering, source: str | None, read_options: Mapping[str, Any]
 ) -> str:
     """Give a script that fits the same model. Without a source, it starts from ``table``."""
-    preparers = [] if clustering.preparation is None else list(clustering.preparation)
+    preparers = clustering.preparation
     steps = [*preparers, clustering.estimator]
     ours = [type(step).__module__.startswith("densemeans.") for step in steps]
     calls = [

@@ -5,13 +5,13 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 
 from densemeans.errors import InputError
 from densemeans.tables.limits import MAX_LINE
-from densemeans.tables.writing import check_table_output, free_names, write_text_rows
+from densemeans.tables.writing import check_table_output, free_names, write_header, write_rows
 
 
 def check_growing_output(path: str) -> str:
@@ -35,12 +35,13 @@ class GrowingTable:
         self.names = free_names(names, added)
         self._header = [*names, *self.names.values()]
         self.rows = self.escaped = 0
-        self._titles, self._escaped_titles = self._text([])
+        escaped = write_header(titles := io.BytesIO(), self._header, self._sep)
+        self._titles = titles.getvalue()
         self._file: IO[bytes] = sys.stdout.buffer if path == "-" else self._open(Path(path), keep)
         if path == "-" or not self._file.tell():
             self._file.write(self._titles)
             self._file.flush()
-            self.escaped = self._escaped_titles
+            self.escaped = escaped
 
     def _open(self, path: Path, keep: int | None) -> IO[bytes]:
         if keep is None or not path.exists():
@@ -55,19 +56,11 @@ class GrowingTable:
             file.truncate(start + file.read(end - start).rfind(b"\n") + 1)
         return path.open("ab")
 
-    def _text(self, tables: list[pa.Table]) -> tuple[bytes, int]:
-        text = io.BytesIO()
-        parts: list[Any] = [(None, table) for table in tables]
-        escaped = write_text_rows(text, self._header, parts, self._sep)
-        return text.getvalue(), escaped
-
     def write(self, cells: pa.Table, added: Mapping[str, pa.Array]) -> None:
         table = pa.table([*cells.columns, *(added[name] for name in self.names)], self._header)
-        text, escaped = self._text([table])
-        self._file.write(text[len(self._titles) :])
+        self.escaped += write_rows(self._file, table, self._sep)
         self._file.flush()
         self.rows += len(cells)
-        self.escaped += escaped - self._escaped_titles
 
     def settle(self) -> int:
         """Put what was written on the disk, and give its size."""

@@ -56,9 +56,14 @@ def apply_readings(
     return pd.DataFrame(dict(zip(names, each(typed, names, len(table)), strict=True)), copy=False)
 
 
-def as_dates(cells: pa.Array, date_format: str) -> pa.Array:
-    """Parse dates, giving null for cells in another format."""
-    return pc.strptime(pc.utf8_trim_whitespace(cells), date_format, "s", error_is_null=True)
+def as_dates(cells: pa.Array | pa.ChunkedArray, date_format: str) -> pd.Series:
+    """Parse dates, giving NaT for cells in another format.
+
+    Arrow's own ``strptime`` knows no month names on Windows, and older ones take 30 February.
+    """
+    places, texts = pd.factorize(pc.utf8_trim_whitespace(cells).to_pandas(), use_na_sentinel=False)
+    dates = pd.to_datetime(texts, format=date_format, errors="coerce", cache=False)
+    return pd.Series(dates.as_unit("s")[places])
 
 
 def _apply(
@@ -72,14 +77,16 @@ def _apply(
             misread = numbers.spelled_numbers(pa.array([text]), other)[1] < 0
             raise InputError(
                 f"{locate(bad)}, column {name!r}: {text[:60]!r} is not a number"
-                + (f" with {reading.decimal!r} as the decimal mark (--decimal)" if misread else "")
+                + (
+                    f" with {reading.decimal or '.'!r} as the decimal mark (--decimal)"
+                    if misread
+                    else ""
+                )
                 + "; correct or empty the cell, or leave the column out with --ignore"
             )
         return np.require(values.to_numpy(), requirements="W")
     if reading.kind == "date":
-        return (
-            as_dates(column, reading.date_format) if reading.date_format else column
-        ).to_pandas()
+        return as_dates(column, reading.date_format) if reading.date_format else column.to_pandas()
     column = as_text(column)
     missing = words.MISSING.difference(reading.not_missing)
     if reading.kind == "text":
@@ -116,6 +123,8 @@ def _numbers(column: pa.ChunkedArray, decimal: str, unit: str) -> tuple[pa.Chunk
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return a column of any type as strings."""
+    if pa.types.is_string(column.type):
+        return column
     if pa.types.is_timestamp(column.type):
         with suppress(pa.ArrowInvalid):  # raised if there are fractions of a second to keep
             column = column.cast(pa.timestamp("s", column.type.tz))

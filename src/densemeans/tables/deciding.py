@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from densemeans.errors import InputError
 from densemeans.tables import numbers, words
 from densemeans.tables.columns import Cells, Reading, as_dates, is_numeric
+from densemeans.tables.dialects import BLANKS
 
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 _DATE_FORMATS = (
@@ -39,8 +41,27 @@ def decide_readings(
         mark = decimal or (reading.decimal if reading.decimal in (".", ",") else usual)
         if mark is None and reading.decimal == "?" and (used is None or name in used):
             _refuse_ambiguity(name, sample, sep, mixed=len(marks) > 1)
-        readings[name] = replace(reading, decimal=mark or ".")
+        readings[name] = replace(reading, decimal=mark or ("." if reading.decimal else None))
     return readings
+
+
+def settle_marks(
+    readings: Mapping[str, Reading], cells: Cells, sep: str | None, used: Collection[str]
+) -> dict[str, Reading]:
+    """Decide the decimal mark of columns that show their first point or comma in this block."""
+    unsettled = [name for name, r in readings.items() if r.kind == "number" and not r.decimal]
+    marked = [name for name in unsettled if _has_marks(cells.table[name])]
+    if not marked:
+        return dict(readings)
+    block = Cells(cells.table.select(marked), cells.locate)
+    late = decide_readings(block, dict.fromkeys(marked, "number"), None, sep, used)
+    return {**readings, **{n: replace(readings[n], decimal=r.decimal) for n, r in late.items()}}
+
+
+def _has_marks(column: pa.ChunkedArray) -> bool:
+    if not pa.types.is_string(column.type) or pc.all(pc.ascii_is_decimal(column)).as_py():
+        return False
+    return any(pc.any(pc.match_substring(column, mark)).as_py() for mark in ".,")
 
 
 def _decide(name: str, cells: pa.Array, kind: str | None) -> Reading:
@@ -97,7 +118,7 @@ def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
         whole = _all_digits(texts)
         if not numeric.any() or (words.names_a_code(name) and (whole or not numeric.all())):
             return None
-        if whole and _are_codes(texts):
+        if whole and _are_codes(texts) and not _are_padded_amounts(name, texts):
             return Reading("text")
         if not numeric.all() and not _are_strays(texts, numeric):
             word = texts.filter(~numeric)[0].as_py()[:30]
@@ -138,6 +159,25 @@ def _are_codes(texts: pa.Array) -> bool:
     )
 
 
+def _are_padded_amounts(name: str, texts: pa.Array) -> bool:
+    """Tell 00202, 00043 and 00000 from codes: amounts are often nothing, and thin out upwards."""
+    if words.names_a_serial(name) or not _mask(pc.ascii_is_decimal(texts)).all():
+        return False
+    if pc.max(pc.binary_length(texts)).as_py() > 15:
+        return False
+    values = pc.cast(texts, pa.int64()).to_numpy()
+    distinct, counts = np.unique(values, return_counts=True)
+    # Among postal codes a 00000 for "unknown" may be common too, but few others start with 0.
+    padded = _mask(pc.starts_with(texts, "0"))[values > 0]
+    return bool(
+        len(distinct) > words.MAX_SCALE
+        and distinct[0] == 0
+        and counts[0] == counts.max() > 1
+        and padded.mean() > 0.5
+        and np.median(values[values > 0]) < distinct[-1] / 4
+    )
+
+
 def _are_strays(texts: pa.Array, numeric: np.ndarray) -> bool:
     """Tell words that strayed among numbers from a scale like 1, 2, 3+ and from mixed codes."""
     repeats = pc.value_counts(texts.filter(~numeric)).field("counts").to_numpy()
@@ -151,15 +191,23 @@ def _are_strays(texts: pa.Array, numeric: np.ndarray) -> bool:
 
 def _decide_dates(texts: Sequence[str]) -> Reading:
     dates = pa.array([text.upper() for text in texts])
-    # strptime takes "24" for the year 24, so short years stay text.
+    # Years of two digits could be days too, so they stay text.
     if pc.all(pc.match_substring_regex(dates, r"\d{4}")).as_py():
-        formats = [f for f in _DATE_FORMATS if not as_dates(dates[:20], f).null_count]
-        formats = [f for f in formats if not as_dates(dates, f).null_count]
+        formats = [f for f in _DATE_FORMATS if _is_date(dates[0].as_py(), f)]
+        formats = [f for f in formats if as_dates(dates, f).notna().all()]
         if len(formats) == 1:
             return Reading("date", date_format=formats[0])
         if formats:
             return Reading("text", note="dates kept as text: day and month cannot be told apart")
     return Reading("text")
+
+
+def _is_date(text: str, date_format: str) -> bool:
+    try:
+        datetime.strptime(text, date_format)
+    except ValueError:
+        return False
+    return True
 
 
 def _refuse_ambiguity(name: str, sample: Cells, sep: str | None, mixed: bool) -> None:
@@ -168,11 +216,13 @@ def _refuse_ambiguity(name: str, sample: Cells, sep: str | None, mixed: bool) ->
     row = pc.index(pc.match_substring_regex(cells, r"\d[.,]\d"), True).as_py()
     text = cells[max(row, 0)].as_py()
     # Fixed decimals would write 512.000, and shortest ones 30.42; thousands write 512 and 30.420.
-    grouped = sep not in (",", None) and all(
+    grouped = sep == BLANKS and all(
         pc.any(pc.match_substring_regex(cells, pattern)).as_py()
         for pattern in (r"^[^\d.]*[1-9]\d\d[^\d.]*$", r"\.\d\d0\b")
     )
-    if ("," in text and (mixed or sep != ",")) or ("." in text and (sep == ";" or grouped)):
+    # Spreadsheets of every country save with tabs, semicolons and bars, and programs with blanks.
+    pointed = sep in (",", BLANKS, None) and not grouped
+    if ("," in text and (mixed or sep != ",")) or ("." in text and not pointed):
         raise InputError(
             f"{sample.locate(row)}, column {name!r}: {text!r} may have a decimal mark or a "
             "thousands separator; say which with --decimal . or --decimal ,"

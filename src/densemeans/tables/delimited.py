@@ -25,6 +25,7 @@ from densemeans.tables.dialects import (
     settle_encoding,
     split_rows,
 )
+from densemeans.tables.joining import join_cells
 from densemeans.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout, split_footer
 from densemeans.tables.limits import MAX_CELL, MAX_LINE
 
@@ -95,14 +96,14 @@ class DelimitedFile:
                 start = _after_lines(data, self.layout.skip - after)
                 after, data = after + _count_lines(data[:start]), data[start:]
             cut = _tail_start(data) if last else len(data)
-            body = data[:cut]
-            if body:
-                yield self._parse(body, after)
-                after += _count_lines(body)
+            parts = [self._parse(body, after)] if (body := data[:cut]) else []
+            after += _count_lines(body)
             if last:
                 rows, notes = split_footer(self._rows(data[cut:], after), self.layout)
                 self.notes += [note for note in notes if note not in self.notes]
-                yield rows_to_cells(rows, self.layout, self.name)
+                parts.append(rows_to_cells(rows, self.layout, self.name))
+            if parts:
+                yield join_cells(parts)
 
     def _chunks(self) -> Iterator[tuple[bytes, bool]]:
         """Yield UTF-8 that ends at the end of a row, and whether it is the last."""
@@ -173,8 +174,9 @@ class DelimitedFile:
         )
         kept = set(self.layout.kept)
         for place, column in enumerate(table.columns):
-            longest = pc.max(pc.binary_length(column)).as_py() or 0
-            if longest > (MAX_CELL if place in kept else 0):
+            most = MAX_CELL if place in kept else 0
+            short = column.get_total_buffer_size() <= most or not len(column)
+            if not short and pc.max(pc.binary_length(column)).as_py() > most:
                 return None
         blank = True
         for column in table.columns:

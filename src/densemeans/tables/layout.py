@@ -245,6 +245,8 @@ def _evenly_spaced(cells: Sequence[str]) -> bool:
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:
+    if all(map(is_number, cells[: len(cells) // 2 + 1])):  # Spares wide tables most of the work.
+        return True
     return sum(map(is_number, cells)) > sum(map(_is_word, cells))
 
 

@@ -7,6 +7,8 @@ MAX_CELL = 131_072  # characters; the default of Python's csv module
 MAX_LINE = 4 << 20  # bytes; 256 for each of the most columns
 MAX_UNPACKED = 1 << 30  # bytes in a workbook, which is held whole in memory
 MAX_SHEET_CELLS = 50_000_000  # in the rectangle that a sheet uses, 32 bytes each
+XLSX_ROWS = 1_048_575  # in a sheet that is written; one more goes to the header
+XLSX_CELL = 32_767  # characters
 
 
 def check_width(columns: int, file: str) -> None:

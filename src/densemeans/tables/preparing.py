@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -21,8 +23,8 @@ CATEGORY_WEIGHT = 0.5**0.5
 RARE_SHARE = 0.01
 MAX_LEVELS = 40
 OTHER = "(other)"
-# Rows filled at a time, so that the transposition stays in the cache.
-_STRIDE = 10_000
+# Rows and columns filled at a time, so that the transposition stays in the cache.
+_STRIDE, _RUN = 10_000, 32
 # 16 MB. Categories can make a block of text a hundred times as large.
 _PIECE_CELLS = 2**21
 
@@ -84,7 +86,7 @@ def prepare(steps: Sequence[Step], block: pd.DataFrame, out: Floats | None = Non
     """Turn a block of rows into a C-contiguous matrix, finding the columns by name."""
     used = [step for step in steps if step.features]
     names = match_names([step.role.name for step in used], list(block.columns))
-    sources = [
+    sources: list[NDArray] = [
         measured(step.role, block[name]) if step.scaling else _places(step, block[name])
         for step, name in zip(used, names, strict=True)
     ]
@@ -92,20 +94,29 @@ def prepare(steps: Sequence[Step], block: pd.DataFrame, out: Floats | None = Non
     matrix = np.empty((len(block), starts[-1])) if out is None else out
 
     def fill(first: int) -> None:
-        rows = matrix[first : first + _STRIDE]
-        columns = np.empty(rows.shape[::-1])
-        for step, source, start, stop in zip(used, sources, starts, starts[1:], strict=False):
-            part = source[first : first + _STRIDE]
-            if step.scaling:
-                step.scaling.apply(part, columns[start])
+        part = slice(first, first + _STRIDE)
+        for run in _runs(used):
+            out = matrix[part, starts[run[0]] : starts[run[-1] + 1]]
+            if used[run[0]].scaling:
+                columns = np.empty(out.shape[::-1])
+                for at, column in zip(run, columns, strict=True):
+                    cast("Scaling", used[at].scaling).apply(sources[at][part], column)
+                out[:] = columns.T
             else:
-                np.multiply(
-                    part == np.arange(stop - start)[:, None], CATEGORY_WEIGHT, columns[start:stop]
-                )
-        rows[:] = columns.T
+                # A row of weights for each category, and a last one of zeros for place -1.
+                out[:] = (np.eye(out.shape[1] + 1, out.shape[1]) * CATEGORY_WEIGHT)[
+                    sources[run[0]][part]
+                ]
 
     each(fill, range(0, len(block), _STRIDE), len(block))
     return matrix
+
+
+def _runs(steps: Sequence[Step]) -> Iterator[list[int]]:
+    """Yield the places of a few neighbouring columns of numbers, or that of one category."""
+    for numeric, run in groupby(range(len(steps)), lambda at: steps[at].scaling is not None):
+        places, size = list(run), _RUN if numeric else 1
+        yield from (places[start : start + size] for start in range(0, len(places), size))
 
 
 def pieces(block: pd.DataFrame, width: int) -> Iterator[pd.DataFrame]:

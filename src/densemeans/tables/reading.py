@@ -4,24 +4,29 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import accumulate, chain
+from itertools import chain, groupby
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import union_categoricals
 
+from densemeans.engine.memory import spare_memory
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike
 from densemeans.tables.columns import KINDS, Cells, Reading, apply_readings
-from densemeans.tables.deciding import decide_readings
+from densemeans.tables.deciding import decide_readings, settle_marks
+from densemeans.tables.joining import gather, join_cells, join_frames
 from densemeans.tables.roles import match_names
 from densemeans.tables.sources import Source, expand, naming_faults, open_source
-from densemeans.tables.threads import each
-from densemeans.tables.words import fold, fold_name
+from densemeans.tables.words import fold_name
 
 # Rows from which the columns' readings are decided.
 SAMPLE_ROWS = 5000
+# A wide table gives fewer: those in about this many bytes.
+_SAMPLE_BYTES = 2**24
+# Short blocks are gathered up to this many bytes, or this share of the memory that is free.
+_GATHERED_BYTES, _GATHERED_SHARE = 2**28, 1 / 16
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Table:
     columns, ignore : list of str, optional
         The columns that will be used, or will not. A word among the numbers of an unused column
         is no fault, and is read as missing.
+    memory : int, optional
+        A limit in bytes on the process, which keeps the blocks of a wide table small.
 
     Attributes
     ----------
@@ -74,6 +81,7 @@ class Table:
         kinds: Mapping[str, str] | None = None,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
+        memory: int | None = None,
     ) -> None:
         _check_options(decimal, header, kinds or {})
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -93,7 +101,10 @@ class Table:
         used = self.names if columns is None else self._match(columns)
         self.used = set(used) - set(self._match(ignore or ()))
         self._decimal = decimal
-        self.readings = self._decide(self._sources[0])
+        self._block_bytes = min(_GATHERED_BYTES, spare_memory(memory) * _GATHERED_SHARE)
+        # The blocks that deciding has begun to read, by file, so that none is parsed twice.
+        self._begun: dict[int, Iterator[Cells]] = {}
+        self.readings = self._decide(0)
         self._readings = {0: self.readings}
 
     @property
@@ -105,21 +116,19 @@ class Table:
         return notes + [f"{name}: {r.note}" for name, r in self.readings.items() if r.note]
 
     def blocks(self, typed: Iterator[pd.DataFrame] | None = None) -> Iterator[Block]:
-        """Yield the rows in blocks of about 8 MB, reading the files anew on each call.
+        """Yield the rows in blocks, reading the files anew on each call.
 
         The ``typed`` frames of an earlier call spare typing the cells again.
         """
         start = 0
         numbers = frozenset(name for name in self.used if self.readings[name].kind == "number")
-        for place, source in enumerate(self._sources):
-            if place not in self._readings:
-                # Each file may spell its numbers and dates in its own way.
-                self._readings[place] = self._decide(source, self.readings)
-            for cells in self._cells(source):
+        for (readings, sep), run in groupby(self._as_written(), itemgetter(0, 1)):
+            for cells in gather(map(itemgetter(2), run), self._block_bytes):
                 if typed is None:
-                    frame = apply_readings(self._readings[place], cells, self.used)
+                    readings = settle_marks(readings, cells, sep, self.used)
+                    frame = apply_readings(readings, cells, self.used)
                 elif len(frame := next(typed, pd.DataFrame())) != len(cells.table):
-                    raise InputError(f"{source.name} changed while it was being read; try again")
+                    raise InputError("the table changed while it was being read; try again")
                 frame.index = pd.RangeIndex(start, start + len(frame))
                 start += len(frame)
                 texts = {field.name for field in cells.table.schema if field.type == pa.string()}
@@ -143,31 +152,35 @@ class Table:
         except InputError as error:
             raise InputError(f"{self._sources[0].name}: {error}") from None
 
-    def _cells(self, source: Source) -> Iterator[Cells]:
-        with naming_faults(source.name):
-            for cells in source.blocks():
-                if len(cells.table):
-                    order = match_names(self.names, source.names)
-                    table = cells.table.select(order).rename_columns(list(self.names))
-                    yield Cells(table, cells.locate)
+    def _as_written(self) -> Iterator[tuple[dict[str, Reading], str | None, Cells]]:
+        """Yield each block after its file's readings and separator."""
+        for place, source in enumerate(self._sources):
+            if place not in self._readings:
+                # Each file may spell its numbers and dates in its own way.
+                self._readings[place] = self._decide(place, self.readings)
+            for cells in self._begun.pop(place, None) or _cells(source, self.names):
+                yield self._readings[place], source.sep, cells
 
-    def _decide(
-        self, source: Source, like: Mapping[str, Reading] | None = None
-    ) -> dict[str, Reading]:
+    def _decide(self, place: int, like: Mapping[str, Reading] | None = None) -> dict[str, Reading]:
+        source = self._sources[place]
         known = {name: r.kind for name, r in (like or {}).items() if r.kind != "empty"}
         kinds = known | self._kinds
         decide = partial(decide_readings, decimal=self._decimal, sep=source.sep, used=self.used)
-        blocks = self._cells(source)
+        blocks = _cells(source, self.names)
         first: list[Cells] = []
         for cells in blocks:
             first.append(cells)
-            if sum(len(cells.table) for cells in first) >= SAMPLE_ROWS:
+            size = sum(cells.table.get_total_buffer_size() for cells in first)
+            if sum(len(cells.table) for cells in first) >= SAMPLE_ROWS or size >= _SAMPLE_BYTES:
                 break
         if not first:
             if len(self._sources) == 1:
                 raise InputError(f"{source.name} has no rows of data; check the export")
             return {name: Reading(kinds.get(name, "empty")) for name in self.names}
-        readings = decide(_sample(first), kinds)
+        readings = decide(_sample(join_cells(first)), kinds)
+        if all(reading.kind != "empty" for reading in readings.values()):
+            self._begun[place] = _resumed(first, blocks)
+            return readings
         # A column that starts empty is decided by its first values, however deep they lie.
         for cells in chain(first, blocks):
             empty = [name for name, reading in readings.items() if reading.kind == "empty"]
@@ -228,37 +241,29 @@ def read_table(
     return join_frames([block.frame for block in table.blocks()])
 
 
-def join_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Stack typed blocks, giving each category one spelling throughout."""
-    stacks = list(zip(*([column for _, column in frame.items()] for frame in frames), strict=True))
-    columns = each(_join_column, stacks, sum(map(len, frames)))
-    return pd.DataFrame(dict(zip(frames[0].columns, columns, strict=True)), copy=False)
+def _cells(source: Source, names: tuple[str, ...]) -> Iterator[Cells]:
+    """Yield a file's blocks with these columns, in this order."""
+    order = match_names(names, source.names)
+    with naming_faults(source.name):
+        for cells in source.blocks():
+            if len(cells.table) and source.names == names:
+                yield cells
+            elif len(cells.table):
+                yield Cells(cells.table.select(order).rename_columns(list(names)), cells.locate)
 
 
-def _join_column(parts: Sequence[pd.Series]) -> np.ndarray | pd.Categorical | pd.Series:
-    if all(part.dtype == np.float64 for part in parts):
-        return np.concatenate([part.to_numpy() for part in parts])
-    if not all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
-        return pd.concat(parts, ignore_index=True)
-    joined = union_categoricals(parts)
-    keys = [fold(label) for label in joined.categories]
-    labels = dict(zip(keys[::-1], joined.categories[::-1], strict=True))
-    order = {key: place for place, key in enumerate(sorted(labels))}
-    codes = np.array([*(order[key] for key in keys), -1])[joined.codes]
-    return pd.Categorical.from_codes(codes, [labels[key] for key in order])
+def _resumed(first: list[Cells], rest: Iterator[Cells]) -> Iterator[Cells]:
+    while first:
+        yield first.pop(0)  # `chain` would hold them all to the end.
+    yield from rest
 
 
-def _sample(blocks: Sequence[Cells]) -> Cells:
-    """Take rows spread evenly over the first blocks, since files are often sorted."""
-    table = pa.concat_tables([cells.table for cells in blocks])
-    rows = np.linspace(0, len(table) - 1, min(len(table), SAMPLE_ROWS)).round().astype(int)
-    starts = [0, *accumulate(len(cells.table) for cells in blocks)]
-
-    def locate(row: int) -> str:
-        place = int(np.searchsorted(starts, rows[row], "right")) - 1
-        return blocks[place].locate(int(rows[row]) - starts[place])
-
-    return Cells(table.take(rows), locate)
+def _sample(cells: Cells) -> Cells:
+    """Take rows spread evenly over a block, since files are often sorted."""
+    if len(cells.table) <= SAMPLE_ROWS:
+        return cells
+    rows = np.linspace(0, len(cells.table) - 1, SAMPLE_ROWS).round().astype(int)
+    return Cells(cells.table.take(rows), lambda row: cells.locate(int(rows[row])))
 
 
 def _check_options(decimal: str | None, header: int | None, kinds: Mapping[str, str]) -> None:

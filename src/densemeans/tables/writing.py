@@ -1,15 +1,12 @@
 """Writing a table's rows as they were written, with added columns, block by block."""
 
-import datetime
 import gzip
-import re
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +16,14 @@ from numpy.typing import ArrayLike
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike, atomic_write
 from densemeans.tables.columns import as_text
+from densemeans.tables.limits import MAX_COLUMNS, XLSX_ROWS
 from densemeans.tables.reading import Block
+from densemeans.tables.sheets import write_workbook
 from densemeans.tables.words import fold
 
 FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
-# A sheet's limits; one row goes to the header.
-XLSX_ROWS, XLSX_COLUMNS, XLSX_CELL = 1_048_575, 16_384, 32_767
 # A leading =, or a leading +, - or @ before a function call or a link to another program.
 _FORMULA = r"^\s*(?:=|[-+@](?s:.*)(?:[A-Za-z_][\w.]*\s*\(|\|.*!))"
-# Spreadsheets keep 15 digits.
-_SHORT_NUMBER = re.compile(r"\s*-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?\s*")
 
 Added = Mapping[str, ArrayLike]
 
@@ -48,9 +43,9 @@ def check_table_output(path: PathLike, rows: int = 0, columns: int = 0) -> str:
     extension = next((ending for ending in FORMATS if name.endswith(ending)), None)
     if extension is None:
         raise InputError(f"cannot tell the format of {path}; end its name in {', '.join(FORMATS)}")
-    if extension == ".xlsx" and (rows > XLSX_ROWS or columns > XLSX_COLUMNS):
+    if extension == ".xlsx" and (rows > XLSX_ROWS or columns > MAX_COLUMNS):
         raise InputError(
-            f"cannot write {path}: a sheet holds {XLSX_ROWS:,} rows of {XLSX_COLUMNS:,} columns, "
+            f"cannot write {path}: a sheet holds {XLSX_ROWS:,} rows of {MAX_COLUMNS:,} columns, "
             "and the table is larger; write .csv or .parquet"
         )
     return extension
@@ -79,31 +74,29 @@ def write_table(path: PathLike, parts: Iterable[tuple[Block, Added]]) -> Written
             extra = [pa.array(np.asarray(added[name]), from_pandas=True) for name in names]
             yield block, pa.table([*block.cells.columns, *extra], header)
 
-    escaped = 0
+    escaped, tables = 0, (table for _, table in extended())
+    sep = "\t" if extension.startswith(".tsv") else ","
     if str(path) == "-":
         sys.stdout.flush()
-        escaped = write_text_rows(sys.stdout.buffer, header, extended(), ",")
+        escaped = _write_text(sys.stdout.buffer, header, tables, sep)
         sys.stdout.buffer.flush()
         return Written(rows, escaped, names)
     with atomic_write(path) as draft:
         if extension == ".xlsx":
-            _write_workbook(draft, header, extended())
+            write_workbook(draft, header, extended())
         elif extension == ".parquet":
             _write_parquet(draft, extended())
+        elif extension.endswith(".gz"):
+            with draft.open("wb") as file, gzip.GzipFile("", "wb", 4, file, mtime=0) as zipped:
+                escaped = _write_text(cast("IO[bytes]", zipped), header, tables, sep)
         else:
             with draft.open("wb") as file:
-                sep = "\t" if extension.startswith(".tsv") else ","
-                if extension.endswith(".gz"):
-                    with gzip.GzipFile("", "wb", 4, file, mtime=0) as zipped:
-                        escaped = write_text_rows(
-                            cast("IO[bytes]", zipped), header, extended(), sep
-                        )
-                else:
-                    escaped = write_text_rows(file, header, extended(), sep)
+                escaped = _write_text(file, header, tables, sep)
     return Written(rows, escaped, names)
 
 
 def free_names(existing: Sequence[str], added: Sequence[str]) -> dict[str, str]:
+    """Give each added column its own name or, if that is taken, one with a number."""
     taken = set(map(fold, existing))
     names = {}
     for name in added:
@@ -113,18 +106,28 @@ def free_names(existing: Sequence[str], added: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def write_text_rows(
-    file: IO[bytes], header: list[str], parts: Iterable[tuple[Block, pa.Table]], sep: str
-) -> int:
+def _write_text(file: IO[bytes], header: list[str], tables: Iterable[pa.Table], sep: str) -> int:
+    return write_header(file, header, sep) + sum(write_rows(file, table, sep) for table in tables)
+
+
+def write_header(file: IO[bytes], names: list[str], sep: str) -> int:
+    """Write the line of names, and return how many were escaped as formulas."""
+    fields, escaped = _fields(pa.chunked_array([names], pa.string()), sep)
+    file.write(f"{sep.join(fields.to_pylist())}\n".encode())
+    return escaped
+
+
+def write_rows(file: IO[bytes], table: pa.Table, sep: str) -> int:
+    """Write rows as delimited text, and return how many cells were escaped as formulas."""
     escaped = 0
-    titles = pa.table([[name] for name in header], header)
-    for table in chain([titles], (table for _, table in parts)):
-        for batch in table.to_batches(65_536):
-            fields = [_fields(column, sep) for column in batch.columns]
-            escaped += sum(formulas for _, formulas in fields)
-            *cells, last = (texts for texts, _ in fields)
-            last = pc.binary_join_element_wise(last, "", "\n")
-            file.write(_bytes(pc.binary_join_element_wise(*cells, last, sep)))
+    # About 8 MB at a time, but rows enough to be worth a call for each column.
+    step = max(2**20 // table.num_columns, 2000)
+    for start in range(0, len(table), step):
+        fields = [_fields(column, sep) for column in table.slice(start, step).columns]
+        escaped += sum(formulas for _, formulas in fields)
+        *cells, last = (texts for texts, _ in fields)
+        last = pc.binary_join_element_wise(last, "", "\n")
+        file.write(_bytes(pc.binary_join_element_wise(*cells, last, sep)))
     return escaped
 
 
@@ -137,9 +140,10 @@ def _bytes(texts: pa.StringArray) -> memoryview:
     return memoryview(data)[start:stop]
 
 
-def _fields(column: pa.Array, sep: str) -> tuple[pa.Array, int]:
+def _fields(column: pa.ChunkedArray, sep: str) -> tuple[pa.Array, int]:
     """Return a column's cells ready to be joined, and how many were escaped."""
-    texts = pc.fill_null(as_text(pa.chunked_array([column])).chunk(0), "")
+    texts = as_text(column).combine_chunks()
+    texts = texts.fill_null("") if texts.null_count else texts
     # Scanning the raw bytes spares most columns every pattern match.
     raw = bytes(_bytes(texts))
     escaped = 0
@@ -175,66 +179,3 @@ def _write_parquet(path: Path, parts: Iterator[tuple[Block, pa.Table]]) -> None:
                 raise InputError(
                     f"the input files store a column in different types ({error}); write .csv"
                 ) from error
-
-
-def _write_workbook(path: Path, header: list[str], parts: Iterable[tuple[Block, pa.Table]]) -> None:
-    import xlsxwriter
-    from xlsxwriter.exceptions import FileCreateError
-
-    with tempfile.TemporaryDirectory() as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
-        try:
-            with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
-                _fill_sheet(book, header, parts)
-        except FileCreateError as error:
-            raise OSError(str(error)) from error
-
-
-def _fill_sheet(book: Any, header: list[str], parts: Iterable[tuple[Block, pa.Table]]) -> None:
-    sheet = book.add_worksheet()
-    sheet.freeze_panes(1, 0)
-    bold = book.add_format({"bold": True})
-    dates = {
-        datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
-        datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-    }
-    for place, name in enumerate(header):
-        sheet.set_column(place, place, min(max(len(name) + 2, 12), 40))
-        sheet.write_string(0, place, name, bold)
-    row = 0
-    for block, table in parts:
-        columns = [_sheet_cells(block, name, table[name]) for name in header]
-        for cells in zip(*columns, strict=True):
-            row += 1
-            for place, cell in enumerate(cells):
-                if cell is None or cell == "" or cell != cell:
-                    continue
-                if isinstance(cell, bool):
-                    sheet.write_boolean(row, place, cell)
-                elif isinstance(cell, int | float) and abs(cell) < _exact_below(cell):
-                    sheet.write_number(row, place, cell)
-                elif type(cell) in dates and cell.year >= 1900:
-                    sheet.write_datetime(row, place, cell, dates[type(cell)])
-                elif len(text := str(cell)) <= XLSX_CELL:
-                    sheet.write_string(row, place, text)
-                else:
-                    raise InputError(
-                        f"row {row:,}, column {header[place]!r}: a sheet's cell holds at most "
-                        f"{XLSX_CELL:,} characters; write .csv or .parquet"
-                    )
-
-
-def _exact_below(number: float) -> float:
-    return 1e15 if isinstance(number, int) else np.inf
-
-
-def _sheet_cells(block: Block, name: str, column: pa.ChunkedArray) -> list[Any]:
-    """Return a column's cells, with bare numbers as numbers so that a spreadsheet can sum them."""
-    if pa.types.is_timestamp(column.type):
-        column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
-    cells = column.to_pylist()
-    if name not in block.numbers:
-        return cells
-    bare = [_SHORT_NUMBER.fullmatch((cell or "").replace(",", ".")) for cell in cells]
-    values = block.frame[name].tolist()
-    return [v if b and v == v else cell for cell, v, b in zip(cells, values, bare, strict=True)]
