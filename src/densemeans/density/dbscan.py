@@ -6,7 +6,6 @@ import numpy as np
 
 from densemeans.density.dbscan_cores import border_keys, take_census
 from densemeans.density.dbscan_links import link_cores
-from densemeans.density.dbscan_radius import knee_radius
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, frozen
@@ -26,29 +25,34 @@ class DensityClusters:
     eps: float
 
 
-def dbscan(rows: ArrayRows, eps: float | None, min_samples: int) -> DensityClusters:
-    """Cluster the rows. Without ``eps``, choose it. Rows of zero weight only receive a label."""
-    values, n_jobs = frozen(rows.values, np.float64), rows.n_jobs
-    frame = frame_around(values, values, n_jobs)
-    if eps is None:
-        announce("Choosing eps")
-        eps = knee_radius(rows, min_samples)
-    announce("Finding core rows", 0, 3)
-    tree, limit = build_tree(values, frame, n_jobs), _squared(eps, frame)
-    census = take_census(tree, rows.weights, limit, min_samples, n_jobs)
+class Scanner:
+    """Rows in a tree, to be clustered at any radius. Rows of zero weight only receive a label."""
 
-    announce("Linking core rows", 1, 3)
-    sets, n_sets = link_cores(tree, census.core, limit, n_jobs)
-    ranks = _rank_sets(values, tree.order, sets, n_sets)
+    def __init__(self, rows: ArrayRows, min_samples: int) -> None:
+        self.rows, self.min_samples = rows, min_samples
+        self.values = frozen(rows.values, np.float64)
+        self.frame = frame_around(self.values, self.values, rows.n_jobs)
+        self.tree = build_tree(self.values, self.frame, rows.n_jobs)
 
-    announce("Placing border rows", 2, 3)
-    keys = ranks[sets]
-    labels = border_keys(tree, census, keys, limit, n_jobs)
-    is_core, sizes = _settle(labels, tree.order, keys, rows.weights, n_sets)
-    # Rounding hides the order in which fractional weights were added.
-    sizes = round_bits(sizes, 32)
-    by_size = (-sizes).argsort(kind="stable")
-    return DensityClusters(_inverse(by_size, -1)[labels], is_core.nonzero()[0], sizes[by_size], eps)
+    def clusters(self, eps: float) -> DensityClusters:
+        tree, weights, n_jobs = self.tree, self.rows.weights, self.rows.n_jobs
+        announce("Finding core rows", 0, 3)
+        limit = _squared(eps, self.frame)
+        census = take_census(tree, weights, limit, self.min_samples, n_jobs)
+
+        announce("Linking core rows", 1, 3)
+        sets, n_sets = link_cores(tree, census.core, limit, n_jobs)
+        ranks = _rank_sets(self.values, tree.order, sets, n_sets)
+
+        announce("Placing border rows", 2, 3)
+        keys = ranks[sets]
+        labels = border_keys(tree, census, keys, limit, n_jobs)
+        is_core, sizes = _settle(labels, tree.order, keys, weights, n_sets)
+        # Rounding hides the order in which fractional weights were added.
+        sizes = round_bits(sizes, 32)
+        by_size = (-sizes).argsort(kind="stable")
+        labels = _inverse(by_size, -1)[labels]
+        return DensityClusters(labels, is_core.nonzero()[0], sizes[by_size], eps)
 
 
 def nearest_core_labels(rows: ArrayRows, cores: Array, labels: Array, eps: float) -> Array:

@@ -1,41 +1,29 @@
-"""Choosing DBSCAN's radius from the distances at which rows become core."""
+"""The distances at which rows become core, and the radius that their curve suggests."""
 
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.geometry.neighbors import nearest_neighbors
-from densemeans.geometry.samples import draw_sample
 
-# The curve is drawn through this many rows, which places its quantiles to about half a percent.
-_CURVE_ROWS = 10_000
 # The most neighbours held at once: 32 MB of indices and distances.
 _HELD_NEIGHBORS = 2**21
 # The curve ends at this quantile, or a single far row would move the knee to the very end.
 _CURVE_END = 0.995
-# Under this many distinct rows, each dense by itself, are kinds of row and not points on a scale.
-_FEW_POINTS = 12
 
 
-def knee_radius(rows: ArrayRows, min_samples: int) -> float:
+def knee_radius(reach: Array, n_columns: int) -> float:
     """A little more than the knee of the sorted core distances.
 
     The knee is the point farthest below the chord of their curve. At that radius chance gaps still
     break up a cluster of even density, so it is widened by one part in the number of columns, which
     makes the ball 2.25 to 2.72 times as large (1.5 times, for one column).
     """
-    distinct = draw_sample(rows, rows.n_rows)
-    few = len(distinct.values) < _FEW_POINTS and distinct.weights.min() >= max(min_samples, 2)
-    if few or len(distinct.values) == 1:
-        return 0.0
-    # Distinct rows are in the order of their hashes, so the first ones are a fair sample.
-    reach = _core_distances(distinct.rows(rows.n_jobs), distinct.values[:_CURVE_ROWS], min_samples)
     reach = np.sort(reach)[: int(_CURVE_END * len(reach)) + 1]
     sag = np.linspace(0, reach[-1] - reach[0], len(reach)) - (reach - reach[0])
-    n_varying = int((distinct.values != distinct.values[0]).any(axis=0).sum())
-    return float(reach[sag.argmax() if sag.max() > 0 else -1]) * (1 + 1 / max(n_varying, 2))
+    return float(reach[sag.argmax() if sag.max() > 0 else -1]) * (1 + 1 / max(n_columns, 2))
 
 
-def _core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array:
+def core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array:
     """The least radius that holds the weight ``min_samples`` and another distinct row.
 
     Where all rows together weigh less, it is the radius that holds them all.

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from densemeans.density.dbscan import dbscan, nearest_core_labels
+from densemeans.density.dbscan import Scanner, nearest_core_labels
+from densemeans.density.dbscan_search import search_radius
 from densemeans.engine.cluster import is_dask
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
@@ -22,8 +23,9 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     Parameters
     ----------
     eps : float or "auto", default="auto"
-        Rows at most this far apart are neighbours. "auto" takes a little more than the knee of the
-        sorted distances at which rows become core.
+        Rows at most this far apart are neighbours. "auto" starts from the knee of the sorted
+        distances at which rows become core, narrows it to part clusters that touch, and widens it
+        to take in sparse clusters and thin tails.
     min_samples : int, default=5
         A row is core if the rows within ``eps``, itself included, have at least this weight.
     n_jobs : int or None, default=None
@@ -83,7 +85,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self._check_parameters()
         rows = self._rows(X, sample_weight, reset=True)
         with inputs.naming_columns(X):
-            found = dbscan(rows, None if self.eps == "auto" else float(self.eps), self.min_samples)
+            scanner = Scanner(rows, self.min_samples)
+        found = search_radius(scanner) if self.eps == "auto" else scanner.clusters(float(self.eps))
         self.labels_, self.core_sample_indices_ = found.labels, found.cores
         self.components_ = rows.values.take(found.cores, axis=0)
         self.eps_, self.cluster_sizes_, self.n_clusters_ = found.eps, found.sizes, len(found.sizes)
