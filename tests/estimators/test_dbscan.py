@@ -28,9 +28,9 @@ B, Y = three_blobs()
 def problems(draw):
     """Rows on a grid, coarse enough at times for copies, and a radius that some pair lies on."""
     rng = np.random.default_rng(draw(st.integers(0, 10**6)))
-    n, width = rng.choice([1, 5, 33, 200, 900]), rng.choice([1, 2, 3, 8, 33])
+    n, width = rng.choice([1, 5, 33, 200, 900]), rng.choice([1, 2, 3, 8, 33, 170])
     X = blobs(n, width, rng.integers(1, 9), seed=rng.integers(99))[0]
-    grid = rng.choice([0.25, 1, 4, 2**20])
+    grid = rng.choice([0.25, 1, 4, 2**17])
     X = (X * grid).round() / grid
     reach = np.sort(squared_distances(X, X[:9]), axis=1)[:, min(rng.choice([1, 4, 30, 300]), n - 1)]
     eps = max(np.sqrt(rng.choice(reach)), 0.125)
@@ -63,7 +63,7 @@ def test_every_label_follows_the_rule_in_any_order_and_at_predict(problem):
     np.testing.assert_array_equal(model.predict(X), expected)
 
 
-@pytest.mark.parametrize(("width", "eps"), [(2, 0.06), (3, 0.25), (8, 1.5), (32, 5.3)])
+@pytest.mark.parametrize(("width", "eps"), [(2, 0.06), (3, 0.25), (8, 1.5), (32, 5.3), (64, 8.4)])
 def test_many_rows_on_many_threads_equal_scikit_learns(width, eps):
     X = blobs(12_000, width, 4)[0]
     ours, theirs = DBSCAN(eps, n_jobs=8).fit(X), cluster.DBSCAN(eps).fit(X)
@@ -174,6 +174,51 @@ def test_the_chosen_radius_finds_moons_in_spite_of_a_far_row():
     model = DBSCAN().fit(np.vstack([X, [1e6, 1e6]]))
     assert model.labels_[-1] == -1
     assert adjusted_rand_score(y, model.labels_[:-1]) > 0.9
+
+
+def planted(sizes, gap, width=2, seed=0):
+    """Unit Gaussian blobs in a row."""
+    y = np.arange(len(sizes)).repeat(sizes)
+    X = np.random.default_rng(seed).normal(size=(len(y), width))
+    X[:, 0] += gap * y
+    return X, y
+
+
+@pytest.mark.parametrize(
+    ("sizes", "width"),
+    [([2000, 20, 20], 2), ([2000, 20, 20], 70), ([30_000] * 3, 2), ([30_000, 30, 30], 2)],
+)
+def test_the_chosen_radius_finds_every_far_blob_and_no_specks(sizes, width):
+    X, y = planted(sizes, 40, width)
+    model = DBSCAN().fit(X)
+    assert model.n_clusters_ == 3
+    assert adjusted_rand_score(y, model.labels_) > 0.9
+    np.testing.assert_array_equal(DBSCAN(model.eps_).fit_predict(X), model.labels_)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_chosen_radius_parts_blobs_that_touch(seed):
+    X, y = planted([1500] * 4, 5, seed=seed)
+    assert adjusted_rand_score(y, DBSCAN().fit_predict(X)) > 0.75
+
+
+def test_the_chosen_radius_spans_the_chance_gaps_of_a_curve():
+    turns = np.random.default_rng(0).uniform(0, 2 * np.pi, 4000)
+    y = np.arange(4000) % 2
+    rings = np.c_[np.cos(turns), np.sin(turns)] * (1 + y[:, None])
+    assert same_partition(DBSCAN().fit_predict(rings), y)
+
+
+def test_the_chosen_radius_leaves_scattered_rows_as_noise():
+    scattered = np.random.default_rng(1).uniform(-15, 15, (300, 2))
+    labels = DBSCAN().fit_predict(np.r_[planted([3000], 0)[0], scattered])
+    assert (labels[:3000] == 0).mean() > 0.95 and (labels[3000:] < 0).mean() > 0.85
+
+
+def test_the_chosen_radius_keeps_more_blobs_apart_than_a_sample_shows():
+    y = np.arange(900).repeat(25)
+    X = np.random.default_rng(0).normal(size=(len(y), 2)) + 12 * np.c_[y // 30, y % 30]
+    assert DBSCAN().fit(X).n_clusters_ == 900
 
 
 @pytest.mark.parametrize(("n_rows", "label"), [(1, -1), (4, -1), (500, 0)])

@@ -13,10 +13,12 @@ from densemeans.geometry.neighbors import ABSENT, nearest_keys, worse
 from densemeans.geometry.tree import LEAF, Tree, over_leaves
 from densemeans.geometry.tree_distances import (
     all_within,
+    decides,
     lanes_of,
     load_tile,
     new_tile,
-    sift,
+    rows_within,
+    sift_pairs,
     to_box,
     to_rows,
 )
@@ -99,6 +101,7 @@ def _count(
     n_contacts: Array,
 ) -> None:
     nodes, tile = np.empty(tree.depth + 2, np.int64), new_tile(tree)
+    pairs, decided = np.empty((2, LEAF), np.int64), decides(tree)
     for leaf in leaves:
         load_tile(tree, leaf, tile)
         start, short = tree.starts[leaf], lanes_of(tree, leaf)
@@ -115,8 +118,8 @@ def _count(
                 nodes[top], nodes[top + 1] = child + 1 - later, child + later
                 top += 2
                 continue
-            if not inside and node != leaf:
-                needy = sift(tile, needy, splat(limit, LEAF), tree, node)
+            if not inside and (decided or node != leaf):
+                needy = sift_pairs(tile, needy, limit, tree, node, pairs)
             present = splat(0.0, LEAF) if inside else _leaf_weights(tree, node, weights)
             while needy:
                 lane = lowest_bit(needy)
@@ -124,6 +127,14 @@ def _count(
                 at = np.uint64(start + lane)
                 if inside:
                     sums[at] += masses[node]
+                elif decided:
+                    first, sure = tree.starts[node], pairs[0, lane]
+                    sums[at] += _weight_of(weights, first, sure)
+                    if sums[at] < enough:
+                        more = rows_within(tree, leaf, lane, node, pairs[1, lane] ^ sure, limit)
+                        if not sure | more:
+                            continue
+                        sums[at] += _weight_of(weights, first, more)
                 else:
                     close = to_rows(tree, leaf, lane, tree, node) <= limit
                     if not bits(close):
@@ -165,6 +176,15 @@ def _revisit(
                         least, best = distances[other], key
             if best != ABSENT:
                 found[tree.order[at]] = best
+
+
+@inner
+def _weight_of(weights: Array, start: int, lanes: int) -> float:
+    weight = 0.0
+    while lanes:
+        weight += weights[start + lowest_bit(lanes)]
+        lanes &= lanes - 1
+    return weight
 
 
 @inner

@@ -14,10 +14,17 @@ from numba.extending import intrinsic
 
 from densemeans.density.dbscan_cores import stack_relatives
 from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import address, bits, lowest_bit, splat
+from densemeans.engine.lanes import address, bits, lowest_bit
 from densemeans.engine.rows import Array
 from densemeans.geometry.tree import LEAF, Tree, over_leaves
-from densemeans.geometry.tree_distances import load_tile, new_tile, sift, to_box, to_rows
+from densemeans.geometry.tree_distances import (
+    load_tile,
+    new_tile,
+    rows_within,
+    sift_pairs,
+    to_box,
+    to_rows,
+)
 
 # A node's mark is the position of a core row that stands for all of its own, or one of these.
 _MIXED, _EMPTY = -1, -2
@@ -94,6 +101,7 @@ def _link_to_earlier(
     tree: Tree, leaves: Array, limit: float, parents: Array, masks: Array, marks: Array
 ) -> None:
     nodes, tile = np.empty(tree.depth + 2, np.int64), new_tile(tree)
+    pairs = np.empty((2, LEAF), np.int64)
     for leaf in leaves:
         load_tile(tree, leaf, tile)
         start = tree.starts[leaf]
@@ -115,18 +123,40 @@ def _link_to_earlier(
                 nodes[top], nodes[top + 1] = child, child + 1
                 top += 2
                 continue
-            needy = sift(tile, needy, splat(limit, LEAF), tree, node)
+            needy = sift_pairs(tile, needy, limit, tree, node, pairs)
             while needy:
                 lane = lowest_bit(needy)
                 needy &= needy - 1
-                close = masks[node] & bits(to_rows(tree, leaf, lane, tree, node) <= limit)
+                close, maybe = masks[node] & pairs[0, lane], masks[node] & pairs[1, lane]
+                if close and mark == _MIXED:
+                    _unite_each(parents, start + lane, tree.starts[node], close)
+                    maybe = _apart(parents, start + lane, tree.starts[node], maybe & ~close)
+                    close = 0
+                if maybe and not close:
+                    close = rows_within(tree, leaf, lane, node, maybe, limit)
                 if close and mark != _MIXED:
                     _unite(parents, start + lane, mark)
                     needy = _outside(tree, leaf, needy, mark, parents, masks, marks)
-                    continue
-                while close:
-                    _unite(parents, start + lane, tree.starts[node] + lowest_bit(close))
-                    close &= close - 1
+                else:
+                    _unite_each(parents, start + lane, tree.starts[node], close)
+
+
+@inner
+def _unite_each(parents: Array, member: int, start: int, lanes: int) -> None:
+    while lanes:
+        _unite(parents, member, start + lowest_bit(lanes))
+        lanes &= lanes - 1
+
+
+@inner
+def _apart(parents: Array, member: int, start: int, lanes: int) -> int:
+    """Those of the lanes from position ``start`` on that are not in the set of ``member``."""
+    root, rest = _root(parents, member), lanes
+    while rest:
+        lane = lowest_bit(rest)
+        rest &= rest - 1
+        lanes ^= np.int64(_root(parents, start + lane) == root) << lane
+    return lanes
 
 
 @inner
@@ -134,15 +164,10 @@ def _outside(
     tree: Tree, leaf: int, lanes: int, member: int, parents: Array, masks: Array, marks: Array
 ) -> int:
     """Those of a leaf's lanes that are not known to be in the set of ``member``."""
-    root, own = _root(parents, member), _mark(tree, leaf, parents, masks, marks)
+    own = _mark(tree, leaf, parents, masks, marks)
     if own != _MIXED:
-        return 0 if _root(parents, own) == root else lanes
-    rest = lanes
-    while rest:
-        lane = lowest_bit(rest)
-        rest &= rest - 1
-        lanes ^= np.int64(_root(parents, tree.starts[leaf] + lane) == root) << lane
-    return lanes
+        return 0 if _root(parents, own) == _root(parents, member) else lanes
+    return _apart(parents, member, tree.starts[leaf], lanes)
 
 
 @inner

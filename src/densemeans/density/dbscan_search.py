@@ -21,6 +21,8 @@ from densemeans.geometry.samples import Sample, draw_sample, hash_rows
 
 # The rows that are grouped, and those that valleys are counted in: DBIK-means' sizes.
 _GROUPED, _WITNESSED = 2000, 10_000
+# Core distances of wide rows are costly and vary little, so their curve has fewer.
+_CURVE_CELLS, _FEWEST_CURVE_ROWS = 2**15, 256
 # Wider rows are grouped on this many axes, and no row lies so far that its square leaves float32.
 _AXES, _FARTHEST = 16, 1e12
 # Radii tried below the knee, down to the one at which this share of the rows is core.
@@ -49,13 +51,14 @@ class _Trial:
 
 
 class _Judge:
-    """A sample's groups, and each of its rows' core distance."""
+    """A sample's groups, and its first rows' core distances."""
 
     def __init__(self, scanner: Scanner, distinct: Sample) -> None:
         self.scanner, n_jobs = scanner, scanner.rows.n_jobs
         # Distinct rows are in the order of their hashes, so the first ones are a fair sample.
         sample = distinct.values[:_GROUPED]
-        self.reach = core_distances(distinct.rows(n_jobs), sample, scanner.min_samples)
+        curve = sample[: _curve_rows(sample)]
+        self.reach = core_distances(distinct.rows(n_jobs), curve, scanner.min_samples)
         self.n_columns = int((distinct.values != sample[0]).any(axis=0).sum())
         self.groups = _valley_groups(distinct, float(np.median(self.reach)), n_jobs)
         self.sizes = np.bincount(self.groups)
@@ -99,13 +102,16 @@ def search_radius(scanner: Scanner) -> DensityClusters:
     if best.found.eps < knee.found.eps:
         return best.found
     best = _widened(judge, best)
-    return (_with_rare_clusters(judge, best) if len(distinct.values) > _GROUPED else best).found
+    return (
+        _with_rare_clusters(judge, best) if len(distinct.values) > len(judge.reach) else best
+    ).found
 
 
 def _with_sparse_groups(judge: _Judge, best: _Trial) -> _Trial:
     """Move up to the knees of the groups that are missed, while that fits better."""
     while True:
-        knees = [knee_radius(judge.reach[judge.groups == g], judge.n_columns) for g in best.missed]
+        curves = (judge.reach[judge.groups[: len(judge.reach)] == group] for group in best.missed)
+        knees = [knee_radius(curve, judge.n_columns) for curve in curves if len(curve)]
         if not (knees := [eps for eps in knees if eps > best.found.eps * (1 + _MARGIN)]):
             return best
         trial = judge.trial(float(np.median(knees)))
@@ -169,7 +175,8 @@ def _with_rare_clusters(judge: _Judge, best: _Trial) -> _Trial:
     noise = draw_sample(ArrayRows(rows.values[loose], rows.weights[loose]), rows.n_rows)
     if len(noise.values) < 2:
         return best
-    reach = core_distances(noise.rows(rows.n_jobs), noise.values[:_GROUPED], min_samples)
+    curve = noise.values[: _curve_rows(noise.values)]
+    reach = core_distances(noise.rows(rows.n_jobs), curve, min_samples)
     # Not the knee itself: stray rows among the noise would set it.
     eps = 2 * float(np.quantile(reach, 0.5))
     if eps <= best.found.eps:
@@ -189,13 +196,18 @@ def _trunks(wide: DensityClusters, narrow: DensityClusters) -> Array:
     return trunks
 
 
+def _curve_rows(values: Array) -> int:
+    return min(max(_CURVE_CELLS // values.shape[1], _FEWEST_CURVE_ROWS), _GROUPED)
+
+
 def _valley_groups(distinct: Sample, unit: float, n_jobs: int | None) -> Array:
     """The group of each of the first rows. ``unit`` is a usual distance between neighbours."""
     values = distinct.values[:_WITNESSED].astype(np.float64)
     if len(values) < 2 * FEWEST:
         return np.zeros(len(values), np.intp)
-    offsets = np.clip((values - np.median(values[:31], axis=0)) / unit, -_FARTHEST, _FARTHEST)
-    points = _projected(offsets).astype(np.float32)
+    values -= np.sort(values[:11], axis=0)[5]  # A median, which no far row can shift.
+    values /= unit
+    points = _projected(values.clip(-_FARTHEST, _FARTHEST, out=values)).astype(np.float32)
     points = points[:, (points != points[0]).any(axis=0)]
     copies = relative_copies(distinct.weights[:_WITNESSED])
     witnesses = points.repeat(copies - (np.arange(len(points)) < _GROUPED), axis=0)
@@ -210,9 +222,9 @@ def _projected(offsets: Array) -> Array:
     if offsets.shape[1] <= _AXES:
         return offsets
     sample = offsets[:_GROUPED]
-    lengths = np.linalg.norm(sample, axis=1, keepdims=True)
-    sample = sample / np.where(lengths > 0, lengths, 1)  # Or far rows would take every axis.
-    return offsets @ np.linalg.qr(sample.T @ (sample @ sample[:_AXES].T))[0]
+    # Each row counts as if of unit length, or far rows would take every axis.
+    squares = np.einsum("ij,ij->i", sample, sample)[:, None] + 1e-30
+    return offsets @ np.linalg.qr(sample.T @ (sample @ sample[:_AXES].T / squares))[0]
 
 
 def _places(scanner: Scanner, sample: Array) -> Array:

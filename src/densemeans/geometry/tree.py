@@ -18,14 +18,17 @@ from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import bounding_box
 
 LEAF = TILE
-# Measured: with fewer columns or rows, a screen saves less than it costs.
-_SCREENED_COLUMNS, _SCREENED_ROWS = 12, 512
+# Measured: with fewer columns or rows, a screen saves less than it costs. Three leaves of wide rows
+# are enough, if they have this many cells.
+_SCREENED_COLUMNS, _SCREENED_ROWS, _SCREENED_WIDE_CELLS = 12, 512, 2**15
 # A cut is chosen from about this many rows, which is cheap and seldom catches an outlier.
 _SAMPLED = 12
 # Nodes this small are cut so as to fill their leaves, if columns are many enough to repay it.
 _PACKED_ROWS, _PACKED_COLUMNS = 8 * LEAF, 6
-# Below this many cells, a job costs less than handing it to a thread.
+# Below this many cells, or rows to cut, a job costs less than handing it to a thread.
 _SHARED_CELLS = 2**12
+# The same for a whole search, in comparisons of two cells, and what it costs to fetch a cell.
+_SHARED_COST, _READING_COST = 2**26, 200
 # A task that has to compare all its pairs still ends within about a second, so Ctrl-C is seen.
 _TASK_CELLS = 2**34
 
@@ -66,7 +69,8 @@ def frame_around(rows: Array, others: Array, n_jobs: int | None) -> Frame:
     frame = Frame(
         np.where(box.low == box.high, box.low, 0), min(box.scale * 2.0**400, 2.0**1000), None
     )
-    if len(box.low) < _SCREENED_COLUMNS or min(map(len, tables)) < _SCREENED_ROWS:
+    enough = min(max(_SCREENED_WIDE_CELLS // len(box.low), 3 * LEAF), _SCREENED_ROWS)
+    if len(box.low) < _SCREENED_COLUMNS or min(map(len, tables)) < enough:
         return frame
     space = make_space(ArrayRows(rows, n_jobs=n_jobs), others, LEAF, box=box)
     return frame._replace(screen=space.screen)
@@ -75,11 +79,12 @@ def frame_around(rows: Array, others: Array, n_jobs: int | None) -> Frame:
 def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
     """Arrange at least one row in a tree."""
     rows, (n_rows, n_columns) = frozen(rows, np.float64), rows.shape
-    n_jobs = n_jobs if rows.size > 4 * _SHARED_CELLS else 1
     order, spare, middles = np.arange(n_rows), np.empty(n_rows, int), np.zeros(n_rows, int)
     # Each wave cuts its parts in parallel, down to a size that gives the next one more parts.
     parts = np.array([[0, n_rows, 0]])
-    for size in [LEAF] if n_jobs == 1 else [n_rows - 1, n_rows // 16, LEAF]:
+    for size in (
+        [LEAF] if n_jobs == 1 or n_rows < _SHARED_CELLS else [n_rows - 1, n_rows // 16, LEAF]
+    ):
 
         def divide(at: int, parts: Array = parts, size: int = max(size, LEAF)) -> Array:
             return _divide(rows, order, spare, middles, parts[at], size)
@@ -94,8 +99,8 @@ def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
     screen, words = Screen(frame.origin, 1.0, 1.0, False), np.empty((0, 0), np.int32)
     if frame.screen:
         # Tiles read up to a leaf beyond the last row.
-        padded = np.pad(order, (0, LEAF), "edge")
-        screen, words = frame.screen, encode_centers(rows.take(padded, axis=0), frame.screen)
+        padded = np.append(order, order[-1:].repeat(LEAF))
+        screen, words = frame.screen, encode_centers(rows, frame.screen).take(padded, axis=0)
     zoom = screen.zoom / frame.scale
     tree = Tree(
         order, cells, starts, stops, children, low, high, leaves, depth, words, screen, zoom
@@ -110,6 +115,9 @@ def over_leaves(
 ) -> None:
     """Run ``search(tree, leaves, *params)`` on threads. A row meets up to ``n_others`` rows."""
     n_leaves, cells = len(tree.leaves), LEAF * tree.low.shape[1]
+    if n_leaves * cells * (n_others + _READING_COST) < _SHARED_COST:
+        search(tree, tree.leaves, *params)
+        return
     fewest = _SHARED_CELLS // cells // (8 if n_others > 1000 else 1)
     step = max(min(max(n_leaves // 32, fewest), _TASK_CELLS // (cells * n_others)), 1)
     fold_tasks(
@@ -166,9 +174,12 @@ def _cut(rows: Array, order: Array, spare: Array, start: int, stop: int) -> int:
                 column, widest, value = j, high - low, _between(low, high)
         if widest:
             break
-    packed = stop - start <= _PACKED_ROWS and rows.shape[1] >= _PACKED_COLUMNS
+    wide = rows.shape[1] >= _PACKED_COLUMNS
+    packed = wide and stop - start <= _PACKED_ROWS
     while widest:
         middle = _partition(rows, order, spare, start, stop, column, value)
+        # Heavy tails would shed a few rows at each cut, into leaves that are nearly empty.
+        packed |= wide and min(middle - start, stop - middle) < LEAF
         if not packed or middle == half:
             return middle
         start, stop = (middle, stop) if middle < half else (start, middle)

@@ -16,12 +16,15 @@ from densemeans.engine.lanes import (
     fma,
     load,
     load_part,
+    lowest_bit,
     maximum,
     minimum,
     splat,
     sqrt,
+    store,
     total,
     transpose,
+    where,
 )
 from densemeans.engine.rows import Array
 from densemeans.geometry.screen import (
@@ -37,6 +40,10 @@ from densemeans.geometry.tree import LEAF, Tree
 _SIFTED_LANES = 5
 # With many columns, testing each query against a node this small costs more than it saves.
 _COARSE_ROWS = 4 * LEAF
+# Measured: from this many columns on, it pays to note which pairs the screen has decided.
+_DECIDED_COLUMNS = 48
+# Measured: up to this many pairs cost less one by one than a whole leaf does.
+_LONE_PAIRS = 2
 
 
 @inner
@@ -62,6 +69,23 @@ def to_rows(queries: Tree, leaf: int, lane: int, tree: Tree, node: int) -> Any:
         gaps = load(tree.cells, line + j * step, LEAF) - value
         sums = sums + gaps * gaps
     return sums
+
+
+@inner
+def rows_within(tree: Tree, leaf: int, lane: int, node: int, rows: int, limit: float) -> int:
+    """Those of the masked ``rows`` of the leaf ``node`` that are within the limit of one row."""
+    if not decides(tree) or count_lanes(rows) > _LONE_PAIRS:
+        return rows & bits(to_rows(tree, leaf, lane, tree, node) <= limit)
+    (query, query_step), (line, step), rest = _layout(tree, leaf), _layout(tree, node), rows
+    while rest:
+        row, square = lowest_bit(rest), 0.0
+        rest &= rest - 1
+        for j in range(tree.low.shape[1]):
+            value = tree.cells[np.uint64(query + lane + j * query_step)]
+            gap = tree.cells[np.uint64(line + row + j * step)] - value
+            square += gap * gap
+        rows ^= np.int64(square > limit) << row
+    return rows
 
 
 @inner
@@ -138,13 +162,46 @@ def sift(tile: Array, lanes: int, limits: Any, tree: Tree, node: int) -> int:
     """Those of a tile's lanes that may have a row of the leaf ``node`` within their limits."""
     if not len(tree.words) or count_lanes(lanes) < _SIFTED_LANES:
         return lanes
+    outer = _screen_leaf(tile, limits, tree, node)[1]
+    least = line_of(tile, 0)
+    for row in range(1, tree.stops[node] - tree.starts[node]):
+        least = minimum(least, line_of(tile, row))
+    return lanes & ~bits(sqrt(least) > outer)
+
+
+@inner
+def decides(tree: Tree) -> bool:
+    """Whether `sift_pairs` finds pairs that are surely in reach."""
+    return len(tree.words) > 0 and tree.low.shape[1] >= _DECIDED_COLUMNS
+
+
+@inner
+def sift_pairs(tile: Array, lanes: int, limit: float, tree: Tree, node: int, masks: Array) -> int:
+    """`sift`, and for each lane the rows surely within the limit, and those that may be.
+
+    These go to the two lines of ``masks``. Where they are equal, no exact distance is needed.
+    """
+    limits, sure = splat(limit, LEAF), splat(np.int64(0), LEAF)
+    if not decides(tree) or count_lanes(lanes) < 2:
+        maybe, lanes = sure + lanes_of(tree, node), sift(tile, lanes, limits, tree, node)
+    else:
+        (inner_reach, outer), maybe = _screen_leaf(tile, limits, tree, node), sure
+        for row in range(tree.stops[node] - tree.starts[node]):
+            distances = sqrt(line_of(tile, row))
+            sure = where(distances < inner_reach, sure + (1 << row), sure)
+            maybe = where(distances > outer, maybe, maybe + (1 << row))
+        lanes &= bits(maybe > 0)
+    store(masks, (0, 0), sure)
+    store(masks, (1, 0), maybe)
+    return lanes
+
+
+@inner
+def _screen_leaf(tile: Array, limits: Any, tree: Tree, node: int) -> tuple[Any, Any]:
+    """Put the screened squares in the tile. Give the distances between which doubt remains."""
     start, size, screen = tree.starts[node], tree.stops[node] - tree.starts[node], tree.screen
     n_words = word_count(tree.low.shape[1], screen)
     blur = tile_distances(tile[LEAF:], n_words, tree.words[start:], size, screen, tile)
-    least = line_of(tile, 0)
-    for row in range(1, size):
-        least = minimum(least, line_of(tile, row))
-    reach = convert(limits * tree.to_screen * tree.to_screen, np.float32)
-    return lanes & ~bits(
-        sqrt(least) > fma(sqrt(reach), 1 + 2 * relative_error(n_words, screen), blur)
-    )
+    reach = sqrt(convert(limits * tree.to_screen * tree.to_screen, np.float32))
+    error = 2 * relative_error(n_words, screen)
+    return reach * (1 - error) - blur, fma(reach, 1 + error, blur)
