@@ -11,12 +11,16 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _INDEX = ir.IntType(32)
+_FEATURES = config.CPU_FEATURES
+# Whether the registers hold 2,048 bytes. With AVX2, and on ARM, they hold 512, and a kernel that
+# keeps more sums than fit runs at half its speed.
+ROOMY = "+avx512bw" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
 
 
 class Lanes(types.Type):
@@ -49,6 +53,13 @@ def address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
         index = zip(values[1:2], kinds[1:2], strict=True)
     offsets = [context.cast(builder, value, kind, types.intp) for value, kind in index]
     return cgutils.get_item_pointer(context, builder, kinds[0], array, offsets)
+
+
+def _lines(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> list[Any]:
+    """Emit the addresses of an element of a matrix, and of those below it."""
+    start = address(context, builder, kinds, values)
+    width = builder.extract_value(context.make_array(kinds[0])(context, builder, values[0]).shape, 1)
+    return [builder.gep(start, [builder.mul(width, width.type(line))]) for line in range(count)]
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
@@ -161,6 +172,32 @@ def load_part(typing: Any, array: Any, index: Any, count: Any, present: Any, fil
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
     return lanes(array, index, count, present, fill), emit
+
+
+@_operation
+def repeat(typing: Any, lanes: Any, times: Any) -> Any:
+    """Copies of the lanes, one after another."""
+    order = list(range(lanes.count)) * times.literal_value
+    result = Lanes(lanes.dtype, len(order))
+    return result(lanes, times), lambda c, b, s, v: shuffle(b, v[0], v[0], order)
+
+
+@_operation
+def splat_column(typing: Any, array: Any, index: Any, n_lines: Any, count: Any) -> Any:
+    """``count`` copies of the element at ``index``, then of each below it, for ``n_lines``."""
+    height, each = n_lines.literal_value, count.literal_value
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        parts = [
+            _spread(context, builder, builder.load(line), array.dtype, Lanes(array.dtype, each))
+            for line in _lines(context, builder, signature.args, values, height)
+        ]
+        while len(parts) > 1:  # So the number of lines is a power of two.
+            both = range(2 * parts[0].type.count)
+            parts = [shuffle(builder, *parts[at : at + 2], both) for at in range(0, len(parts), 2)]
+        return parts[0]
+
+    return Lanes(array.dtype, height * each)(array, index, n_lines, count), emit
 
 
 @_operation
@@ -327,11 +364,8 @@ def transpose(typing: Any, source: Any, corner: Any, target: Any, to: Any, count
         vector = context.get_value_type(Lanes(source.dtype, side))
 
         def lines(at: int) -> list[Any]:
-            start = address(context, builder, signature.args[at:], values[at:])
-            array = context.make_array(signature.args[at])(context, builder, values[at])
-            width = builder.extract_value(array.shape, 1)
-            steps = [builder.mul(width, width.type(line)) for line in range(side)]
-            return [builder.bitcast(builder.gep(start, [s]), vector.as_pointer()) for s in steps]
+            starts = _lines(context, builder, signature.args[at:], values[at:], side)
+            return [builder.bitcast(start, vector.as_pointer()) for start in starts]
 
         square = [builder.load(line, align=1, typ=vector) for line in lines(0)]
         half = side // 2

@@ -13,13 +13,16 @@ import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import (
+    ROOMY,
     convert,
     fma,
     load,
     load_part,
     pair_products,
     reinterpret,
+    repeat,
     splat,
+    splat_column,
     sqrt,
     store,
     transpose,
@@ -27,6 +30,9 @@ from densemeans.engine.lanes import (
 from densemeans.engine.rows import Array
 
 TILE = 32
+# Measured: the centres that go at a time, enough to keep the multipliers busy.
+GROUP, _FLOAT_GROUP = (8, 4) if ROOMY else (2, 2)
+_GROUP_LANES, _FLOAT_LANES = GROUP * TILE, _FLOAT_GROUP * TILE
 # Two rounded points within this radius have a squared distance that fits in int32.
 _INTEGER_RADIUS = 23_000
 # Measured: with fewer columns or centres, int16 saves less than its extra near-ties cost.
@@ -142,26 +148,21 @@ def tile_distances(
     """Write each centre's squared distances to a line of ``out``, as the bits of float32.
 
     Returns each lane's blur: its distances are right to ``blur + relative_error * distance``.
-    Four centres go at a time, which keeps the processor's multipliers busy.
+    Both ``centers`` and ``out`` need lines up to a multiple of ``GROUP``.
     """
     if screen.integer:
         lengths = splat(np.int32(0), TILE)
         for at in range(n_words):
             pairs = load(tile, (at, 0), TILE)
             lengths = lengths + pair_products(pairs, pairs)
-        for c in range(0, n_centers, 4):
-            i0 = i1 = i2 = i3 = splat(np.int32(0), TILE)
+        for c in range(0, n_centers, GROUP):
+            products = splat(np.int32(0), _GROUP_LANES)
             for at in range(np.uint64(n_words)):
-                pairs = load(tile, (at, 0), TILE)
-                i0 = i0 + pair_products(pairs, centers[np.uint64(c), at])
-                i1 = i1 + pair_products(pairs, centers[np.uint64(c + 1), at])
-                i2 = i2 + pair_products(pairs, centers[np.uint64(c + 2), at])
-                i3 = i3 + pair_products(pairs, centers[np.uint64(c + 3), at])
+                pairs = repeat(load(tile, (at, 0), TILE), GROUP)
+                products = products + pair_products(pairs, splat_column(centers, (c, at), GROUP, TILE))
             # In integers, |x|² + |c|² - 2x·c is exact: nothing cancels.
-            _put(out, c, convert(lengths + centers[c, n_words] - i0 - i0, np.float32))
-            _put(out, c + 1, convert(lengths + centers[c + 1, n_words] - i1 - i1, np.float32))
-            _put(out, c + 2, convert(lengths + centers[c + 2, n_words] - i2 - i2, np.float32))
-            _put(out, c + 3, convert(lengths + centers[c + 3, n_words] - i3 - i3, np.float32))
+            both = repeat(lengths, GROUP) + splat_column(centers, (c, n_words), GROUP, TILE)
+            _put(out, c, convert(both - products - products, np.float32))
         # Row and centre each move by up to half a unit in every column.
         return splat(np.float32(1.001 * math.sqrt(2 * n_words)), TILE)
     # With a constant count, the loop over columns disappears: it would cost more than its body.
@@ -179,18 +180,13 @@ def _float_distances(
     squares = splat(np.float32(0), TILE)
     for at in range(n_words):
         squares = fma(line_of(tile, at), line_of(tile, at), squares)
-    for c in range(0, n_centers, 4):
-        f0 = f1 = f2 = f3 = splat(np.float32(0), TILE)
+    for c in range(0, n_centers, _FLOAT_GROUP):
+        sums = splat(np.float32(0), _FLOAT_LANES)
         for at in range(np.uint64(n_words)):
-            values = line_of(tile, at)
-            f0 = _add_square(f0, values, centers[np.uint64(c), at])
-            f1 = _add_square(f1, values, centers[np.uint64(c + 1), at])
-            f2 = _add_square(f2, values, centers[np.uint64(c + 2), at])
-            f3 = _add_square(f3, values, centers[np.uint64(c + 3), at])
-        _put(out, c, f0)
-        _put(out, c + 1, f1)
-        _put(out, c + 2, f2)
-        _put(out, c + 3, f3)
+            words = splat_column(centers, (c, at), _FLOAT_GROUP, TILE)
+            steps = repeat(line_of(tile, at), _FLOAT_GROUP) - reinterpret(words, np.float32)
+            sums = fma(steps, steps, sums)
+        _put(out, c, sums)
     # Rounding is relative to the row's length; the constant covers squares that underflow.
     return fma(sqrt(squares), 2.0**-22, 1e-18 * math.sqrt(n_words))
 
@@ -210,9 +206,3 @@ def line_of(words: Array, line: int) -> Array:
 @inner
 def _put(words: Array, line: int, values: Array) -> None:
     store(words, (line, 0), reinterpret(values, np.int32))
-
-
-@inner
-def _add_square(sums: Array, values: Array, word: int) -> Array:
-    steps = values - reinterpret(splat(word, TILE), np.float32)
-    return fma(steps, steps, sums)

@@ -11,6 +11,7 @@ from densemeans.engine.rows import Array
 from densemeans.engine.sparse import SparseValues, by_storage, cell, cell_span
 from densemeans.geometry.samples import Sample
 from densemeans.geometry.screen import (
+    GROUP,
     TILE,
     Screen,
     aligned_words,
@@ -100,7 +101,7 @@ def _pick(
     stop: int,
 ) -> None:
     n_tiles, n_candidates = len(shares) // TILE, draws.shape[1]
-    span, room = (n_candidates + 3) & -4, tile_room(rows, n_candidates, screen)
+    span, room = (n_candidates + GROUP - 1) & -GROUP, tile_room(rows, n_candidates, screen)
     distances = aligned_words(n_tiles * span + 16, TILE)
     candidates, places = np.empty((n_candidates, rows.shape[1])), np.empty(n_candidates, np.int64)
     running, left = np.empty(n_tiles), np.empty((n_candidates, TILE), np.float32)
