@@ -17,10 +17,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _INDEX = ir.IntType(32)
+# Measured: a processor may not fetch ahead of partial loads by itself, and then streams memory at a
+# fifth of its speed. So each one asks for the bytes this far on.
+_AHEAD, _CACHE_LINE = 2048, 64
 _FEATURES = config.CPU_FEATURES
 # Whether the registers hold 2,048 bytes. With AVX2, and on ARM, they hold 512, and a kernel that
 # keeps more sums than fit runs at half its speed.
-ROOMY = "+avx512bw" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
+ROOMY = "+avx512bw" in (
+    binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
+)
 
 
 class Lanes(types.Type):
@@ -58,7 +63,9 @@ def address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
 def _lines(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> list[Any]:
     """Emit the addresses of an element of a matrix, and of those below it."""
     start = address(context, builder, kinds, values)
-    width = builder.extract_value(context.make_array(kinds[0])(context, builder, values[0]).shape, 1)
+    width = builder.extract_value(
+        context.make_array(kinds[0])(context, builder, values[0]).shape, 1
+    )
     return [builder.gep(start, [builder.mul(width, width.type(line))]) for line in range(count)]
 
 
@@ -87,6 +94,13 @@ def _call(builder: Any, name: str, *values: Any) -> Any:
     signature = ir.FunctionType(kind, [kind] * len(values))
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
     return builder.call(function, values)
+
+
+def _prefetch(builder: Any, pointer: Any, n_bytes: int, locality: int) -> None:
+    place = builder.gep(builder.bitcast(pointer, cgutils.voidptr_t), [_INDEX(n_bytes)])
+    kind = ir.FunctionType(ir.VoidType(), [place.type, _INDEX, _INDEX, _INDEX])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [place, _INDEX(0), _INDEX(locality), _INDEX(1)])
 
 
 def _compare(builder: Any, symbol: str, first: Any, second: Any) -> Any:
@@ -164,6 +178,8 @@ def load_part(typing: Any, array: Any, index: Any, count: Any, present: Any, fil
         start = builder.bitcast(
             address(context, builder, signature.args, values), vector.as_pointer()
         )
+        for line in range(0, lanes.count * array.dtype.bitwidth // 8, _CACHE_LINE):
+            _prefetch(builder, start, _AHEAD + line, locality=3)
         limit = _spread(context, builder, values[3], present, Lanes(types.int32, lanes.count))
         wanted = builder.icmp_signed("<", limit.type(list(range(lanes.count))), limit)
         arguments = start, _INDEX(1), wanted, _spread(context, builder, values[4], fill, lanes)
@@ -221,12 +237,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Ask for an element's cache line, without waiting for it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        place = builder.bitcast(
-            address(context, builder, signature.args, values), cgutils.voidptr_t
-        )
-        kind = ir.FunctionType(ir.VoidType(), [place.type, _INDEX, _INDEX, _INDEX])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [place, _INDEX(0), _INDEX(2), _INDEX(1)])
+        _prefetch(builder, address(context, builder, signature.args, values), 0, locality=2)
 
     return types.void(array, index), emit
 
