@@ -159,7 +159,9 @@ def tile_distances(
             products = splat(np.int32(0), _GROUP_LANES)
             for at in range(np.uint64(n_words)):
                 pairs = repeat(load(tile, (at, 0), TILE), GROUP)
-                products = products + pair_products(pairs, splat_column(centers, (c, at), GROUP, TILE))
+                products = products + pair_products(
+                    pairs, splat_column(centers, (c, at), GROUP, TILE)
+                )
             # In integers, |x|² + |c|² - 2x·c is exact: nothing cancels.
             both = repeat(lengths, GROUP) + splat_column(centers, (c, n_words), GROUP, TILE)
             _put(out, c, convert(both - products - products, np.float32))

@@ -108,9 +108,10 @@ def rough_centers(space: Space, start: Array, stop: Stop) -> tuple[Array, int, i
 
 def size_order(sizes: Array, centers: Array) -> Array:
     """The clusters by falling size, ties by their centres' coordinates."""
-    order = (-sizes).argsort()
-    if (sizes[order[1:]] == sizes[order[:-1]]).any():
-        return np.lexsort([*centers.T[::-1], -sizes])
+    order = np.lexsort([centers[:, 0], -sizes])
+    later, earlier = order[1:], order[:-1]
+    if ((sizes[later] == sizes[earlier]) & (centers[later, 0] == centers[earlier, 0])).any():
+        return np.lexsort([*centers.T[::-1], -sizes])  # Dear, where there are many columns.
     return order
 
 
