@@ -1,10 +1,11 @@
 """How much memory this process may still take."""
 
 import math
-import os
 import re
-from contextlib import suppress
+import sys
 from pathlib import Path
+
+import psutil
 
 from densemeans.errors import InputError
 
@@ -29,16 +30,14 @@ def parse_size(text: str) -> int:
 
 def spare_memory(limit: int | None = None) -> float:
     """The bytes left for data under ``limit``, the container's limit and the machine's."""
-    used = _counters(Path("/proc/self/status"))
-    resident = used.get("VmRSS", 0)
-    bounds = [(limit or math.inf, resident), (container_limit(), resident), (_available(), 0)]
-    with suppress(ImportError):  # Windows has no such limits.
-        import resource
-
-        for kind, counter in (resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData"):
-            if (most := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+    process = psutil.Process()
+    used, free = process.memory_info(), psutil.virtual_memory().available
+    bounds = [(limit or math.inf, used.rss), (container_limit(), used.rss), (free, 0)]
+    if sys.platform == "linux":  # Where `ulimit` is enforced.
+        for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+            if (most := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
                 # Each thread reserves addresses for a stack and a heap that it hardly uses.
-                bounds.append((most, used.get(counter, 0) + _RESERVE))
+                bounds.append((most, taken + _RESERVE))
     return min(max(most - taken - _RESERVE, most * _LEAST_SHARE) for most, taken in bounds)
 
 
@@ -57,18 +56,6 @@ def container_limit(
             texts = (_text(root / controllers / folder / name).strip() for name in names)
             limits += [int(text) for text in texts if text.isdigit()]
     return min(limits)
-
-
-def _available() -> float:
-    if free := _counters(Path("/proc/meminfo")).get("MemAvailable"):
-        return free
-    with suppress(AttributeError, ValueError, OSError):
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
-    return math.inf
-
-
-def _counters(path: Path) -> dict[str, int]:
-    return {name: int(size) * 1024 for name, size in re.findall(r"(\w+):\s+(\d+) kB", _text(path))}
 
 
 def _text(path: Path) -> str:
