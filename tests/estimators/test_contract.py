@@ -75,3 +75,11 @@ def test_k_runs_from_one_to_the_number_of_rows(method):
     assert [make(method, k).fit(X[:12]).n_clusters_ for k in (1, 12)] == [1, 12]
     with pytest.raises(InputError, match=r"13 clusters .* 12 rows"):
         make(method, 13).fit(X[:12])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_rows_of_the_wrong_shape_are_an_input_error(method):
+    with pytest.raises(InputError, match="3 features"):
+        make(method).fit(X).predict(np.ones((4, 3)))
+    with pytest.raises(InputError, match=r"(?i)reshape"):
+        make(method).fit(X[:, 0])

@@ -12,6 +12,7 @@ from densemeans.density.mixed import MISSING_CATEGORY, category_code
 from densemeans.engine.cluster import is_dask, join_chunks, row_chunks
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
+from densemeans.estimators.inputs import as_input_errors
 from densemeans.tables.roles import match_names
 from densemeans.tables.summaries import as_numbers, as_spellings
 from densemeans.tables.words import MAX_CATEGORIES, fold
@@ -100,7 +101,8 @@ def as_table(X: Any) -> Any:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     # NumPy would turn a list of mixed rows into text.
-    X = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+    with as_input_errors():
+        X = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
     plain = X.dtype.kind not in "biuf" or X.dtype in (np.float32, np.float64)
     return X if plain else X.astype(np.float64)
 

@@ -32,12 +32,8 @@ def as_rows(
         return X.fresh()
     if sparse and hasattr(X, "tocsr"):
         options = {"accept_sparse": "csr", "dtype": list(_FLOATS), "ensure_all_finite": False}
-        X = (
-            check_array(X, **options)
-            if estimator is None
-            else validate_data(estimator, X, reset=reset, **options)
-        )
-        values: Any = SparseValues.of(X)
+        values: Any = SparseValues.of(check_array(X, **options))
+        _match_columns(estimator, X, reset)
     else:
         values = as_matrix(estimator, X, reset=reset)
     return ArrayRows(
@@ -49,9 +45,7 @@ def _dask_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows:
     if X.ndim != 2:
         raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
     framed = hasattr(X, "columns")
-    if estimator is not None:
-        stand_in = X._meta if framed else np.zeros((1, X.shape[1]))
-        validate_data(estimator, stand_in, reset=reset, skip_check_array=True)
+    _match_columns(estimator, X._meta if framed else np.zeros((1, X.shape[1])), reset)
     single = all(dtype == np.float32 for dtype in (X.dtypes if framed else [X.dtype]))
     rows = DaskRows(X, sample_weight, _FLOATS[single], _converted_chunk)
     if sample_weight is not None and not rows.fold(_has_weight, combine=max):
@@ -76,15 +70,27 @@ def as_matrix(estimator: Any, X: Any, *, reset: bool) -> Array:
         # scikit-learn's checks take longer than labelling a few rows, and have nothing to say here.
         known["n_features_in_"] = X.shape[1]
         return X
-    if estimator is not None and not reset and hasattr(X, "columns"):
-        validate_data(estimator, X, reset=False, skip_check_array=True)  # Names come first.
+    if not reset and hasattr(X, "columns"):
+        _match_columns(estimator, X, reset)  # A wrong name says more than the text under it.
         return _converted(X)
     values = _converted(X)
-    if estimator is not None:
-        validate_data(
-            estimator, X if hasattr(X, "columns") else values, reset=reset, skip_check_array=True
-        )
+    _match_columns(estimator, X if hasattr(X, "columns") else values, reset)
     return values
+
+
+def _match_columns(estimator: Any, X: Any, reset: bool) -> None:
+    if estimator is not None:
+        with as_input_errors():
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Raise what scikit-learn's checks find as ``InputError``."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def _converted(X: Any, start: int = 0) -> Array:
@@ -100,7 +106,8 @@ def _converted(X: Any, start: int = 0) -> Array:
     if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):
         raise InputError("X has no rows (0 samples); give at least one")
     try:
-        return check_array(X, dtype=list(_FLOATS), order="C", ensure_all_finite=False)
+        with as_input_errors():
+            return check_array(X, dtype=list(_FLOATS), order="C", ensure_all_finite=False)
     except (ValueError, TypeError) as error:
         raise _not_a_number(X, start) or error from None
 
