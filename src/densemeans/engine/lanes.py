@@ -20,7 +20,7 @@ _INDEX = ir.IntType(32)
 # Measured: a processor may not fetch ahead of partial loads by itself, and then streams memory at a
 # fifth of its speed. So each one asks for the bytes this far on.
 _AHEAD, _CACHE_LINE = 2048, 64
-_FEATURES = config.CPU_FEATURES
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
 # Whether the registers hold 2,048 bytes. With AVX2, and on ARM, they hold 512, and a kernel that
 # keeps more sums than fit runs at half its speed.
 ROOMY = "+avx512bw" in (
@@ -191,6 +191,14 @@ def load_part(typing: Any, array: Any, index: Any, count: Any, present: Any, fil
 
 
 @_operation
+def every(typing: Any, lanes: Any, first: Any, step: Any) -> Any:
+    """``lanes[first::step]``, for constants with ``first < step``."""
+    order = range(first.literal_value, lanes.count, step.literal_value)
+    result = Lanes(lanes.dtype, len(order))
+    return result(lanes, first, step), lambda c, b, s, v: shuffle(b, v[0], v[0], order)
+
+
+@_operation
 def repeat(typing: Any, lanes: Any, times: Any) -> Any:
     """Copies of the lanes, one after another."""
     order = list(range(lanes.count)) * times.literal_value
@@ -210,7 +218,9 @@ def splat_column(typing: Any, array: Any, index: Any, n_lines: Any, count: Any) 
         ]
         while len(parts) > 1:  # So the number of lines is a power of two.
             both = range(2 * parts[0].type.count)
-            parts = [shuffle(builder, *parts[at : at + 2], both) for at in range(0, len(parts), 2)]
+            parts = [
+                shuffle(builder, a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)
+            ]
         return parts[0]
 
     return Lanes(array.dtype, height * each)(array, index, n_lines, count), emit
@@ -325,12 +335,21 @@ def sqrt(typing: Any, lanes: Any) -> Any:
 @_operation
 def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes, added as a tree of neighbouring pairs."""
+    return _reduction(lanes, _arithmetic("add"))
 
+
+@_operation
+def least(typing: Any, lanes: Any) -> Any:
+    """The least of the lanes, none of which is NaN."""
+    return _reduction(lanes, lambda b, x, y: b.select(_compare(b, "<", x, y), x, y))
+
+
+def _reduction(lanes: Any, join: Callable[..., Any]) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rest = values[0]
         while (count := rest.type.count) > 1:
             halves = [shuffle(builder, rest, rest, range(first, count, 2)) for first in (0, 1)]
-            rest = _arithmetic("add")(builder, *halves)
+            rest = join(builder, *halves)
         return builder.extract_element(rest, _INDEX(0))
 
     return lanes.dtype(lanes), emit

@@ -14,6 +14,7 @@ from densemeans.errors import NotFiniteError
 
 Array = NDArray[Any]
 State = dict[str, Array]
+Shape = tuple[int, ...]
 
 # Measured: below the first size a block costs less than handing it to a thread; above the second
 # too few blocks are left to share out. A row costs about as much as eight of its cells.
@@ -76,6 +77,19 @@ class Rows(ABC):
     def mapped(self, change: Callable[[Array], Array]) -> "Rows":
         """Rows whose values are ``change(values)``, which treats each row alone and keeps shape."""
 
+    def fill(self, write: Callable[..., None], shape: Shape, dtype: Any, *params: Any) -> Any:
+        """An array with an entry of ``shape`` per row, from ``write(block, out, *params)``."""
+        rows = self.fresh()
+        rows.fold(_fill_step, write, shape, dtype, params)
+        return rows.collect("out")
+
+
+def _fill_step(
+    block: Block, state: State, write: Callable[..., None], shape: Shape, dtype: Any, params: Any
+) -> None:
+    state["out"] = np.empty((len(block.weights), *shape), dtype)
+    write(block, state["out"], *params)
+
 
 class ArrayRows(Rows):
     """Rows in memory, or mapped into it, worked on by threads."""
@@ -120,8 +134,17 @@ class ArrayRows(Rows):
         )
 
     def collect(self, name: str) -> Array:
-        parts = [state[name] for state in self._states]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        first = self._states[0][name]
+        if len(self._states) == 1:
+            return first
+        whole = np.empty((self.n_rows, *first.shape[1:]), first.dtype)
+        self.fold(_collect_step, name, whole)
+        return whole
+
+    def fill(self, write: Callable[..., None], shape: Shape, dtype: Any, *params: Any) -> Array:
+        whole = np.empty((self.n_rows, *shape), dtype)
+        self.fold(lambda block, _: write(block, _share(whole, block), *params))
+        return whole
 
     def fresh(self) -> Self:
         twin = object.__new__(type(self))
@@ -131,13 +154,9 @@ class ArrayRows(Rows):
     def mapped(self, change: Callable[[Array], Array]) -> Rows:
         if self.sparse:
             return ArrayRows(change(self.values), self._weights, self.n_jobs)
-        values, blocks = np.empty_like(self.values), self._blocks
-
-        def fill(at: int) -> None:
-            block = blocks[at]
-            values[block.start : block.start + len(block.values)] = change(block.values)
-
-        fold_tasks(fill, len(blocks), self.n_jobs)
+        values = self.fill(
+            lambda block, out: np.copyto(out, change(block.values)), (self.n_columns,), self.dtype
+        )
         return ArrayRows(values, self._weights, self.n_jobs)
 
     def whole(self) -> Self:
@@ -145,6 +164,16 @@ class ArrayRows(Rows):
         twin = self.fresh()
         twin._blocks, twin._states = [Block(self.values, self.weights, 0)], [{}]
         return twin
+
+
+def _share(whole: Array, block: Block) -> Array:
+    return whole[block.start : block.start + len(block.weights)]
+
+
+def _collect_step(block: Block, state: State, name: str, whole: Array) -> None:
+    share = _share(whole, block)
+    share[...] = state[name]
+    state[name] = share  # So that the rows' entries are never held twice.
 
 
 def block_bounds(n_rows: int, n_columns: int) -> list[tuple[int, int]]:

@@ -70,15 +70,6 @@ class SparseValues:
         return SparseValues.of(self.matrix[rows])
 
 
-def stack(parts: Any) -> Any:
-    """Arrays, or sparse rows, one below the other."""
-    if not isinstance(parts[0], SparseValues):
-        return np.concatenate(parts)
-    from scipy.sparse import vstack
-
-    return SparseValues.of(vstack([part.matrix for part in parts], format="csr"))
-
-
 class _SparseType(types.Type):
     def __init__(self, data: Any, indices: Any, indptr: Any) -> None:
         shape = types.UniTuple(types.int64, 2)
@@ -137,7 +128,6 @@ def by_storage(dense: Any, sparse: Any) -> Callable[..., Any]:
     template = type("Either", (AbstractTemplate,), {"key": staticmethod(either), "generic": infer})
     infer_global(either, types.Function(template))
     lower_builtin(either, types.VarArg(types.Any))(lower)
-    either.__module__ = sparse.__module__  # So that a change there renews the callers' caches.
     return either
 
 

@@ -17,7 +17,8 @@ from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
 from densemeans.estimators.lazy import lazy_on_dask
-from densemeans.geometry.distances import cluster_errors, distances_to, unit_length
+from densemeans.geometry.distance_table import distances_to
+from densemeans.geometry.distances import cluster_errors, unit_length
 from densemeans.geometry.nearest import label_rows, scale_among
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.starts import run_kmeans

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
-from densemeans.geometry.distances import distances_to
+from densemeans.geometry.distance_table import distances_to
 
 _CELLS_AT_ONCE = 2**15  # Keeps the temporary arrays in cache.
 # The Xie-Beni index at which two centres are a hundredth of a cluster's radius apart.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import convert, fma, load, load_part, splat, sqrt, store, total
-from densemeans.engine.rows import Array, Block, Rows, State, frozen, require_finite
+from densemeans.engine.lanes import convert, fma, load, load_part, splat, total
+from densemeans.engine.rows import Array, Block, Rows, State, frozen
 from densemeans.engine.sparse import SparseValues, by_storage, cell, cell_span
 
 # Differences are scaled to about 2**50: squares of the largest still fit in float32, and so do
@@ -137,42 +137,3 @@ def cluster_errors(rows: Rows, centers: Array, scale: float) -> Array:
 
 def _errors_step(block: Block, state: State, centers: Array, scale: float) -> Array:
     return row_costs(block, state["labels"], centers, scale)[0]
-
-
-def distances_to(rows: Rows, centers: Array, scale: float) -> Array:
-    """The distance from every row to every centre, in the rows' type."""
-    rows = rows.fresh()
-    rows.fold(_distances_step, frozen(centers, np.float64), scale)
-    return rows.collect("distances")
-
-
-def _distances_step(block: Block, state: State, centers: Array, scale: float) -> None:
-    state["distances"] = np.empty((len(block.values), len(centers)), block.values.dtype)
-    if centers.shape[1] < 8 <= len(centers) and not isinstance(block.values, SparseValues):
-        _fill_narrow(block.values, frozen(centers.T), scale, state["distances"])
-    else:
-        _fill_distances(block.values, centers, scale, state["distances"])
-    if not np.isfinite(state["distances"][:, 0]).all():
-        require_finite(block)
-
-
-@kernel
-def _fill_narrow(rows: Array, columns: Array, scale: float, out: Array) -> None:
-    """The same bits for under eight columns, where a lane can follow each of eight centres."""
-    n_centers, unscale = columns.shape[1], 1 / scale
-    for i in range(len(rows)):
-        for first in range(0, n_centers, 8):
-            at, sums = min(first, n_centers - 8), splat(0.0, 8)
-            for j in range(len(columns)):
-                steps = (load(columns, (j, at), 8) - np.float64(rows[i, j])) * scale
-                sums = sums + steps * steps
-            store(out, (i, at), convert(sqrt(sums) * unscale, out.dtype))
-
-
-@kernel
-def _fill_distances(rows: Array, centers: Array, scale: float, out: Array) -> None:
-    unscale, memo = 1 / scale, np.zeros(len(centers))
-    for first in range(0, len(rows), 8):  # Eight rows share each centre while it is in cache.
-        for c in range(len(centers)):
-            for i in range(first, min(first + 8, len(rows))):
-                out[i, c] = math.sqrt(center_distance(rows, i, centers, c, scale, memo)) * unscale

@@ -14,7 +14,7 @@ import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
-from densemeans.engine.sparse import cell, cell_span, stack
+from densemeans.engine.sparse import cell, cell_span
 
 # The relative chance of drawing each row of a block, from the block and its state.
 Importance = Callable[[Block, State], Array]
@@ -58,8 +58,12 @@ def draw_sample(
         keep = partial(_join_lowest, count=size + 1)
         lowest = rows.fold(_priority_step, masses, importance, size + 1, combine=keep)
         threshold = float(lowest[size]) if len(lowest) > size else np.inf
-    parts = rows.fold(_gather_step, threshold, combine=_join_gathered)
+    # Rows that are at hand travel as their numbers, so that each is copied only once.
+    at_hand = rows.values if isinstance(rows, ArrayRows) else None
+    parts = rows.fold(_gather_step, threshold, at_hand is not None, combine=_join_gathered)
     _, weights, values = _merged(parts)
+    if at_hand is not None:
+        values = at_hand.take(values, axis=0)
     # Rounding hides the order in which fractional weights were added.
     weights = round_bits(weights, 40)
     return Sample(frozen(values), frozen(weights), bool(threshold == np.inf))
@@ -136,10 +140,10 @@ def _join_lowest(first: Array, second: Array, count: int) -> Array:
     return _lowest(np.concatenate([first, second]), count)
 
 
-Gathered = tuple[Array, Array, Array]  # Hashes, weights and values.
+Gathered = tuple[Array, Array, Array]  # Hashes, weights, and the rows or their numbers.
 
 
-def _gather_step(block: Block, state: State, threshold: float) -> list[Gathered]:
+def _gather_step(block: Block, state: State, threshold: float, numbers: bool) -> list[Gathered]:
     priorities = state.pop("priorities", None)
     if priorities is None or threshold == np.inf:
         chosen = block.weights.nonzero()[0]
@@ -150,7 +154,8 @@ def _gather_step(block: Block, state: State, threshold: float) -> list[Gathered]
         odds = priorities[chosen] / (threshold * _UNIT * ((hashes >> _SPARE_BITS) + 1.0))
         weights = block.weights[chosen] * np.maximum(odds, 1)
     hashes, weights, first = _merge_copies(hashes, weights)
-    return [(hashes, weights, block.values.take(chosen[first], axis=0))]
+    chosen = chosen[first]
+    return [(hashes, weights, chosen + block.start if numbers else block.values.take(chosen, 0))]
 
 
 def _join_gathered(first: list[Gathered], second: list[Gathered]) -> list[Gathered]:
@@ -164,7 +169,7 @@ def _join_gathered(first: list[Gathered], second: list[Gathered]) -> list[Gather
 def _merged(parts: list[Gathered]) -> Gathered:
     if len(parts) == 1:
         return parts[0]
-    hashes, weights, values = map(stack, zip(*parts, strict=True))
+    hashes, weights, values = map(np.concatenate, zip(*parts, strict=True))
     parts.clear()
     hashes, weights, first = _merge_copies(hashes, weights)
     return hashes, weights, values.take(first, axis=0)

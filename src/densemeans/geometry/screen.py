@@ -15,6 +15,7 @@ from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import (
     ROOMY,
     convert,
+    every,
     fma,
     load,
     load_part,
@@ -126,8 +127,14 @@ def encode_centers(centers: Array, screen: Screen) -> Array:
 def fill_tile(
     rows: Array, picks: Array, first: int, stop: int, screen: Screen, lines: Array, tile: Array
 ) -> None:
-    """Transpose the rows ``picks[first:stop]`` into a tile; the last one fills any spare lanes."""
+    """Transpose the rows ``picks[first:stop]`` into a tile; the last one fills any spare lanes.
+
+    The picks are in rising order.
+    """
     if rows.shape[1] <= _FEW_COLUMNS:
+        if first + TILE <= stop and picks[first + TILE - 1] - picks[first] == TILE - 1:
+            _unweave(rows, picks[first], screen, tile)
+            return
         for j in range(rows.shape[1]):
             origin = screen.origin[j]
             for lane in range(TILE):
@@ -139,6 +146,28 @@ def fill_tile(
     for at in range(0, word_count(rows.shape[1], screen), 16):
         for lane in range(0, TILE, 16):
             transpose(lines, (lane, at), tile, (at, lane), 16)
+
+
+@inner
+def _unweave(rows: Array, i: int, screen: Screen, tile: Array) -> None:
+    """Fill a tile with the consecutive rows from ``i`` on, which have up to three columns."""
+    if rows.shape[1] == 1:
+        _put_column(tile, np.int64(0), load(rows, (i, 0), TILE), screen)
+    elif rows.shape[1] == 2:
+        pairs = load(rows, (i, 0), 64)
+        _put_column(tile, np.int64(0), every(pairs, 0, 2), screen)
+        _put_column(tile, np.int64(1), every(pairs, 1, 2), screen)
+    else:
+        triples = load(rows, (i, 0), 96)
+        _put_column(tile, np.int64(0), every(triples, 0, 3), screen)
+        _put_column(tile, np.int64(1), every(triples, 1, 3), screen)
+        _put_column(tile, np.int64(2), every(triples, 2, 3), screen)
+
+
+@inner
+def _put_column(tile: Array, j: int, values: Array, screen: Screen) -> None:
+    offsets = convert(values, np.float64) - screen.origin[j]
+    _put(tile, j, convert(offsets * screen.zoom, np.float32))
 
 
 @inner

@@ -1,7 +1,8 @@
 """Rows together with what every distance computation on them needs to know."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,12 +17,8 @@ class Space:
 
     rows: Rows
     screen: Screen
-    spherical: bool = False
-
-    @cached_property
-    def spread(self) -> Spread:
-        """The rows' squared distances from the screen's origin, in scaled units."""
-        return spread_about(self.rows, self.screen.origin, self.screen.scale)
+    spherical: bool
+    spread: Callable[[], Spread]  # About the screen's origin. The first call costs a pass.
 
 
 def make_space(
@@ -29,21 +26,15 @@ def make_space(
 ) -> Space:
     """A space for ``n_centers`` centres that stay among the rows and the ``landmarks``."""
     box = box or bounding_box(rows)
-    if rows.sparse:  # Centring would make them dense.
-        return Space(rows, float_screen(np.zeros((1, rows.n_columns)), box.scale), spherical)
-    screen = float_screen(landmarks, box.scale)
+    # Centring would make sparse rows dense.
+    screen = float_screen(np.zeros((1, rows.n_columns)) if rows.sparse else landmarks, box.scale)
     origin = screen.origin[: rows.n_columns]
     np.minimum(np.maximum(origin, box.low), box.high, out=origin)
-    space = Space(rows, screen, spherical)
-    if not suits_integers(rows.n_columns, n_centers):
-        return space
-    outermost = spread_about(ArrayRows(landmarks), screen.origin, box.scale).farthest
-    if spherical:
-        radius = (1.001 + float(np.sqrt((origin * origin).sum()))) * box.scale
-        screen = integer_screen(screen, max(radius**2, outermost), space.spread.variance)
-    else:
-        farthest = max(space.spread.farthest, outermost)
-        screen = integer_screen(screen, farthest, space.spread.variance)
-    finer = replace(space, screen=screen)
-    finer.__dict__["spread"] = space.spread  # The origin is the same: spare a second pass.
-    return finer
+    spread = cache(partial(spread_about, rows, screen.origin, box.scale))
+    if not rows.sparse and suits_integers(rows.n_columns, n_centers):
+        farthest, variance = spread()
+        if spherical:  # Centres leave the rows' hull for the sphere.
+            farthest = ((1.001 + float(np.sqrt((origin * origin).sum()))) * box.scale) ** 2
+        outermost = spread_about(ArrayRows(landmarks), screen.origin, box.scale).farthest
+        screen = integer_screen(screen, max(farthest, outermost), variance)
+    return Space(rows, screen, spherical, spread)

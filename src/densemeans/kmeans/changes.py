@@ -10,6 +10,8 @@ from densemeans.geometry.sums import Sums, absorb, transfer, zero_sums
 
 # Sums up to this size cost less than copying out even a few rows.
 _SMALL_BYTES = 2**16
+# Sums above this size do not stay in a core's cache.
+_CACHED_BYTES = 2**20
 
 
 class Moves(NamedTuple):
@@ -42,6 +44,9 @@ class Changes:
             return
         if self._outweighs_sums(block.values.nbytes * len(moved) / len(labels)):
             self.sums = zero_sums(*self.shape)
+            if self.sums.pairs.nbytes > _CACHED_BYTES:  # So take the clusters one at a time.
+                order = labels[moved].argsort(kind="stable")
+                moved, old = moved[order], old[order]
             transfer(block.values, block.weights, labels, moved, old, self.sums)
         else:
             values = block.values.take(moved, axis=0)

@@ -20,9 +20,11 @@ _HIDDEN_SHARE = 0.005
 # With this many columns and under this many rows per cluster, a search fits the sample's noise and
 # can raise J. A short search on all rows does better in the same time.
 _WIDE, _THIN = 32, 64
-# A quick fit samples this many rows per cluster, or cells if that is more, and stops when an
-# iteration gains under this share of the rows' whole variance.
-_QUICK_PER_CLUSTER, _QUICK_CELLS, _QUICK_GAIN = 4, 3 * 2**21, 5e-4
+# A quick fit samples this many rows per cluster, or else up to this many cells and rows.
+_QUICK_PER_CLUSTER, _QUICK_CELLS, _QUICK_ROWS = 4, 5_500_000, 2**15
+# It stops when an iteration gains under this share of the rows' variance, times √k: with more
+# centres an iteration costs more, and more of what it gains is the sample's noise.
+_QUICK_GAIN = 1.2e-5
 _THOROUGH_SAMPLE = 3  # Times the default's.
 
 
@@ -77,8 +79,8 @@ def _named(problem: Problem, solution: Solution, start: Array) -> Clustering:
 
 def quick_problem(problem: Problem) -> Problem:
     """The same problem on a uniform sample, on which a quick fit does most of its work."""
-    size = max(_QUICK_PER_CLUSTER * problem.n_clusters, _QUICK_CELLS // (problem.rows.width + 128))
-    sample = problem.sample(size, uniform=True)
+    size = min(_QUICK_CELLS // problem.rows.width, _QUICK_ROWS)
+    sample = problem.sample(max(size, _QUICK_PER_CLUSTER * problem.n_clusters), uniform=True)
     return Problem(
         sample.rows(problem.rows.n_jobs), problem.n_clusters, problem.spherical, quick=True
     )
@@ -87,7 +89,8 @@ def quick_problem(problem: Problem) -> Problem:
 def fit_quickly(problem: Problem, small: Problem, start: Array, settings: Settings) -> Clustering:
     """Refine ``start`` roughly on the ``small`` problem, then once on all rows."""
     space = small.space(start)
-    least_gain = _QUICK_GAIN * space.spread.variance * small.sample().weights.sum()
+    whole = space.spread().variance * small.sample().weights.sum()
+    least_gain = _QUICK_GAIN * math.sqrt(len(start)) * whole
     stop = Stop(settings.max_iter - 1, math.inf, least_gain, usual_caution(problem.rows.n_columns))
     centers, _, n_iter = rough_centers(space, start, stop)
     solution = _finish(
@@ -126,7 +129,7 @@ def _hid_error(promised: Solution, actual: Solution) -> bool:
 def _finish(problem: Problem, start: Array, settings: Settings, least_gain: float) -> Solution:
     space = problem.space(start)
     # scikit-learn's rule: the shifts are compared with the mean of the columns' variances.
-    shift = settings.tol and settings.tol * space.spread.variance / problem.rows.n_columns
+    shift = settings.tol and settings.tol * space.spread().variance / problem.rows.n_columns
     caution = 1.0 if settings.search == "off" else usual_caution(problem.rows.n_columns)
     stop = Stop(settings.max_iter, float(shift), least_gain, caution)
     return lloyd(space, start, stop, problem.rows.dtype.type, renumber=not settings.keep_order)

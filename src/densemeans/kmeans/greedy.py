@@ -20,12 +20,15 @@ from densemeans.geometry.screen import (
     tile_distances,
     word_count,
 )
+from densemeans.geometry.sketches import sketch
 from densemeans.geometry.tiles import Room, center_words, screen_sparse, tile_room
 
 # Column-by-column distances per compiled call: about a tenth of a second, so Ctrl-C is noticed.
 _CALL_COST = 4e9
 # More candidates than this gave no lower J after the search.
 _CANDIDATES = 8
+# Sketches this wide are right to about 4% in a squared distance, and bound the memory for tiles.
+_SKETCH_COLUMNS = 1024
 
 
 def spread_centers(
@@ -34,15 +37,24 @@ def spread_centers(
     n_centers: int,
     rng: np.random.Generator,
     n_candidates: int = _CANDIDATES,
+    sketch_columns: int = _SKETCH_COLUMNS,
 ) -> Array:
     """Pick ``n_centers`` distinct rows of the sample, or all if it has no more.
 
     Candidates are drawn in proportion to w·d², where d is the distance to the nearest row picked
-    so far, and the one that lowers the sum of w·d² most is picked.
+    so far, and the one that lowers the sum of w·d² most is picked. Dense rows with over twice
+    ``sketch_columns`` are judged by sketches of that width.
     """
     if len(sample.values) <= n_centers:
         return sample.values[np.arange(len(sample.values))].astype(np.float64)
-    draws = rng.random((n_centers, n_candidates))
+    draws, judged = rng.random((n_centers, n_candidates)), sample
+    if sample.values.shape[1] > 2 * sketch_columns and not isinstance(sample.values, SparseValues):
+        judged, screen = sketch(sample, screen, sketch_columns)
+    return sample.values[_pick_rows(judged, screen, draws)].astype(np.float64)
+
+
+def _pick_rows(sample: Sample, screen: Screen, draws: Array) -> Array:
+    n_centers = len(draws)
     n_rows, width = len(sample.values), sample.rows().width
     shares = np.zeros(-(-n_rows // TILE) * TILE, np.float32)
     shares[:n_rows] = sample.weights / sample.weights.sum()
@@ -62,7 +74,7 @@ def spread_centers(
     if len(distinct := dict.fromkeys(picks.tolist())) < n_centers:
         # The rows that are left are too near those picked for the screen to tell them apart.
         picks = np.array([*(distinct | dict.fromkeys(range(n_centers)))][:n_centers])
-    return sample.values[picks].astype(np.float64)
+    return picks
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
-from densemeans.geometry.distances import cluster_errors, unit_length
+from densemeans.geometry.distances import row_costs, unit_length
 from densemeans.geometry.screen import Screen
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import Sums, cluster_weights, transfer, zero_sums
@@ -86,7 +86,7 @@ def lloyd(
     # A row tied between two centres follows the numbering, which can change the order again.
     while renumber and loop.reorder(size_order(loop.weights, loop.centers)):
         loop.fill_empties()
-    errors = cluster_errors(loop.rows, loop.centers, space.screen.scale)
+    errors = loop.rows.fold(_last_step, loop.centers, space.screen.scale, combine=np.add)
     return Solution(
         loop.centers,
         loop.weights,
@@ -240,6 +240,11 @@ def _assign_step(
     changes = Changes(centers.shape, len(moved), examined)
     changes.record(block, labels, moved, old)
     return changes
+
+
+def _last_step(block: Block, state: State, centers: Array, scale: float) -> Array:
+    del state["slack"]  # It takes as much memory as the labels do.
+    return row_costs(block, state["labels"], centers, scale)[0]
 
 
 def _alone_step(

@@ -11,12 +11,18 @@ from densemeans.kmeans.greedy import spread_centers
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import Seeding
 
+# Centres times sketch columns, which keeps a quick seeding to a small part of a quick fit.
+_QUICK_CELLS = 2**15
+
 
 def density(problem: Problem) -> Array:
     """Pick rows by gain. The sample's order comes from the rows' values, and so the draws do."""
     sample = problem.sample()
     screen = problem.space(sample.values, sample).screen
-    return spread_centers(sample, screen, problem.n_clusters, np.random.default_rng(0))
+    k, rng = problem.n_clusters, np.random.default_rng(0)
+    if problem.quick:
+        return spread_centers(sample, screen, k, rng, sketch_columns=max(_QUICK_CELLS // k, 32))
+    return spread_centers(sample, screen, k, rng)
 
 
 SEEDING = Seeding(density, "The gain of Likas, Vlassis and Verbeek 2003, on drawn candidates")

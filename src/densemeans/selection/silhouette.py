@@ -4,7 +4,7 @@ import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array
-from densemeans.geometry.distances import distances_to
+from densemeans.geometry.distance_table import distances_to
 from densemeans.geometry.nearest import scale_among
 from densemeans.geometry.samples import Sample
 
