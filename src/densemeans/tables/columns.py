@@ -18,10 +18,14 @@ KINDS = ("number", "category", "date", "text")
 
 @dataclass(frozen=True)
 class Cells:
-    """A block of rows as written, and a function that names a row's file and line."""
+    """A block of rows as written, and a function that names a row's file and line.
+
+    ``whole`` marks all the rows of a file that a spreadsheet may have saved.
+    """
 
     table: pa.Table
     locate: Callable[[int], str]
+    whole: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import IO
@@ -91,7 +92,7 @@ class DelimitedFile:
     def blocks(self) -> Iterator[Cells]:
         """Yield the data rows as written, without holding the file."""
         after = 0
-        for data, last in self._chunks():
+        for place, (data, last) in enumerate(self._chunks()):
             if after < self.layout.skip:
                 start = _after_lines(data, self.layout.skip - after)
                 after, data = after + _count_lines(data[:start]), data[start:]
@@ -103,7 +104,7 @@ class DelimitedFile:
                 self.notes += [note for note in notes if note not in self.notes]
                 parts.append(rows_to_cells(rows, self.layout, self.name))
             if parts:
-                yield join_cells(parts)
+                yield replace(join_cells(parts), whole=last and not place)
 
     def _chunks(self) -> Iterator[tuple[bytes, bool]]:
         """Yield UTF-8 that ends at the end of a row, and whether it is the last."""

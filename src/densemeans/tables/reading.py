@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, groupby
 from operator import itemgetter
@@ -19,6 +19,7 @@ from densemeans.tables.deciding import decide_readings, settle_marks
 from densemeans.tables.joining import gather, join_cells, join_frames
 from densemeans.tables.roles import match_names
 from densemeans.tables.sources import Source, expand, naming_faults, open_source
+from densemeans.tables.totals import without_totals
 from densemeans.tables.words import fold_name
 
 # Rows from which the columns' readings are decided.
@@ -159,6 +160,9 @@ class Table:
                 # Each file may spell its numbers and dates in its own way.
                 self._readings[place] = self._decide(place, self.readings)
             for cells in self._begun.pop(place, None) or _cells(source, self.names):
+                if cells.whole:
+                    cells, notes = without_totals(cells, self._readings[place])
+                    source.notes += [note for note in notes if note not in source.notes]
                 yield self._readings[place], source.sep, cells
 
     def _decide(self, place: int, like: Mapping[str, Reading] | None = None) -> dict[str, Reading]:
@@ -249,7 +253,7 @@ def _cells(source: Source, names: tuple[str, ...]) -> Iterator[Cells]:
             if len(cells.table) and source.names == names:
                 yield cells
             elif len(cells.table):
-                yield Cells(cells.table.select(order).rename_columns(list(names)), cells.locate)
+                yield replace(cells, table=cells.table.select(order).rename_columns(list(names)))
 
 
 def _resumed(first: list[Cells], rest: Iterator[Cells]) -> Iterator[Cells]:

@@ -43,7 +43,7 @@ class Workbook:
 
     def blocks(self) -> Iterator[Cells]:
         """Yield the sheet's data rows."""
-        yield Cells(self._table, lambda row: f"{self.name}, row {self._lines[row]}")
+        yield Cells(self._table, lambda row: f"{self.name}, row {self._lines[row]}", whole=True)
 
 
 class ParquetFile:
