@@ -91,7 +91,7 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
             problem = Problem(rows, resolve_n_clusters(self, rows))
             start = starting_centers(problem, self.init, self.random_state)
             given = not isinstance(self.init, str) and not callable(self.init)
-            found = fit_rows(problem, method, settings, start, keep_order=given)
+            found = fit_rows(problem, method, settings, start, given_start=given)
         self.initial_centers_ = start.astype(rows.dtype)
         self._name_results(found)
         warn_if_fewer(self.n_clusters_, problem.n_clusters)

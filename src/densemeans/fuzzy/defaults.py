@@ -1,19 +1,23 @@
 """Choosing the fuzzifier m, and the reach of possibilistic clusters, from the rows."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
-from densemeans.engine.rows import Array, make_block
+from densemeans.engine.compiling import kernel
+from densemeans.engine.rows import Array, frozen, make_block
 from densemeans.fuzzy.sheets import Frame
-from densemeans.geometry.distances import row_costs, unit_length
+from densemeans.geometry.distances import row_costs
 from densemeans.geometry.nearest import label_block
 from densemeans.geometry.samples import Sample
 
 # How far m goes from 1 towards the value at which all centres meet; tuned on public tables.
 _MARGIN = 0.6
 _LEAST_M = 1.001
+# An eigenvalue errs by about the square of its residual, and m has three decimals.
+_LANCZOS_STEPS, _RESIDUAL = 10, 0.01
 
 
 def choose_m(sample: Sample, frame: Frame) -> float:
@@ -21,18 +25,45 @@ def choose_m(sample: Sample, frame: Frame) -> float:
 
     The bounds are those of Schwämmle and Jensen (2010) and of Yu, Cheng and Huang (2004).
     """
-    points, weight = frame.enter(sample.values), sample.weights.sum()
-    n, p = max(weight, len(points)), int(np.count_nonzero(np.ptp(points, axis=0)))
+    low, high = sample.values.min(axis=0), sample.values.max(axis=0)
+    weight = sample.weights.sum()
+    n, p = max(weight, len(sample.values)), int(np.count_nonzero(high > low))
     if p <= 2:  # Both bounds are then above 2.
         return 2.0
     decline = p ** (-0.0406 * math.log(n) - 0.1134)
     by_shape = 1 + (1418 / n + 22.05) / p**2 + (12.33 / n + 0.243) * decline
-    shares = sample.weights / weight
-    directions = unit_length(points - shares @ points) * np.sqrt(shares)[:, None]
-    top = randomized_svd(directions, 1, power_iteration_normalizer="none", random_state=0)[1][0]
-    meeting = 1 / (1 - 2 * top**2) if top**2 < 0.5 else math.inf
-    # Rounding hides the last bits of BLAS, which vary with its threads.
+    shares = frozen(sample.weights / weight)
+    mean = np.einsum("i,ij->j", shares, sample.values).clip(low, high)
+    top = _top_eigenvalue(partial(_scatter, sample.values, shares, mean, frame.scale), len(mean))
+    meeting = 1 / (1 - 2 * top) if top < 0.5 else math.inf
+    # Rounding hides the last bits of the eigenvalue, which vary with the processor.
     return max(round(float(min(2.0, by_shape, 1 + _MARGIN * (meeting - 1))), 3), _LEAST_M)
+
+
+def _top_eigenvalue(product: Callable[[Array], Array], size: int) -> float:
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    matrix = LinearOperator((size, size), lambda x: product(frozen(x.ravel())), dtype=float)
+    start = np.random.default_rng(0).standard_normal(size)
+    options = {"ncv": min(size, _LANCZOS_STEPS), "tol": _RESIDUAL, "return_eigenvectors": False}
+    return float(eigsh(matrix, 1, v0=start, **options)[0])
+
+
+@kernel(reorder=True)
+def _scatter(rows: Array, shares: Array, mean: Array, scale: float, vector: Array) -> Array:
+    """The mean outer product of the rows' directions from ``mean``, times a vector."""
+    out, steps = np.zeros(len(mean)), np.empty(len(mean))
+    for i in range(len(rows)):
+        along = length = 0.0
+        for j in range(len(mean)):
+            steps[j] = (rows[i, j] - mean[j]) * scale
+        for j in range(len(mean)):
+            along += steps[j] * vector[j]
+            length += steps[j] * steps[j]
+        factor = shares[i] * along / length if length > 0 else 0.0
+        for j in range(len(mean)):
+            out[j] += factor * steps[j]
+    return out
 
 
 def typical_costs(sample: Sample, frame: Frame, centers: Array, decay: float) -> Array:
@@ -45,8 +76,9 @@ def typical_costs(sample: Sample, frame: Frame, centers: Array, decay: float) ->
     costs = row_costs(block, labels, np.array(centers, np.float64), frame.scale)[1]
     # A cluster of identical rows still needs some reach: a thousandth of the spread.
     medians = np.full(len(centers), (1e-3 * frame.spread) ** 2)
-    for c in range(len(centers)):
-        inside, weights = costs[labels == c], sample.weights[labels == c]
+    ends = np.bincount(labels, minlength=len(centers)).cumsum()
+    for c, members in enumerate(np.split(labels.argsort(kind="stable"), ends[:-1])):
+        inside, weights = costs[members], sample.weights[members]
         if inside.any():
             median = np.quantile(inside, 0.5, weights=weights, method="inverted_cdf")
             mean = np.average(inside, weights=weights)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from densemeans.engine.rows import Array
+from densemeans.engine.rows import Array, Rows
 from densemeans.fuzzy.defaults import typical_costs
-from densemeans.fuzzy.loop import Independent, iterate
+from densemeans.fuzzy.independent import Independent
+from densemeans.fuzzy.loop import iterate
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Frame
 from densemeans.kmeans.problem import Problem
@@ -62,6 +63,13 @@ def starting_centers(problem: Problem, init: Any = "k-means", random_state: Any 
     return next(starts(problem, init, 1, random_state))
 
 
+def without_copies(problem: Problem) -> Rows:
+    """The rows to iterate on: the distinct ones, weighted, if the sample shows them to be few."""
+    sample = problem.sample()
+    few = sample.exact and 2 * len(sample.weights) <= problem.rows.n_rows
+    return sample.rows(problem.rows.n_jobs) if few else problem.rows
+
+
 def make_rule(
     problem: Problem, frame: Frame, method: Method, settings: Settings, start: Array, m: float
 ) -> tuple[Rule, Array]:
@@ -69,7 +77,7 @@ def make_rule(
     decay = 0.5 / (settings.kernel_width * frame.spread) ** 2 if method.kernel else 0.0
     if not method.possibilistic:
         return Rule(m, decay), start
-    fcm = Independent(problem.rows.fresh(), frame, Rule(m))
+    fcm = Independent(without_copies(problem).fresh(), frame, Rule(m))
     start = iterate(fcm, start, settings.max_iter, settings.tol)[0]
     etas = settings.eta_factor * typical_costs(problem.sample(), frame, start, decay)
     return replace(fcm.rule, m=settings.m or POSSIBILISTIC_M, decay=decay, etas=etas), start

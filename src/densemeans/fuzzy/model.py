@@ -1,5 +1,6 @@
 """What a fuzzy fit keeps, and the memberships of new rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,13 +9,17 @@ import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen, require_finite
 from densemeans.errors import InputError
-from densemeans.fuzzy.loop import Independent, spare_table
-from densemeans.fuzzy.neighbors import blend, fade, find_neighbors
+from densemeans.fuzzy.coupled import spare_table
+from densemeans.fuzzy.independent import Independent
+from densemeans.fuzzy.loop import span
+from densemeans.fuzzy.neighbors import Neighbors, blend, fade, find_neighbors
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Frame
 from densemeans.fuzzy.sweep import NO_FACTORS, sweep, write_penalties
 from densemeans.geometry.cells import CellIndex
 from densemeans.geometry.samples import hash_rows
+
+_FEW_NEIGHBORS = 2  # Sorting a neighbour costs about as much as this many rows' penalties.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,37 +99,53 @@ def _beside_training(
 ) -> tuple[Array, Array]:
     known, hashes = model.training, hash_rows(values)
     assert known is not None
-    matches = np.minimum(known.hashes.searchsorted(hashes), len(known.hashes) - 1)
-    memberships = known.memberships[matches].astype(values.dtype, copy=False)
-    labels, new = known.labels[matches], known.hashes[matches] != hashes
-    if new.any():
-        memberships[new], labels[new] = _among_neighbors(model, known, centers, values[new], n_jobs)
+    order, matches = hashes.argsort(), np.empty(len(hashes), np.intp)  # Sorted keys stay in cache.
+    matches[order] = np.minimum(known.hashes.searchsorted(hashes[order]), len(known.hashes) - 1)
+    memberships = known.memberships.take(matches, axis=0).astype(values.dtype, copy=False)
+    labels, new = known.labels[matches], np.flatnonzero(known.hashes[matches] != hashes)
+    if len(new):
+        rows = ArrayRows(frozen(values.take(new, axis=0), np.float64), None, n_jobs)
+        terms = _neighbor_terms(model, known, frame_centers := model.frame.enter(centers), rows)
+        rows.fold(_new_rows_step, model, frame_centers, terms, new, memberships, labels)
     return memberships, labels
 
 
-def _among_neighbors(
-    model: Model, known: Training, centers: Array, values: Array, n_jobs: int | None
-) -> tuple[Array, Array]:
-    frame, k = model.frame, len(centers)
-    values, centers = frozen(values, np.float64), frame.enter(centers)
+def _neighbor_terms(
+    model: Model, known: Training, centers: Array, rows: ArrayRows
+) -> Callable[[Block], tuple[Array, Array]]:
+    """From a block of new rows to the values and the extra costs that they are swept with."""
+    frame, queries = model.frame, model.frame.enter(rows.values)
     neighbors, distances = find_neighbors(
-        model.index, known.weights, frame.enter(values), known.n_neighbors, n_jobs
+        model.index, known.weights, queries, known.n_neighbors, rows.n_jobs
     )
-    # Only the training rows that are someone's neighbours matter, which keeps a few rows quick.
-    used, indices = np.unique(neighbors.indices, return_inverse=True)
-    indices = indices.reshape(distances.shape).astype(np.int32)
-    neighbors = type(neighbors)(indices, neighbors.strengths, len(used))
+    used: Any = slice(None)
+    if _FEW_NEIGHBORS * distances.size < len(known.values):  # Leave out the other training rows.
+        used, indices = np.unique(neighbors.indices, return_inverse=True)
+        indices = indices.reshape(distances.shape).astype(np.int32)
+        neighbors = Neighbors(indices, neighbors.strengths, len(used))
     others = frozen(known.values[used], np.float64)
     if known.reach is None:
-        values, extra = blend(values, others, neighbors, known.strength, frame.scale)
-    else:
-        penalties, place = spare_table(len(used), k, float), (frame.origin, frame.scale, centers)
-        shares, m = frozen(known.memberships[used], np.float64), model.rule.m
-        write_penalties(others, shares, NO_FACTORS, place, m, neighbors.slots, penalties)
-        neighbors = fade(neighbors, distances, known.reach, known.strength)
-        extra = neighbors.gather(slice(None), penalties)
-    memberships, labels = np.zeros((len(values), k)), np.empty(len(values), np.int32)
-    rows = ArrayRows(values)
-    outputs = {"extra": extra, "memberships": memberships, "labels": labels}
-    sweep(rows.values, rows.weights, frame, centers, model.rule, **outputs)
-    return memberships, labels
+        return lambda block: blend(
+            block.values, others, neighbors.of(span(block)), known.strength, frame.scale
+        )
+    penalties = spare_table(len(others), len(centers), float)
+    shares, place = frozen(known.memberships[used], np.float64), frame.place(centers)
+    write_penalties(others, shares, NO_FACTORS, place, model.rule.m, neighbors.slots, penalties)
+    faded = fade(neighbors, distances, known.reach, known.strength)
+    return lambda block: (block.values, faded.gather(span(block), penalties))
+
+
+def _new_rows_step(
+    block: Block,
+    state: State,
+    model: Model,
+    centers: Array,
+    terms: Callable[[Block], tuple[Array, Array]],
+    places: Array,
+    memberships: Array,
+    labels: Array,
+) -> None:
+    (values, extra), at = terms(block), places[span(block)]
+    found = {"memberships": np.empty((len(at), len(centers))), "labels": np.empty(len(at), "i4")}
+    sweep(frozen(values), block.weights, model.frame, centers, model.rule, extra=extra, **found)
+    memberships[at], labels[at] = found.values()

@@ -10,13 +10,15 @@ from functools import cached_property
 import numpy as np
 
 from densemeans.engine.compiling import kernel
-from densemeans.engine.lanes import fma, load, splat, store
+from densemeans.engine.lanes import fma, load, prefetch, splat, store
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
-from densemeans.fuzzy.loop import spare_table
+from densemeans.fuzzy.coupled import spare_table
 from densemeans.fuzzy.sheets import LANES
 from densemeans.geometry.cells import CellIndex
 from densemeans.geometry.distances import squared_distance
+
+_AHEAD = 8  # Neighbours lie anywhere in memory: ask for them this many rows early.
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,14 @@ class Neighbors:
         """The training rows' places in a table of penalties."""
         return np.arange(self.n_slots, dtype=np.int32)
 
-    def gather(self, rows: slice, penalties: Array) -> Array:
+    def of(self, rows: slice) -> "Neighbors":
+        """The neighbours of these rows alone."""
+        return Neighbors(self.indices[rows], self.strengths[rows], self.n_slots)
+
+    def gather(self, rows: slice | Array, penalties: Array) -> Array:
         """The weighted sum of the neighbours' penalties, for these rows."""
         indices = self.indices[rows]
-        out = spare_table(len(indices), penalties.shape[1], penalties.dtype)
+        out = spare_table(len(indices), penalties.shape[1], penalties.dtype, np.empty)
         _gather(indices, self.strengths[rows], penalties, out)
         return out
 
@@ -43,6 +49,10 @@ class Neighbors:
 @kernel
 def _gather(indices: Array, strengths: Array, penalties: Array, out: Array) -> None:
     for i in range(len(indices)):
+        for j in range(indices.shape[1]):
+            coming = indices[min(i + _AHEAD, len(indices) - 1), j]
+            prefetch(penalties, (coming, 0))
+            prefetch(penalties, (coming, min(out.shape[1], LANES) - 1))
         for c in range(0, out.shape[1], LANES):
             sums = splat(out.dtype.type(0), LANES)
             for j in range(indices.shape[1]):

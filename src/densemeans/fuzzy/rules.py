@@ -12,6 +12,8 @@ from densemeans.engine.rows import Array
 from densemeans.fuzzy.sheets import LANES
 
 _LOG2_E = math.log2(math.e)
+_MOST_WHOLE = 64.0
+_TINY = 1e-150  # Products of smaller factors would be subnormal, which is slow.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,22 @@ class Rule:
     m: float
     decay: float = 0.0
     etas: Array = field(default_factory=lambda: np.empty(0))
+
+
+@inner
+def _fraction_power(x: Array, exponent: float) -> Array:
+    """``power`` for lanes up to 1. An m such as 1.2 or 1.05 needs only a few products."""
+    whole = int(min(exponent, _MOST_WHOLE) + 0.5)
+    if whole <= 2 or abs(exponent - whole) > 1e-13:
+        return power(x, exponent)
+    result = splat(1.0, LANES)
+    while True:
+        x = where(x < _TINY, 0.0, x)
+        if whole & 1:
+            result = result * x
+        if not (whole := whole >> 1):
+            return result
+        x = x * x
 
 
 @inner
@@ -58,7 +76,7 @@ def share_out(
         for c in range(len(costs)):
             cost = load(costs, (c, at), LANES)
             ratio = where(cost > least, least / cost, 1.0)
-            share = power(ratio, exponent)
+            share = _fraction_power(ratio, exponent)
             whole = whole + share
             store(shares, (c, at), share)
             store(pulls, (c, at), load(pulls, (c, at), LANES) * ratio)
@@ -84,7 +102,7 @@ def judge_typicality(
         for at in range(0, count, LANES):
             cost = load(costs, (c, at), LANES)
             larger = maximum(cost, etas[c])
-            odds = power(minimum(cost, etas[c]) / larger, 1 / (m - 1))
+            odds = _fraction_power(minimum(cost, etas[c]) / larger, 1 / (m - 1))
             typicality = where(cost > etas[c], odds, 1.0) / (1.0 + odds)
             lower = etas[c] / larger / power(1.0 + odds, m - 1)
             store(shares, (c, at), typicality)

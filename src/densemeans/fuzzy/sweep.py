@@ -5,35 +5,32 @@ from typing import NamedTuple
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import load, maximum, store
+from densemeans.engine.lanes import fma, load, maximum, splat, store, where
 from densemeans.engine.powers import power
 from densemeans.engine.rows import Array, frozen
+from densemeans.fuzzy.products import add_pulls, square_distances
 from densemeans.fuzzy.rules import Rule, judge_typicality, kernel_costs, share_out
 from densemeans.fuzzy.sheets import (
     LANES,
-    SHEET_ROWS,
+    WIDE,
     Frame,
-    add_pulls,
-    fill_sheet,
     new_sheet,
-    sheet_for,
-    square_distances,
+    read_line,
+    read_rows,
+    sheet_length,
+    write_rows,
 )
 
 NO_FACTORS = frozen(np.empty(0))
+_NO_LABELS, _NO_MOVES, _NO_SUMS = np.empty(0, np.int32), np.empty(0, np.float32), np.empty((0, 0))
 
 
 class Tally(NamedTuple):
-    """The sums of ``add_pulls``, the objective, and the largest change of a stored membership."""
+    """Each centre's sum of pulled offsets and of pulls, if they were asked for; the objective."""
 
-    sums: Array
+    offsets: Array
+    pulls: Array
     objective: float
-    movement: float
-
-
-def join_tallies(a: Tally, b: Tally) -> Tally:
-    """The tally of two blocks."""
-    return Tally(a.sums + b.sums, a.objective + b.objective, max(a.movement, b.movement))
 
 
 def sweep(
@@ -43,98 +40,111 @@ def sweep(
     centers: Array,
     rule: Rule,
     *,
+    pull: bool = False,
     factors: Array = NO_FACTORS,
     extra: Array | None = None,
     memberships: Array | None = None,
-    labels: Array | None = None,
+    moves: Array = _NO_MOVES,
+    labels: Array = _NO_LABELS,
 ) -> Tally:
     """Sweep rows whose cost is ``factors * D + extra``, updating any outputs that are given.
 
     ``extra`` has a column for each cluster, or one for all. ``centers`` are in the frame's units.
+    ``moves`` gets the largest change of each row's ``memberships``.
     """
-    sums, nothing = np.zeros((len(centers), values.shape[1] + 1)), np.empty((0, 0), values.dtype)
-    objective, movement = _sweep(
+    n_columns, nothing = values.shape[1], np.empty((0, 0), values.dtype)
+    sums = np.zeros((len(centers), n_columns + WIDE)) if pull else _NO_SUMS
+    objective = _sweep(
         (values, weights, factors, nothing if extra is None else extra),
-        (frozen(frame.origin, np.float64), float(frame.scale), frozen(centers, np.float64)),
+        frame.place(centers),
         (float(rule.m), float(rule.decay), frozen(rule.etas, np.float64)),
-        nothing if memberships is None else memberships,
-        np.empty(0, np.int32) if labels is None else labels,
-        sums,
+        (nothing if memberships is None else memberships, moves, labels, sums),
     )
-    return Tally(sums, objective, movement)
+    return Tally(sums[:, :n_columns], sums[:, -1:], objective)
 
 
 @kernel
-def _sweep(
-    data: tuple, place: tuple, rule: tuple, memberships: Array, labels: Array, sums: Array
-) -> tuple[float, float]:
+def _sweep(data: tuple, place: tuple, rule: tuple, outputs: tuple) -> float:
     values, weights, factors, extra = data
-    origin, scale, centers = place
     m, decay, etas = rule
-    k = len(centers)
-    sheet, masses, distances = sheet_for(values), new_sheet(1), new_sheet(k)
-    shares, pulls = new_sheet(k), new_sheet(k)
-    costs = new_sheet(k) if decay > 0 or len(extra) else distances
-    objective = movement = 0.0
-    for first in range(0, len(values), SHEET_ROWS):
-        count = fill_sheet(values, first, origin, scale, sheet)
-        square_distances(sheet, count, centers, distances)
-        for i in range(min(count + LANES, SHEET_ROWS)):
-            masses[0, i] = weights[np.uint64(first + i)] if i < count else 0.0
+    memberships, moves, labels, sums = outputs
+    k, zeros = len(place[2]), place[0][:0]
+    length = sheet_length(values, k)
+    sheet, masses = new_sheet(values.shape[1], length), new_sheet(1, length)
+    distances, shares, pulls = new_sheet(k, length), new_sheet(k, length), new_sheet(k, length)
+    costs = new_sheet(k, length) if decay > 0 or len(extra) else distances
+    objective = 0.0
+    for first in range(0, len(values), length):
+        count = min(length, len(values) - first)
+        square_distances(values, first, count, place, sheet, distances)
+        if len(extra):
+            read_rows(extra, first, count, zeros, 1.0, shares)
+            read_line(factors if len(factors) else weights, first, count, masses)
+            _add_extra(distances, count, masses[: len(factors)], shares[: extra.shape[1]], costs)
+        read_line(weights, first, count, masses)
         for c in range(k):
             for at in range(0, count, LANES):
                 store(pulls, (c, at), load(masses, (0, at), LANES))
         if decay > 0:
             kernel_costs(distances, count, decay, costs, pulls)
-        elif len(extra):
-            _add_extra(distances, first, count, factors, extra, costs)
         if len(etas):
             objective += judge_typicality(costs, count, masses, m, etas, shares, pulls)
         else:
             objective += share_out(costs, count, masses, m, shares, pulls)
-        add_pulls(sheet, count, pulls, centers, sums)
+        if len(sums):
+            add_pulls(values, first, count, place, sheet, pulls, sums)
+        # The sheets of pulls and masses are now free for other uses.
+        if len(moves):
+            read_rows(memberships, first, count, zeros, 1.0, pulls)
+            _measure_moves(pulls, shares, count, masses)
+            _copy_line(masses, first, count, moves)
         if len(memberships):
-            movement = max(movement, _keep(shares, first, count, masses, memberships))
+            write_rows(shares, first, count, memberships, None)
         if len(labels):
-            _label(shares, distances, first, count, labels)
-    return objective, movement
+            _label(shares, distances, count, masses)
+            _copy_line(masses, first, count, labels)
+    return objective
 
 
 @inner
-def _add_extra(
-    distances: Array, first: int, count: int, factors: Array, extra: Array, costs: Array
-) -> None:
-    for c in range(len(costs)):
-        column = np.uint64(min(c, extra.shape[1] - 1))
-        for i in range(count):
-            row = np.uint64(first + i)
-            factor = factors[row] if len(factors) else 1.0
-            costs[c, i] = factor * distances[c, i] + extra[row, column]
+def _add_extra(distances: Array, count: int, factors: Array, extra: Array, costs: Array) -> None:
+    for at in range(0, count, LANES):
+        factor = load(factors, (0, at), LANES) if len(factors) else splat(1.0, LANES)
+        for c in range(len(costs)):
+            added = load(extra, (min(c, len(extra) - 1), at), LANES)
+            store(costs, (c, at), fma(factor, load(distances, (c, at), LANES), added))
 
 
 @inner
-def _keep(shares: Array, first: int, count: int, masses: Array, memberships: Array) -> float:
-    movement = 0.0
+def _copy_line(sheet: Array, first: int, count: int, out: Array) -> None:
     for i in range(count):
-        row, change = np.uint64(first + i), 0.0
-        for c in range(len(shares)):
-            change = max(change, abs(shares[c, i] - memberships[row, c]))
-            memberships[row, c] = shares[c, i]
-        if change > movement and masses[0, i] > 0:
-            movement = change
-    return movement
+        out[np.uint64(first + i)] = sheet[0, i]
 
 
 @inner
-def _label(shares: Array, distances: Array, first: int, count: int, labels: Array) -> None:
+def _measure_moves(before: Array, after: Array, count: int, masses: Array) -> None:
+    """Replace each mass by the row's largest change. A row without mass has none."""
+    for at in range(0, count, LANES):
+        most = splat(0.0, LANES)
+        for c in range(len(after)):
+            change = load(after, (c, at), LANES) - load(before, (c, at), LANES)
+            most = maximum(maximum(change, 0.0 - change), most)
+        store(masses, (0, at), where(load(masses, (0, at), LANES) > 0.0, most, 0.0))
+
+
+@inner
+def _label(shares: Array, distances: Array, count: int, out: Array) -> None:
     """The greatest membership. Far from all centres these can tie: the nearest centre then wins."""
-    for i in range(count):
-        best, most, least = 0, shares[0, i], distances[0, i]
-        for c in range(1, len(shares)):
-            share, distance = shares[c, i], distances[c, i]
-            if (share > most) | ((share == most) & (distance < least)):
-                best, most, least = c, share, distance
-        labels[np.uint64(first + i)] = best
+    for at in range(0, count, LANES):
+        most = best = splat(0.0, LANES)
+        for c in range(len(shares)):
+            most = maximum(load(shares, (c, at), LANES), most)
+        least = splat(np.inf, LANES)
+        for c in range(len(shares)):
+            behind = load(shares, (c, at), LANES) < most
+            distance = where(behind, np.inf, load(distances, (c, at), LANES))
+            best, least = where(distance < least, c, best), where(distance < least, distance, least)
+        store(out, (0, at), best)
 
 
 @kernel
@@ -148,21 +158,19 @@ def write_penalties(
     penalties: Array,
 ) -> None:
     """Write what each row adds to its neighbours' costs, ``factor (1 - u)ᵐ D``, to its slot."""
-    origin, scale, centers = place
-    k = len(centers)
-    sheet, distances, rests = sheet_for(values), new_sheet(k), new_sheet(k)
-    for first in range(0, len(values), SHEET_ROWS):
-        count = fill_sheet(values, first, origin, scale, sheet)
-        square_distances(sheet, count, centers, distances)
-        for c in range(k):
-            for i in range(count):
-                rests[c, i] = 1.0 - memberships[np.uint64(first + i), c]
-        for c in range(k):
-            for at in range(0, count, LANES):
-                rest = power(maximum(load(rests, (c, at), LANES), 0.0), m)
-                store(distances, (c, at), rest * load(distances, (c, at), LANES))
-        for c in range(k):
-            for i in range(count):
-                row = np.uint64(first + i)
-                factor = factors[row] if len(factors) else 1.0
-                penalties[np.uint64(slots[row]), c] = factor * distances[c, i]
+    k, zeros = len(place[2]), place[0][:0]
+    length = sheet_length(values, k)
+    sheet, line = new_sheet(values.shape[1], length), new_sheet(1, length)
+    distances, shares = new_sheet(k, length), new_sheet(k, length)
+    for first in range(0, len(values), length):
+        count = min(length, len(values) - first)
+        square_distances(values, first, count, place, sheet, distances)
+        read_rows(memberships, first, count, zeros, 1.0, shares)
+        if len(factors):
+            read_line(factors, first, count, line)
+        for at in range(0, count, LANES):
+            factor = load(line, (0, at), LANES) if len(factors) else splat(1.0, LANES)
+            for c in range(k):
+                rest = power(maximum(1.0 - load(shares, (c, at), LANES), 0.0), m)
+                store(shares, (c, at), factor * rest * load(distances, (c, at), LANES))
+        write_rows(shares, first, count, penalties, slots)

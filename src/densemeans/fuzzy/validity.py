@@ -1,15 +1,20 @@
-"""Indices of how good a fuzzy partition is."""
+"""Indices of how good a fuzzy partition is, and whether its centres have met."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
-from densemeans.geometry.distance_table import distances_to
+from densemeans.engine.compiling import kernel
+from densemeans.engine.lanes import fma, load, splat, total
+from densemeans.engine.powers import log2
+from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
+from densemeans.fuzzy.products import square_distances
+from densemeans.fuzzy.sheets import LANES, Frame, new_sheet, read_line, read_rows, sheet_length
+from densemeans.geometry.distances import squared_distance
 
-_CELLS_AT_ONCE = 2**15  # Keeps the temporary arrays in cache.
-# The Xie-Beni index at which two centres are a hundredth of a cluster's radius apart.
-_MERGED = 1e4
+MET = 0.01  # Two centres have met when they are this share of their clusters' radius apart.
+_LEAST_SHARE = 1e-100  # Keeps logarithms finite, and shares out a row that is typical of nothing.
 
 
 @dataclass(frozen=True)
@@ -19,37 +24,75 @@ class Validity:
     coefficient: float
     entropy: float
     xie_beni: float
-
-    @property
-    def merged(self) -> bool:
-        """Whether two centres have met."""
-        return self.xie_beni > _MERGED
+    merged: bool  # Whether two centres have met.
 
 
-def judge(rows: Rows, centers: Array, scale: float) -> Validity:
+def judge(rows: Rows, frame: Frame, centers: Array) -> Validity:
     """Judge the ``memberships`` in the state, each row's scaled to sum to 1."""
-    weight, squares, entropy, scatter = rows.fold(_judge_step, centers, scale, combine=np.add)
-    gap = least_gap(centers, scale)
-    xie_beni = float(scatter / weight) / gap / gap if gap else np.inf
-    return Validity(float(squares / weight), float(entropy / weight), xie_beni)
+    centers = frame.enter(centers)
+    totals, moments = rows.fold(_judge_step, frame.place(centers), combine=add_each)
+    weight, squares, bits, scatter = totals.tolist()
+    gaps, nearest = _nearest_others(centers)
+    # Each pair is judged by its own clusters: a wide one elsewhere says nothing of it.
+    radii = moments[1] / np.where(moments[0] > 0, moments[0], 1.0)
+    merged = bool((gaps <= MET**2 * np.minimum(radii, radii[nearest])).any())
+    xie_beni = scatter / weight / float(gaps.min()) if gaps.min() else math.inf
+    return Validity(squares / weight, bits * math.log(2) / weight, xie_beni, merged)
 
 
-def least_gap(centers: Array, scale: float) -> float:
-    """The scaled distance between the two closest centres; infinite if there is only one."""
-    gaps = distances_to(ArrayRows(centers.astype(np.float64)), centers, scale) * scale
-    np.fill_diagonal(gaps, np.inf)
-    return float(gaps.min())
+def least_gap(frame: Frame, centers: Array) -> float:
+    """The distance, in the frame, between the two closest centres; infinite if there is one."""
+    return math.sqrt(_nearest_others(frame.enter(centers))[0].min())
 
 
-def _judge_step(block: Block, state: State, centers: Array, scale: float) -> Array:
-    totals, length = np.zeros(4), _CELLS_AT_ONCE // len(centers) + 1
-    for first in range(0, len(block.values), length):
-        at = slice(first, first + length)
-        weights = block.weights[at]
-        shares = np.add(state["memberships"][at], 1e-100, dtype=np.float64)
-        shares /= np.einsum("ik->i", shares)[:, None]
-        points = ArrayRows(block.values[at]).whole()
-        reach = shares * distances_to(points, centers, scale) * scale
-        pairs = (shares, shares), (shares, -np.log(shares)), (reach, reach)
-        totals += [weights.sum(), *((np.einsum("ik,ik->i", *ab) * weights).sum() for ab in pairs)]
-    return totals
+@kernel
+def _nearest_others(centers: Array) -> tuple[Array, Array]:
+    squares, nearest = np.full(len(centers), np.inf), np.zeros(len(centers), np.int64)
+    for a in range(len(centers)):
+        for b in range(len(centers)):
+            square = squared_distance(centers, a, centers, b, 1.0)
+            if square < squares[a] and a != b:
+                squares[a], nearest[a] = square, b
+    return squares, nearest
+
+
+def _judge_step(block: Block, state: State, place: tuple) -> tuple[Array, Array]:
+    moments, shares = np.zeros((2, len(place[2]))), frozen(state["memberships"])
+    totals = _judge(block.values, block.weights, shares, place, moments)
+    return np.array([block.weights.sum(), *totals]), moments
+
+
+@kernel
+def _judge(
+    values: Array, weights: Array, memberships: Array, place: tuple, moments: Array
+) -> tuple[float, float, float]:
+    """The sums of u², -u log₂ u and u² D. Adds each cluster's own u² and u² D to ``moments``."""
+    k, zeros = len(place[2]), place[0][:0]
+    length = sheet_length(values, k)
+    sheet, masses = new_sheet(values.shape[1], length), new_sheet(1, length)
+    distances, shares = new_sheet(k, length), new_sheet(k, length)
+    squares = bits = scatter = splat(0.0, LANES)
+    for first in range(0, len(values), length):
+        count = min(length, len(values) - first)
+        square_distances(values, first, count, place, sheet, distances)
+        read_rows(memberships, first, count, zeros, 1.0, shares)
+        read_line(weights, first, count, masses)
+        for at in range(0, count, LANES):
+            whole = splat(k * _LEAST_SHARE, LANES)
+            for c in range(k):
+                whole = whole + load(shares, (c, at), LANES)
+            part, mass = 1.0 / whole, load(masses, (0, at), LANES)
+            for c in range(k):
+                share = (load(shares, (c, at), LANES) + _LEAST_SHARE) * part
+                held = mass * share
+                squares, bits = fma(held, share, squares), bits - held * log2(share)
+                scatter = fma(held * share, load(distances, (c, at), LANES), scatter)
+        for c in range(k):
+            size = reach = splat(0.0, LANES)
+            for at in range(0, count, LANES):
+                share = load(shares, (c, at), LANES)
+                held = load(masses, (0, at), LANES) * share * share
+                size, reach = size + held, fma(held, load(distances, (c, at), LANES), reach)
+            moments[0, c] += total(size)
+            moments[1, c] += total(reach)
+    return total(squares), total(bits), total(scatter)

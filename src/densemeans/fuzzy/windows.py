@@ -8,7 +8,8 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import fma, load, splat, store
 from densemeans.engine.rows import Array, ArrayRows, Block, State, frozen
-from densemeans.fuzzy.loop import span, spare_table
+from densemeans.fuzzy.coupled import spare_table
+from densemeans.fuzzy.loop import span
 from densemeans.fuzzy.neighbors import Neighbors, blend
 from densemeans.fuzzy.sheets import LANES
 from densemeans.geometry.distances import squared_distance
@@ -30,10 +31,10 @@ class Windows:
         self.offsets = steps @ [math.prod(padded.shape[axis + 1 :]) for axis in range(padded.ndim)]
         self.strengths = 1 / (1 + np.linalg.norm(steps, axis=1))
 
-    def gather(self, rows: slice, penalties: Array) -> Array:
+    def gather(self, rows: slice | Array, penalties: Array) -> Array:
         """The weighted sum of the neighbours' penalties, for these rows."""
         slots = self.slots[rows]
-        out = spare_table(len(slots), penalties.shape[1], penalties.dtype)
+        out = spare_table(len(slots), penalties.shape[1], penalties.dtype, np.empty)
         _gather(slots, self.offsets, self.strengths, penalties, out)
         return out
 
