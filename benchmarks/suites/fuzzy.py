@@ -21,7 +21,7 @@ ITERATIONS = 30
 PEER = "scikit-fuzzy"
 # Powers of 2 and 1.5 need only products and roots; 1.3 takes the general path.
 TABLES = [(300_000, 2, 3, m) for m in (2.0, 1.3)]
-TABLES += [(200_000, 16, 10, m) for m in (2.0, 1.5, 1.3)] + [(20_000, 128, 20, 1.1)]
+TABLES += [(*shape, m) for shape in ((200_000, 16, 10), (20_000, 128, 20)) for m in (2.0, 1.5, 1.3)]
 
 
 def table(n_rows, n_columns, k, m, n_blobs=None):
@@ -108,7 +108,7 @@ def fcm_iterations():
             timings = arena.race(contenders, workload)
             answers = [timing.answers[0] for timing in timings.values()]
             gap = f"{np.abs(answers[0] - answers[-1]).max():.0e}" if PEER in timings else ""
-            memory = _memory(contenders, workload) if m in (2, 1.1) else ""
+            memory = _memory(contenders, workload) if m != 1.3 else ""
             print_row([f"{n:,} × {p}, {k}", m, *_versus(timings, ITERATIONS), memory, gap])
 
 

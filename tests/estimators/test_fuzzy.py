@@ -22,7 +22,7 @@ B, Y = three_blobs()
 WITH_NEIGHBORS = ("FCMS", "FLICM", "DLFCM")
 
 
-@pytest.fixture(params=FUZZY.values())
+@pytest.fixture(params=list(FUZZY.values()))
 def kind(request):
     return getattr(densemeans, request.param)
 

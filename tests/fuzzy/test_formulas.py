@@ -19,9 +19,9 @@ from tests.datasets import blobs, public
 from tests.naive import fuzzy as naive
 
 
-@pytest.mark.parametrize("name", FUZZY.values())
+@pytest.mark.parametrize("name", list(FUZZY.values()))
 @pytest.mark.parametrize(
-    ("shape", "m"), [((300, 2, 3), 2), ((531, 1, 2), 1.5), ((700, 2, 19), 1.3)]
+    ("shape", "m"), [((300, 2, 3), 2), ((531, 1, 2), 1.5), ((700, 2, 19), 1.3), ((403, 5, 9), 1.2)]
 )
 def test_each_method_equals_its_formulas(name, shape, m):
     X = blobs(*shape, spread=3)[0]
@@ -33,6 +33,63 @@ def test_each_method_equals_its_formulas(name, shape, m):
     np.testing.assert_allclose(shares, u, atol=1e-9)
     np.testing.assert_array_equal(model.labels_, u.argmax(axis=1))
     assert model.objective_ == pytest.approx(objective)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("shape", [(301, 47, 5), (333, 48, 4), (270, 131, 7), (90, 1000, 2)])
+def test_wide_rows_far_from_zero_equal_the_formulas(shape, dtype):
+    X = (blobs(*shape, spread=1)[0] + 100).astype(dtype)
+    start, tolerance = X[: shape[2]] + 0.5, 1e-9 if dtype == "f8" else 1e-4
+    model = DLFCM(shape[2], m=1.05, smoothing=1, init=start, max_iter=3, tol=0).fit(X)
+    centers, u, _ = naive.fit_named("DLFCM", X.astype(float), start, 3, 1.05)
+    np.testing.assert_allclose(model.cluster_centers_, centers, atol=tolerance)
+    np.testing.assert_allclose(model.memberships_, u, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["FCM", "KFCM", "DLFCM"])
+def test_short_cuts_reach_the_same_end_in_fewer_iterations(name):
+    X = np.random.default_rng(0).random((1500, 2))
+    kind = getattr(densemeans, name)
+    quick = kind(8, tol=1e-7).fit(X)
+    same_count, plain = (kind(8, tol=0, max_iter=n).fit(X) for n in (quick.n_iter_, 1500))
+    ours, theirs = (np.abs(m.memberships_ - plain.memberships_).max() for m in (quick, same_count))
+    assert ours < 2e-3 and ours < theirs / 5
+
+
+@pytest.mark.parametrize("name", ["FCM", "WeightedFCM", "PCM"])
+def test_repeated_rows_equal_the_formulas(name):
+    X = blobs(100, 2, 3, spread=3)[0].repeat(np.arange(100) % 7 + 1, axis=0)
+    model = getattr(densemeans, name)(3, m=1.5, max_iter=4, tol=0).fit(X)
+    centers = naive.fit_named(name, X, model.initial_centers_, 4, 1.5)[0]
+    assert cdist(model.cluster_centers_, centers).min(axis=1).max() < 1e-8
+
+
+@pytest.mark.parametrize("kind", [FLICM, DLFCM])
+@pytest.mark.parametrize("n_rows", [2000, 5000])
+def test_in_many_columns_no_cluster_swallows_the_others(kind, n_rows):
+    rng = np.random.default_rng(0)
+    y = rng.integers(6, size=n_rows)
+    X = rng.normal(size=(n_rows, 200)) + rng.normal(0, 0.2, (6, 200))[y]
+    model = kind(6).fit(X)
+    assert model.smoothing_ < 0.1 and nmi(y, model.labels_) > 0.6
+    assert nmi(y, kind(6, smoothing=1, max_iter=50).fit_predict(X)) < 0.5
+    assert kind(6).fit(X + 3 * np.eye(6, 200)[y] * 5).smoothing_ == 1
+
+
+def test_the_automatic_m_follows_the_top_eigenvalue():
+    X = blobs(3000, 12, 30, spread=1)[0]
+    directions = (X - X.mean(axis=0)) / np.linalg.norm(X - X.mean(axis=0), axis=1)[:, None]
+    top = np.linalg.eigvalsh(directions.T @ directions / len(X))[-1]
+    assert FCM(2).fit(X).m_ == pytest.approx(1 + 0.6 * (1 / (1 - 2 * top) - 1), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["FCM", "PCM"])
+def test_tight_clusters_beside_a_wide_one_have_not_met(name):
+    rng = np.random.default_rng(0)
+    X = rng.normal([[0], [1], [1e5]], [[0.01], [0.01], [1000]], (3, 200)).reshape(-1, 1)
+    model = getattr(densemeans, name)(m=1.2, init=[[0], [1], [1e5]]).fit(X)
+    assert model.cluster_sizes_.tolist() == [200] * 3
 
 
 def test_validity_indices_equal_their_formulas():

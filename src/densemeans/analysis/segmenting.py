@@ -110,7 +110,7 @@ def segment(
     inputs.check_number("smoothing", smoothing, also=["auto"])
     inputs.check_jobs(n_jobs)
     settings, pieces = as_settings({"m": m, "max_iter": max_iter, "tol": tol}), METHODS.get(method)
-    if smoothing != "auto" and not (pieces and (pieces.blended or pieces.coupled)):
+    if smoothing != "auto" and not (pieces and pieces.has_neighbors):
         raise InputError(f"{method} does not smooth; leave smoothing out, or use dlfcm")
     is_path = isinstance(image, str | os.PathLike)
     picture = read_picture(image, channel_axis) if is_path else as_picture(image, channel_axis)

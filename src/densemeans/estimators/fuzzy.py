@@ -2,7 +2,11 @@
 
 from typing import Any
 
-from densemeans.estimators.fuzzy_base import FuzzyClusterer, PossibilisticClusterer
+from densemeans.estimators.fuzzy_base import (
+    FuzzyClusterer,
+    PossibilisticClusterer,
+    SmoothingClusterer,
+)
 
 
 class FCM(FuzzyClusterer):
@@ -128,7 +132,7 @@ class FCMS(FuzzyClusterer):
         self._remember(locals())
 
 
-class FLICM(FuzzyClusterer):
+class FLICM(SmoothingClusterer):
     """FCM in which neighbours draw a row to their own clusters (Krinidis and Chatzis 2010).
 
     Other parameters and the attributes are those of :class:`FCM`. The fitted model keeps the
@@ -138,8 +142,9 @@ class FLICM(FuzzyClusterer):
     ----------
     n_neighbors : int, default=8
         How many of the nearest training rows are a row's neighbours.
-    smoothing : float, default=1.0
-        A factor on the neighbours' term; 0 removes it.
+    smoothing : float or "auto", default="auto"
+        A factor on the neighbours' term; 0 removes it. "auto" is 1, or less where that would let
+        one cluster swallow the others, as it can in many columns. ``smoothing_`` holds the value.
 
     Examples
     --------
@@ -156,7 +161,7 @@ class FLICM(FuzzyClusterer):
         *,
         m: float | str = "auto",
         n_neighbors: int = 8,
-        smoothing: float = 1.0,
+        smoothing: float | str = "auto",
         init: Any = "k-means",
         max_iter: int = 500,
         tol: float = 1e-5,
@@ -167,7 +172,7 @@ class FLICM(FuzzyClusterer):
         self._remember(locals())
 
 
-class DLFCM(FuzzyClusterer):
+class DLFCM(SmoothingClusterer):
     """FLICM with density weights (Wu 2018, doi:10.11907/rjdk.172554), for rows with outliers.
 
     Other parameters and the attributes are those of :class:`FCM`. The fitted model keeps the
@@ -177,8 +182,9 @@ class DLFCM(FuzzyClusterer):
     ----------
     n_neighbors : int, default=8
         How many of the nearest training rows are a row's neighbours.
-    smoothing : float, default=1.0
-        A factor on the neighbours' term; 0 removes it.
+    smoothing : float or "auto", default="auto"
+        A factor on the neighbours' term; 0 removes it. "auto" is 1, or less where that would let
+        one cluster swallow the others, as it can in many columns. ``smoothing_`` holds the value.
     density_width : float, default=0.05
         Rows closer than this share of the spread add about equally to a density.
 
@@ -197,7 +203,7 @@ class DLFCM(FuzzyClusterer):
         *,
         m: float | str = "auto",
         n_neighbors: int = 8,
-        smoothing: float = 1.0,
+        smoothing: float | str = "auto",
         density_width: float = 0.05,
         init: Any = "k-means",
         max_iter: int = 500,

@@ -36,8 +36,8 @@ def as_settings(params: dict[str, Any]) -> Settings:
             inputs.check_count(name, value)
             chosen[name] = int(value)
         elif name in _LEAST:
-            inputs.check_number(name, value, _LEAST[name])
-            chosen[name] = float(value)
+            inputs.check_number(name, value, _LEAST[name], also=["auto"] * (name == "smoothing"))
+            chosen[name] = None if isinstance(value, str) else float(value)
     if not (isinstance(m := params["m"], str) and m == "auto"):
         try:
             inputs.check_number("m", m, 1 + 1e-12)
@@ -82,7 +82,7 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
         inputs.check_count("n_clusters", self.n_clusters, also=["auto"])
         inputs.check_jobs(self.n_jobs)
         rows = inputs.as_rows(self, X, sample_weight, reset=True)
-        if (method.blended or method.coupled) and not isinstance(rows, ArrayRows):
+        if method.has_neighbors and not isinstance(rows, ArrayRows):
             raise InputError(
                 f"{type(self).__name__} looks up each row's neighbours, so it needs all rows in "
                 "memory as a dense array; load them, or use FCM, WeightedFCM, KFCM, PCM or KPCM"
@@ -140,6 +140,16 @@ class FuzzyClusterer(SoftClusterer):
     def _name_results(self, found: Partition) -> None:
         super()._name_results(found)
         self.memberships_ = found.assignment.memberships
+
+
+class SmoothingClusterer(FuzzyClusterer):
+    """A method in which neighbours draw a row to their own clusters."""
+
+    @property
+    def smoothing_(self) -> float:
+        """The factor on the neighbours' term that the fit used."""
+        inputs.require_fitted(self, "cluster_centers_")
+        return self._model.training.strength if self._model.training else 0.0
 
 
 class PossibilisticClusterer(SoftClusterer):

@@ -7,12 +7,14 @@ import numpy as np
 from densemeans.engine.rows import Array, ArrayRows, Block, State, add_each, frozen
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering, span
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import LANES, Frame
+from densemeans.fuzzy.sheets import Frame
 from densemeans.fuzzy.sweep import NO_FACTORS, Tally, sweep, write_penalties
 
-_GATHERED_VALUES = 2**17  # Neighbours' terms held at once, so that they stay in cache.
+GATHERED = 16  # Penalties are added up in vectors of this length.
+_CACHED_VALUES = 2**17  # Neighbours' terms held at once, so that they stay in cache.
 # Restless rows are updated alone if they are at most this share of all, for at most these rounds.
-_RESTLESS_SHARE, _MOST_ROUNDS = 1 / 16, 16
+# Measured: more of either saves iterations, but no time.
+_RESTLESS_SHARE, _MOST_ROUNDS = 1 / 8, 32
 
 
 class Ties(Protocol):
@@ -30,7 +32,7 @@ class Ties(Protocol):
 
 def spare_table(n_rows: int, k: int, dtype: Any, make: Any = np.zeros) -> Array:
     """A table with room behind it, so that whole vectors can cross its end."""
-    return make(n_rows * k + LANES, dtype)[: n_rows * k].reshape(n_rows, k)
+    return make(n_rows * k + GATHERED, dtype)[: n_rows * k].reshape(n_rows, k)
 
 
 class Coupled:
@@ -60,8 +62,8 @@ class Coupled:
             self._settle_restless(centers)
         return tally
 
-    def movement(self, before: Array, after: Array) -> float:
-        return float(self._moves.max())
+    def settled(self, before: Array, after: Array) -> bool:
+        return bool(self._moves.max() <= SETTLED)
 
     def finish(self, centers: Array, ordering: Ordering | None = None) -> Assignment:
         """Update once more, and give up the working tables."""
@@ -111,7 +113,7 @@ class Coupled:
     def _sweep_step(
         self, block: Block, state: State, centers: Array, name: str, output: Array
     ) -> tuple:
-        whole, length = span(block), max(_GATHERED_VALUES // len(centers), 256)
+        whole, length = span(block), max(_CACHED_VALUES // len(centers), 256)
         tally: tuple = 0.0, 0.0, 0.0
         for first in range(whole.start, whole.stop, length):
             at = slice(first, min(first + length, whole.stop))
@@ -140,7 +142,7 @@ def _size_step(block: Block, state: State, labels: Array, k: int) -> Array:
 def _renumber_step(
     block: Block, state: State, memberships: Array, labels: Array, order: Array
 ) -> None:
-    at, length = span(block), _GATHERED_VALUES // len(order) + 1
+    at, length = span(block), _CACHED_VALUES // len(order) + 1
     labels[at] = order.argsort()[labels[at]]
     for part in np.split(memberships[at], range(length, len(block.values), length)):
         part[:] = part.take(order, axis=1)

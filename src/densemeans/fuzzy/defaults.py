@@ -1,4 +1,4 @@
-"""Choosing the fuzzifier m, and the reach of possibilistic clusters, from the rows."""
+"""Choosing m, the smoothing, and the reach of possibilistic clusters, from the rows."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from densemeans.engine.compiling import kernel
-from densemeans.engine.rows import Array, frozen, make_block
+from densemeans.engine.rows import Array, ArrayRows, frozen, make_block
+from densemeans.fuzzy.neighbors import Neighbors
 from densemeans.fuzzy.sheets import Frame
 from densemeans.geometry.distances import row_costs
 from densemeans.geometry.nearest import label_block
@@ -16,6 +17,9 @@ from densemeans.geometry.samples import Sample
 # How far m goes from 1 towards the value at which all centres meet; tuned on public tables.
 _MARGIN = 0.6
 _LEAST_M = 1.001
+# Measured on public tables and synthetic blobs: smoothing helps up to the first share of neighbours
+# across a border, and ruins the clusters from the second. In few columns borders stay thin.
+_CROSSING, _FEW_COLUMNS = (0.2, 0.4), 5
 # An eigenvalue errs by about the square of its residual, and m has three decimals.
 _LANCZOS_STEPS, _RESIDUAL = 10, 0.01
 
@@ -64,6 +68,24 @@ def _scatter(rows: Array, shares: Array, mean: Array, scale: float, vector: Arra
         for j in range(len(mean)):
             out[j] += factor * steps[j]
     return out
+
+
+def choose_smoothing(rows: ArrayRows, neighbors: Neighbors, start: Array) -> float:
+    """1, as published, or less if many of the leading rows' ``neighbors`` lie across a border.
+
+    In many columns a row is about as far from every centre, so its neighbours' votes decide. Where
+    those are mixed, the largest cluster wins ever more of them, and in the end takes every row.
+    """
+    if np.count_nonzero(np.ptp(rows.values[: len(neighbors.indices)], axis=0)) <= _FEW_COLUMNS:
+        return 1.0
+    involved = np.c_[np.arange(len(neighbors.indices)), neighbors.indices]
+    used, places = np.unique(involved, return_inverse=True)
+    labels = label_block(make_block(rows.values[used], None, 0), start)[
+        places.reshape(involved.shape)
+    ]
+    votes = neighbors.strengths * rows.weights[: len(labels), None]
+    crossing = votes[labels[:, 1:] != labels[:, :1]].sum() / (votes.sum() or 1.0)
+    return round(float(np.interp(crossing, _CROSSING, (1, 0))) ** 3, 3)
 
 
 def typical_costs(sample: Sample, frame: Frame, centers: Array, decay: float) -> Array:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, add_each, frozen
-from densemeans.fuzzy.loop import Assignment, Ordering, span
+from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering, span
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Frame
 from densemeans.fuzzy.sweep import Tally, sweep
 
-_SCRATCH_VALUES = 2**17  # Memberships held at once to see how far they move.
+_SCRATCH_VALUES = 2**16  # Memberships held at once to see how far they move.
 
 
 class Independent:
@@ -28,8 +28,8 @@ class Independent:
     def pulls(self, centers: Array, hurry: bool) -> Tally:
         return Tally(*self.rows.fold(_pull_step, self._terms(), centers, combine=add_each))
 
-    def movement(self, before: Array, after: Array) -> float:
-        return self.rows.fold(_movement_step, self._terms(), before, after, combine=max)
+    def settled(self, before: Array, after: Array) -> bool:
+        return self.rows.fold(_settled_step, self._terms(), before, after, combine=min)
 
     def finish(self, centers: Array, ordering: Ordering | None = None) -> Assignment:
         """The state keeps the result, and the rule's ``etas`` follow the new order."""
@@ -66,7 +66,7 @@ def _pull_step(block: Block, state: State, terms: tuple, centers: Array) -> Tall
     return _sweep_block(block, state, terms, centers, pull=True)
 
 
-def _movement_step(block: Block, state: State, terms: tuple, before: Array, after: Array) -> float:
+def _settled_step(block: Block, state: State, terms: tuple, before: Array, after: Array) -> bool:
     moves = np.empty(len(block.values), np.float32)
     length = min(max(_SCRATCH_VALUES // len(after), 256), len(moves))
     scratch = np.empty((length, len(after)), block.values.dtype)
@@ -74,7 +74,9 @@ def _movement_step(block: Block, state: State, terms: tuple, before: Array, afte
         at = slice(first, first + length)
         _sweep_block(block, state, terms, before, at, memberships=scratch)
         _sweep_block(block, state, terms, after, at, memberships=scratch, moves=moves[at])
-    return float(moves.max())
+        if moves[at].max() > SETTLED:
+            return False
+    return True
 
 
 def _size_step(block: Block, state: State, terms: tuple, centers: Array) -> Array:

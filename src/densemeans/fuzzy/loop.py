@@ -37,8 +37,8 @@ class Update(Protocol):
     def pulls(self, centers: Array, hurry: bool) -> Tally:
         """The pulls on these centres. In a ``hurry``, any short cut to the same end is allowed."""
 
-    def movement(self, before: Array, after: Array) -> float:
-        """The most that a membership moved in the last iteration, with its centres."""
+    def settled(self, before: Array, after: Array) -> bool:
+        """Whether no membership moved by over ``SETTLED`` in the iteration with these centres."""
 
     def finish(self, centers: Array, ordering: Ordering | None = None) -> Assignment:
         """Assign the rows to centres in their own units."""
@@ -70,9 +70,9 @@ def iterate(update: Update, start: Array, max_iter: int, tol: float) -> tuple[Ar
         shifts = offsets / np.where(pulls > 0, pulls, 1.0)
         before, centers = centers, trial + shifts
         resting = np.sqrt((shifts * shifts).sum(axis=1).max()) < tol * frame.spread
-        if resting and update.movement(trial, centers) <= SETTLED:
+        if resting and update.settled(trial, centers):
             break
         velocity = centers - before
-        run = run + 1 if hurry and (offsets * velocity).sum() > 0 else 0
+        run = run + 1 if hurry and not resting and (offsets * velocity).sum() > 0 else 0
         trial = centers + run / (run + 3) * velocity
     return frame.leave(centers).astype(update.dtype), n_iter

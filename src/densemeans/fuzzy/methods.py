@@ -28,6 +28,11 @@ class Method:
     kernel: bool = False
     possibilistic: bool = False
 
+    @property
+    def has_neighbors(self) -> bool:
+        """Whether a row's costs depend on other rows."""
+        return self.blended or self.coupled
+
 
 METHODS = {
     "fcm": Method(),
@@ -43,13 +48,13 @@ METHODS = {
 
 @dataclass(frozen=True)
 class Settings:
-    """The estimators' parameters of the same names. ``m`` is ``None`` for "auto"."""
+    """The estimators' parameters of the same names. ``None`` stands for "auto"."""
 
     m: float | None = None
     max_iter: int = 500
     tol: float = 1e-5
     n_neighbors: int = 8
-    smoothing: float = 1.0
+    smoothing: float | None = None
     alpha: float = 1.0
     density_width: float = 0.05
     kernel_width: float = 1.0

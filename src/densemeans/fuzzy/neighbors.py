@@ -13,8 +13,7 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import fma, load, prefetch, splat, store
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
-from densemeans.fuzzy.coupled import spare_table
-from densemeans.fuzzy.sheets import LANES
+from densemeans.fuzzy.coupled import GATHERED, spare_table
 from densemeans.geometry.cells import CellIndex
 from densemeans.geometry.distances import squared_distance
 
@@ -52,11 +51,11 @@ def _gather(indices: Array, strengths: Array, penalties: Array, out: Array) -> N
         for j in range(indices.shape[1]):
             coming = indices[min(i + _AHEAD, len(indices) - 1), j]
             prefetch(penalties, (coming, 0))
-            prefetch(penalties, (coming, min(out.shape[1], LANES) - 1))
-        for c in range(0, out.shape[1], LANES):
-            sums = splat(out.dtype.type(0), LANES)
+            prefetch(penalties, (coming, min(out.shape[1], GATHERED) - 1))
+        for c in range(0, out.shape[1], GATHERED):
+            sums = splat(out.dtype.type(0), GATHERED)
             for j in range(indices.shape[1]):
-                sums = fma(load(penalties, (indices[i, j], c), LANES), strengths[i, j], sums)
+                sums = fma(load(penalties, (indices[i, j], c), GATHERED), strengths[i, j], sums)
             store(out, (i, c), sums)  # The next row overwrites any lanes too many.
 
 

@@ -58,7 +58,7 @@ def fit_pixels(
     frame, start = frame_of(rows, problem.box), starting_centers(problem)
     m = (None if method.possibilistic else settings.m) or choose_m(problem.sample(), frame)
     rule, start = make_rule(problem, frame, method, settings, start, m)
-    if method.dense or method.blended or method.coupled:
+    if method.dense or method.has_neighbors:
         update, smoothing = _with_windows(rows, Windows(inside), frame, rule, method, smoothing)
         few = update
     else:

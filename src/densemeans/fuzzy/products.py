@@ -20,9 +20,9 @@ from densemeans.engine.lanes import (
     total,
 )
 from densemeans.engine.rows import Array
-from densemeans.fuzzy.sheets import LANES, WIDE, read_rows
+from densemeans.fuzzy.sheets import LANES, read_rows
 
-_FARTHEST = 1e300
+_FARTHEST, _HALF = 1e300, LANES // 2
 # Measured: from this many columns, sums along the rows beat sums across a sheet's lanes.
 _MANY_COLUMNS = 48
 
@@ -43,14 +43,14 @@ def square_distances(
     origin, scale, centers = place
     read_rows(rows, first, count, origin, scale, sheet)
     ahead, next_size = 0, count * rows.shape[1]
-    for at in range(0, count, WIDE):
+    for at in range(0, count, LANES):
         for a in range(0, len(centers), 4):
             b, c, d = _next_three(a, len(centers))
-            to_a = to_b = to_c = to_d = splat(0.0, WIDE)
+            to_a = to_b = to_c = to_d = splat(0.0, LANES)
             for j in range(centers.shape[1]):
                 prefetch(rows, (first + count, ahead))  # The next sheet's rows.
                 ahead = min(ahead + 8, next_size)
-                values = load(sheet, (j, at), WIDE)
+                values = load(sheet, (j, at), LANES)
                 steps = values - centers[np.uint64(a), j]
                 to_a, steps = fma(steps, steps, to_a), values - centers[b, j]
                 to_b, steps = fma(steps, steps, to_b), values - centers[c, j]
@@ -68,7 +68,7 @@ def add_pulls(
 ) -> None:
     """Add up, for each centre, the rows' offsets from it times their pulls, and then the pulls.
 
-    The lines of ``sums`` have ``WIDE`` spare places, of which the last takes the pulls.
+    The lines of ``sums`` have ``LANES`` spare places, of which the last takes the pulls.
     """
     for c in range(len(pulls)):
         lanes = splat(0.0, LANES)
@@ -90,10 +90,10 @@ def _add_offsets(sheet: Array, count: int, pulls: Array, centers: Array, sums: A
         b = min(a + 1, k - 1)
         for i in range(0, n_columns, 2):
             j = min(i + 1, n_columns - 1)
-            ai = aj = bi = bj = splat(0.0, LANES)
-            for at in range(0, count, LANES):
-                first, second = load(sheet, (i, at), LANES), load(sheet, (j, at), LANES)
-                on_a, on_b = load(pulls, (a, at), LANES), load(pulls, (b, at), LANES)
+            ai = aj = bi = bj = splat(0.0, _HALF)
+            for at in range(0, count, _HALF):
+                first, second = load(sheet, (i, at), _HALF), load(sheet, (j, at), _HALF)
+                on_a, on_b = load(pulls, (a, at), _HALF), load(pulls, (b, at), _HALF)
                 ai, aj = fma(on_a, first - centers[a, i], ai), fma(on_a, second - centers[a, j], aj)
                 bi, bj = fma(on_b, first - centers[b, i], bi), fma(on_b, second - centers[b, j], bj)
             for_a = sums[a, i] + total(ai), sums[a, j] + total(aj)
@@ -110,19 +110,19 @@ def _add_rows(rows: Array, first: int, count: int, place: tuple, pulls: Array, s
     """
     origin, scale, centers = place
     k, n_columns = centers.shape
-    for j in range(0, n_columns, WIDE):
+    for j in range(0, n_columns, LANES):
         room = n_columns - j
-        shifts = load_part(origin, j, WIDE, room, 0)
+        shifts = load_part(origin, j, LANES, room, 0)
         for a in range(0, k, 4):
             b, c, d = _next_three(a, k)
-            on_a = on_b = on_c = on_d = splat(0.0, WIDE)
+            on_a = on_b = on_c = on_d = splat(0.0, LANES)
             for i in range(count):
-                row = convert(load_part(rows, (first + i, j), WIDE, room, 0), np.float64)
-                row = (row - shifts) * scale
+                row = convert(load_part(rows, (first + i, j), LANES, room, 0), np.float64)
+                row = row - shifts
                 on_a, on_b = fma(row, pulls[np.uint64(a), i], on_a), fma(row, pulls[b, i], on_b)
                 on_c, on_d = fma(row, pulls[c, i], on_c), fma(row, pulls[d, i], on_d)
             for step in range(min(4, k - a)):
-                line, center = (a + step, j), load_part(centers, (a + step, j), WIDE, room, 0)
-                offsets = fma(center, -pulls[a + step, -1], on_a)
-                store(sums, line, load(sums, line, WIDE) + offsets)
+                line, center = (a + step, j), load_part(centers, (a + step, j), LANES, room, 0)
+                offsets = fma(center, -pulls[a + step, -1], on_a * scale)
+                store(sums, line, load(sums, line, LANES) + offsets)
                 on_a, on_b, on_c = on_b, on_c, on_d

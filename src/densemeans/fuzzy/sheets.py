@@ -16,7 +16,7 @@ from densemeans.fuzzy.squares import SIDE, read_square, write_square
 from densemeans.geometry.screen import aligned_words
 from densemeans.geometry.survey import Box, spread_about
 
-LANES, WIDE = 16, 32
+LANES = 32  # Four of the widest vectors, whose long chains of operations then overlap.
 # Measured: sheets of about this many values together stay in the second-level cache.
 _CACHED_VALUES, _FEWEST_ROWS, _MOST_ROWS = 2**15, 64, 256
 
@@ -51,9 +51,9 @@ def frame_of(rows: Rows, box: Box) -> Frame:
 
 @inner
 def sheet_length(rows: Array, k: int) -> int:
-    """The rows that a sheet holds: a multiple of ``WIDE``."""
+    """The rows that a sheet holds: a multiple of ``LANES``."""
     cached = max(_CACHED_VALUES // (2 * rows.shape[1] + k), _FEWEST_ROWS)
-    return min(cached, _MOST_ROWS, len(rows) + WIDE) & -WIDE
+    return min(cached, _MOST_ROWS, len(rows) + LANES) & -LANES
 
 
 @kernel

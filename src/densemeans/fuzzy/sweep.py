@@ -12,7 +12,6 @@ from densemeans.fuzzy.products import add_pulls, square_distances
 from densemeans.fuzzy.rules import Rule, judge_typicality, kernel_costs, share_out
 from densemeans.fuzzy.sheets import (
     LANES,
-    WIDE,
     Frame,
     new_sheet,
     read_line,
@@ -53,7 +52,7 @@ def sweep(
     ``moves`` gets the largest change of each row's ``memberships``.
     """
     n_columns, nothing = values.shape[1], np.empty((0, 0), values.dtype)
-    sums = np.zeros((len(centers), n_columns + WIDE)) if pull else _NO_SUMS
+    sums = np.zeros((len(centers), n_columns + LANES)) if pull else _NO_SUMS
     objective = _sweep(
         (values, weights, factors, nothing if extra is None else extra),
         frame.place(centers),

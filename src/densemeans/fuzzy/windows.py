@@ -8,10 +8,9 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import fma, load, splat, store
 from densemeans.engine.rows import Array, ArrayRows, Block, State, frozen
-from densemeans.fuzzy.coupled import spare_table
+from densemeans.fuzzy.coupled import GATHERED, spare_table
 from densemeans.fuzzy.loop import span
 from densemeans.fuzzy.neighbors import Neighbors, blend
-from densemeans.fuzzy.sheets import LANES
 from densemeans.geometry.distances import squared_distance
 
 _SIGMA_PER_MEDIAN = 1.4826  # Of the absolute value of a Gaussian.
@@ -103,10 +102,10 @@ def _gather(slots: Array, offsets: Array, strengths: Array, penalties: Array, ou
         stop = first + 1
         while stop < len(slots) and slots[stop] == slots[stop - 1] + 1:
             stop += 1
-        for at in range(0, (stop - first) * k, LANES):
-            sums = splat(out.dtype.type(0), LANES)
+        for at in range(0, (stop - first) * k, GATHERED):
+            sums = splat(out.dtype.type(0), GATHERED)
             for j in range(len(offsets)):
-                line = load(penalties, (slots[first] + offsets[j], at), LANES)
+                line = load(penalties, (slots[first] + offsets[j], at), GATHERED)
                 sums = fma(line, strengths[j], sums)
             store(out, (first, at), sums)  # The next run overwrites any lanes too many.
         first = stop
