@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from densemeans import InputError, KMeans, segment
 from densemeans.analysis import segmenting
 from densemeans.estimators.methods import FUZZY
+from densemeans.fuzzy import coupled
 from experiments.dlfcm import NOISES, brain_dice, disc
 from tests.naive import fuzzy as naive
 
@@ -81,6 +82,20 @@ def test_nothing_crosses_the_edge_or_the_mask(method):
     assert (masked.labels[mask == 0] == -1).all() and not masked.memberships[mask == 0].any()
     assert (np.diff(plain.centers[:, 0]) > 0).all()
     np.testing.assert_array_equal(plain.sizes, np.bincount(plain.labels.ravel()))
+
+
+@pytest.mark.parametrize("shape", [(90, 31), (40, 6, 7), (1, 500)])
+def test_bands_give_the_same_memberships_as_the_whole_image(shape, monkeypatch):
+    rng = np.random.default_rng(0)
+    image, mask = (
+        rng.normal(0, 20, shape) + 60 * rng.integers(3, size=shape),
+        rng.random(shape) > 0.2,
+    )
+    mask.reshape(-1)[150:400] = False  # Some bands are empty.
+    whole = segment(image, 3, mask=mask, smoothing=1, max_iter=5, tol=0)
+    monkeypatch.setattr(coupled, "_BAND_VALUES", 1)
+    banded = segment(image, 3, mask=mask, smoothing=1, max_iter=5, tol=0)
+    np.testing.assert_allclose(banded.memberships, whole.memberships, atol=1e-6)
 
 
 def test_types_units_layouts_and_threads_do_not_matter():

@@ -20,7 +20,7 @@ from densemeans.fuzzy.pixels import fit_pixels, intensity_order
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.starts import run_kmeans
 
-MOST_MEMBERSHIPS = 2**30  # Pixels times segments. Two float32 arrays of this size take 8.6 GB.
+MOST_MEMBERSHIPS = 2**30  # Pixels times segments. As float32 they take 4.3 GB.
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,18 +117,18 @@ def segment(
     inside = as_mask(mask, picture)
     _check_size(picture, int(np.count_nonzero(inside)), n_clusters, fuzzy=pieces is not None)
     values, origin, unit = _pixel_rows(picture, inside)
-    rows, labels = ArrayRows(values, None, n_jobs), np.full(inside.shape, -1, np.int32)
+    rows = ArrayRows(values, None, n_jobs)
     rest: tuple
     if pieces is None:
         hard = run_kmeans(Problem(rows, n_clusters), max_iter=max_iter)
         order = intensity_order(hard.sizes, hard.centers)
-        labels[inside] = order.argsort().astype(np.int32)[hard.labels]
+        labels = order.argsort().astype(np.int32)[hard.labels]
         centers, sizes, rest = hard.centers[order], hard.sizes[order], (hard.n_iter,)
     else:
         given = None if isinstance(smoothing, str) else float(smoothing)
         fit = fit_pixels(rows, inside, n_clusters, pieces, settings, given)
         soft = fit.assignment
-        labels[inside], centers, sizes = soft.labels, soft.centers, soft.sizes
+        labels, centers, sizes = soft.labels, soft.centers, soft.sizes
         rest = fit.n_iter, fit.m, fit.smoothing, soft.memberships
         if fit.better_m:
             message = f"with m={fit.m:g} some segments coincide; use m={fit.better_m:g}"
@@ -136,7 +136,10 @@ def segment(
     if (found := np.count_nonzero(sizes)) < n_clusters:
         message = f"only {found} of the {n_clusters} segments hold pixels; ask for fewer"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return Segmentation(labels, centers.astype(float) * unit + origin, sizes.astype(int), *rest)
+    del rows, values
+    grid = np.full(inside.shape, -1, np.int32)
+    grid[inside] = labels
+    return Segmentation(grid, centers.astype(float) * unit + origin, sizes.astype(int), *rest)
 
 
 def _check_size(picture: Picture, n_inside: int, n_clusters: int, fuzzy: bool) -> None:

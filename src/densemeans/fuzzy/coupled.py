@@ -1,24 +1,31 @@
 """The update for rows whose costs hold their neighbours' last memberships (FLICM and DLFCM)."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from densemeans.engine.rows import Array, ArrayRows, Block, State, add_each, frozen
+from densemeans.engine.rows import Array, ArrayRows, Block, State, add_each, block_bounds, frozen
+from densemeans.engine.threads import fold_tasks
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering, span
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Frame
 from densemeans.fuzzy.sweep import NO_FACTORS, Tally, sweep, write_penalties
 
 GATHERED = 16  # Penalties are added up in vectors of this length.
-_CACHED_VALUES = 2**17  # Neighbours' terms held at once, so that they stay in cache.
+_BAND_VALUES = 2**23  # The penalties of a band: enough to keep many threads busy.
 # Restless rows are updated alone if they are at most this share of all, for at most these rounds.
 # Measured: more of either saves iterations, but no time.
 _RESTLESS_SHARE, _MOST_ROUNDS = 1 / 8, 32
+Picks = slice | Array
 
 
 class Ties(Protocol):
-    """Who is whose neighbour. Each row has one of ``n_slots`` slots in a table of penalties."""
+    """Who is whose neighbour.
+
+    The rows have rising ``slots`` among ``n_slots``, and neighbours' are at most ``reach`` apart.
+    """
 
     @property
     def slots(self) -> Array: ...
@@ -26,8 +33,11 @@ class Ties(Protocol):
     @property
     def n_slots(self) -> int: ...
 
-    def gather(self, rows: slice | Array, penalties: Array) -> Array:
-        """The weighted sum of the neighbours' penalties, for these rows."""
+    @property
+    def reach(self) -> int: ...
+
+    def gather(self, rows: Picks, penalties: Array, low: int) -> Array:
+        """The weighted sum of these rows' neighbours' penalties, which start at slot ``low``."""
 
 
 def spare_table(n_rows: int, k: int, dtype: Any, make: Any = np.zeros) -> Array:
@@ -39,7 +49,8 @@ class Coupled:
     """An ``Update`` of rows in memory.
 
     ``masses`` weigh the rows in the centres. ``factors`` multiply each row's squared distances,
-    both in its own costs and in its neighbours'.
+    both in its own costs and in its neighbours'. Rows are updated a band of slots at a time, so
+    that a large image needs the penalties of only one band and its margins.
     """
 
     def __init__(
@@ -51,14 +62,18 @@ class Coupled:
         masses: Array,
         factors: Array = NO_FACTORS,
     ) -> None:
-        self.rows, self.frame, self.rule, self.ties = rows.fresh(), frame, rule, ties
+        self.rows, self.frame, self.rule, self.ties = rows, frame, rule, ties
         self.dtype, self._masses, self._factors = rows.dtype, frozen(masses), frozen(factors)
         self._memberships: Array = np.empty((0, 0))
         self._moves = np.empty(rows.n_rows, np.float32)
 
     def pulls(self, centers: Array, hurry: bool) -> Tally:
-        tally = self._update(centers, "moves", self._moves)
-        if hurry:
+        def task(at: slice, low: int) -> Tally:
+            outputs = {"memberships": self._memberships[at], "moves": self._moves[at]}
+            return self._sweep(at, low, centers, pull=True, **outputs)
+
+        tally = Tally(*self._update(centers, task))
+        if hurry and self._band >= self.ties.n_slots:
             self._settle_restless(centers)
         return tally
 
@@ -68,24 +83,69 @@ class Coupled:
     def finish(self, centers: Array, ordering: Ordering | None = None) -> Assignment:
         """Update once more, and give up the working tables."""
         del self._moves
-        rows, labels = self.rows, np.empty(self.rows.n_rows, np.int32)
-        objective = self._update(self.frame.enter(centers), "labels", labels).objective
+        inside, labels = self.frame.enter(centers), np.empty(self.rows.n_rows, np.int32)
+        shares = self._memberships
+
+        def task(at: slice, low: int) -> tuple[float]:
+            return (
+                self._sweep(at, low, inside, memberships=shares[at], labels=labels[at]).objective,
+            )
+
+        def count(block: Block, state: State) -> Array:
+            return np.bincount(labels[span(block)], block.weights, len(centers))
+
+        def renumber(at: slice) -> None:
+            shares[at], labels[at] = shares[at].take(order, axis=1), order.argsort()[labels[at]]
+
+        (objective,) = self._update(inside, task)
         del self._penalties
-        sizes = rows.fold(_size_step, labels, len(centers), combine=np.add)
+        sizes = self.rows.fold(count, combine=np.add)
         order = np.arange(len(centers)) if ordering is None else ordering(sizes, centers)
         if (np.diff(order) < 0).any():
-            rows.fold(_renumber_step, self._memberships, labels, order)
+            self._share_out(renumber, 0, self.ties.n_slots)
         objective = objective / self.frame.scale / self.frame.scale
-        return Assignment(centers[order], self._memberships, labels, sizes[order], objective)
+        return Assignment(centers[order], shares, labels, sizes[order], objective)
 
-    def _update(self, centers: Array, name: str, output: Array) -> Tally:
-        rows, k = self.rows, len(centers)
+    def _begin(self, centers: Array) -> None:
+        """Make the tables, and start from the memberships that take no heed of neighbours."""
+        rows, ties, k = self.rows, self.ties, len(centers)
+        self._band = max(_BAND_VALUES // k, 2 * ties.reach)
+        self._memberships = np.empty((rows.n_rows, k), rows.dtype)
+        self._penalties = spare_table(min(self._band + 2 * ties.reach, ties.n_slots), k, rows.dtype)
+
+        def task(at: slice) -> None:
+            parts = rows.values[at], self._masses[at], self.frame, centers, self.rule
+            sweep(*parts, memberships=self._memberships[at])
+
+        self._share_out(task, 0, ties.n_slots)
+
+    def _update(self, centers: Array, task: Callable[..., tuple]) -> tuple:
+        """Add up ``task(rows, low)`` while the rows' neighbours' penalties are in the table."""
         if not self._memberships.size:
-            self._memberships = np.empty((rows.n_rows, k), rows.dtype)
-            self._penalties = spare_table(self.ties.n_slots, k, rows.dtype)
-            rows.fold(self._first_step, centers)
-        rows.fold(self._penalty_step, centers)
-        return Tally(*rows.fold(self._sweep_step, centers, name, output, combine=add_each))
+            self._begin(centers)
+        table, band, reach = self._penalties, self._band, self.ties.reach
+        low, high, total = 0, 0, None  # The table holds the slots from `low` to `high`.
+        for first in range(0, self.ties.n_slots, band):
+            if band < self.ties.n_slots:
+                # Keep the last margin: its rows' earlier memberships are gone.
+                kept = table[max(first - reach, 0) - low : high - low]
+                table[: len(kept)] = kept
+                table[len(kept) :], low = 0, max(first - reach, 0)
+            known, high = high, first + band + reach
+            self._share_out(partial(self._write_penalties, low=low, centers=centers), known, high)
+            total = self._share_out(partial(task, low=low), first, first + band, total)
+        assert total is not None
+        return total
+
+    def _share_out(
+        self, task: Callable[[slice], Any], low: int, high: int, start: Any = None
+    ) -> Any:
+        """Run the task on threads, for the rows in these slots, and add up any results."""
+        limits = np.array([low, min(high, self.ties.n_slots)], self.ties.slots.dtype)
+        first, stop = self.ties.slots.searchsorted(limits).tolist()
+        width = self.rows.n_columns + 4 * self._memberships.shape[1]
+        parts = [slice(first + a, first + b) for a, b in block_bounds(stop - first, width) if a < b]
+        return fold_tasks(lambda at: task(parts[at]), len(parts), self.rows.n_jobs, add_each, start)
 
     def _settle_restless(self, centers: Array) -> None:
         """Update alone the few rows that still move.
@@ -97,52 +157,22 @@ class Coupled:
             return
         shares, moves = self._memberships[at], np.empty(len(at), np.float32)
         for _ in range(_MOST_ROUNDS):
-            self._write_penalties(at, centers, shares)
-            self._sweep(at, centers, memberships=shares, moves=moves)
+            self._write_penalties(at, 0, centers)
+            self._sweep(at, 0, centers, memberships=shares, moves=moves)
+            self._memberships[at] = shares
             if moves.max() <= SETTLED / 2:
                 break
-        self._memberships[at] = shares
 
-    def _first_step(self, block: Block, state: State, centers: Array) -> None:
-        shares = self._memberships[span(block)]
-        sweep(block.values, block.weights, self.frame, centers, self.rule, memberships=shares)
-
-    def _penalty_step(self, block: Block, state: State, centers: Array) -> None:
-        self._write_penalties(span(block), centers, self._memberships[span(block)])
-
-    def _sweep_step(
-        self, block: Block, state: State, centers: Array, name: str, output: Array
-    ) -> tuple:
-        whole, length = span(block), max(_CACHED_VALUES // len(centers), 256)
-        tally: tuple = 0.0, 0.0, 0.0
-        for first in range(whole.start, whole.stop, length):
-            at = slice(first, min(first + length, whole.stop))
-            asked = {"memberships": self._memberships[at], name: output[at]}
-            tally = add_each(tally, self._sweep(at, centers, pull=name == "moves", **asked))
-        return tally
-
-    def _write_penalties(self, at: slice | Array, centers: Array, shares: Array) -> None:
-        parts = frozen(self.rows.values[at]), frozen(shares), self._factors_of(at)
-        place, slots = self.frame.place(centers), self.ties.slots[at]
+    def _write_penalties(self, at: Picks, low: int, centers: Array) -> None:
+        parts = frozen(self.rows.values[at]), frozen(self._memberships[at]), self._factors_of(at)
+        place, slots = self.frame.place(centers), self.ties.slots[at] - low
         write_penalties(*parts, place, self.rule.m, slots, self._penalties)
 
-    def _sweep(self, at: slice | Array, centers: Array, **asked: Any) -> Tally:
-        rows = frozen(self.rows.values[at]), frozen(self._masses[at])
-        asked |= {"factors": self._factors_of(at), "extra": self.ties.gather(at, self._penalties)}
-        return sweep(*rows, self.frame, centers, self.rule, **asked)
+    def _sweep(self, at: Picks, low: int, centers: Array, **asked: Any) -> Tally:
+        values, masses = frozen(self.rows.values[at]), frozen(self._masses[at])
+        asked["extra"] = self.ties.gather(at, self._penalties, low)
+        asked["factors"] = self._factors_of(at)
+        return sweep(values, masses, self.frame, centers, self.rule, **asked)
 
-    def _factors_of(self, at: slice | Array) -> Array:
+    def _factors_of(self, at: Picks) -> Array:
         return frozen(self._factors[at]) if len(self._factors) else NO_FACTORS
-
-
-def _size_step(block: Block, state: State, labels: Array, k: int) -> Array:
-    return np.bincount(labels[span(block)], block.weights, k)
-
-
-def _renumber_step(
-    block: Block, state: State, memberships: Array, labels: Array, order: Array
-) -> None:
-    at, length = span(block), _CACHED_VALUES // len(order) + 1
-    labels[at] = order.argsort()[labels[at]]
-    for part in np.split(memberships[at], range(length, len(block.values), length)):
-        part[:] = part.take(order, axis=1)

@@ -7,7 +7,17 @@ on duplicates.
 import numpy as np
 
 from densemeans.engine.compiling import kernel
-from densemeans.engine.lanes import convert, fma, load, splat, sqrt, store
+from densemeans.engine.lanes import (
+    ROOMY,
+    convert,
+    fma,
+    load,
+    repeat,
+    splat,
+    splat_column,
+    sqrt,
+    store,
+)
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
 from densemeans.fuzzy.sheets import Frame
@@ -16,7 +26,8 @@ from densemeans.kmeans.problem import Problem
 
 # Beyond this many distinct rows, half as many cells stand for them, cut from a summary of the rows.
 _EXACT_ROWS, _SUMMARY_ROWS, _SUMMARY_VALUES = 4096, 2**16, 2**23
-_TILE = 64
+_TILE, _GROUP = 32 if ROOMY else 8, 4  # The rows and the cells whose sums stay in registers.
+_PAIRS = _TILE * _GROUP
 
 
 def weigh_by_density(rows: Rows, problem: Problem, frame: Frame, bandwidth: float) -> Rows:
@@ -33,7 +44,10 @@ def weigh_by_density(rows: Rows, problem: Problem, frame: Frame, bandwidth: floa
     scatter = np.add.reduceat((offsets * offsets).sum(axis=1) * weights, bounds[:-1]) / masses
     # Cells are only right to a few digits, so float32 serves for them at twice the speed.
     dtype, whole = np.float64 if len(means) == len(points) else np.float32, masses.sum()
-    cells = [part.astype(dtype) for part in (means, masses / whole, scatter + softening)]
+    spare = -len(means) % _GROUP  # Cells without mass fill the last group.
+    parts = means, masses[:, None] / whole, scatter[:, None] + softening
+    cells = [np.concatenate([part, part[[0] * spare]], dtype=dtype) for part in parts]
+    cells[1][len(means) :] = 0
     rows, own = rows.fresh(), 1 / np.sqrt(softening) / whole
     mass, weight = rows.fold(_density_step, frame, cells, own, combine=add_each)
     rows.fold(_normalize_step, weight / mass)
@@ -59,17 +73,22 @@ def _densities(
     rows: Array, origin: Array, scale: float, means: Array, masses: Array, softening: Array
 ) -> Array:
     tile, out = np.zeros((rows.shape[1], _TILE), means.dtype), np.empty(len(rows) + _TILE)
-    zeros = splat(means.dtype.type(0), _TILE)
+    parts = np.empty((_GROUP, _TILE))
     for first in range(0, len(rows), _TILE):
         for i in range(min(_TILE, len(rows) - first)):
             for j in range(len(tile)):
                 tile[j, i] = (rows[np.uint64(first + i), j] - origin[j]) * scale
-        sums = zeros
-        for c in range(len(means)):
-            squares = zeros + softening[c]
+        sums = splat(means.dtype.type(0), _PAIRS)
+        for c in range(0, len(means), _GROUP):
+            squares = splat_column(softening, (c, 0), _GROUP, _TILE)
             for j in range(len(tile)):
-                steps = load(tile, (j, 0), _TILE) - means[c, j]
+                values = repeat(load(tile, (j, 0), _TILE), _GROUP)
+                steps = values - splat_column(means, (c, j), _GROUP, _TILE)
                 squares = fma(steps, steps, squares)
-            sums = sums + masses[c] / sqrt(squares)
-        store(out, first, convert(sums, np.float64))
+            sums = sums + splat_column(masses, (c, 0), _GROUP, _TILE) / sqrt(squares)
+        store(parts, (0, 0), convert(sums, np.float64))
+        whole = splat(0.0, _TILE)
+        for part in range(_GROUP):
+            whole = whole + load(parts, (part, 0), _TILE)
+        store(out, first, whole)
     return out[: len(rows)]

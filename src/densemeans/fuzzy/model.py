@@ -146,6 +146,7 @@ def _new_rows_step(
     labels: Array,
 ) -> None:
     (values, extra), at = terms(block), places[span(block)]
-    found = {"memberships": np.empty((len(at), len(centers))), "labels": np.empty(len(at), "i4")}
-    sweep(frozen(values), block.weights, model.frame, centers, model.rule, extra=extra, **found)
-    memberships[at], labels[at] = found.values()
+    shares, best = np.empty((len(at), len(centers))), np.empty(len(at), np.int32)
+    parts = frozen(values), block.weights, model.frame, centers, model.rule
+    sweep(*parts, extra=extra, memberships=shares, labels=best)
+    memberships[at], labels[at] = shares, best

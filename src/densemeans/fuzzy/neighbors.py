@@ -13,7 +13,7 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import fma, load, prefetch, splat, store
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
-from densemeans.fuzzy.coupled import GATHERED, spare_table
+from densemeans.fuzzy.coupled import GATHERED, Picks, spare_table
 from densemeans.geometry.cells import CellIndex
 from densemeans.geometry.distances import squared_distance
 
@@ -37,7 +37,12 @@ class Neighbors:
         """The neighbours of these rows alone."""
         return Neighbors(self.indices[rows], self.strengths[rows], self.n_slots)
 
-    def gather(self, rows: slice | Array, penalties: Array) -> Array:
+    @property
+    def reach(self) -> int:
+        """Any row may be a neighbour, so a table of penalties holds them all."""
+        return self.n_slots
+
+    def gather(self, rows: Picks, penalties: Array, low: int = 0) -> Array:
         """The weighted sum of the neighbours' penalties, for these rows."""
         indices = self.indices[rows]
         out = spare_table(len(indices), penalties.shape[1], penalties.dtype, np.empty)

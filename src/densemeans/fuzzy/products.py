@@ -9,6 +9,7 @@ import numpy as np
 
 from densemeans.engine.compiling import inner
 from densemeans.engine.lanes import (
+    ROOMY,
     convert,
     fma,
     load,
@@ -23,6 +24,7 @@ from densemeans.engine.rows import Array
 from densemeans.fuzzy.sheets import LANES, read_rows
 
 _FARTHEST, _HALF = 1e300, LANES // 2
+_STRIP = LANES if ROOMY else 8  # Four strips of sums fit in registers. The bits are the same.
 # Measured: from this many columns, sums along the rows beat sums across a sheet's lanes.
 _MANY_COLUMNS = 48
 
@@ -43,14 +45,14 @@ def square_distances(
     origin, scale, centers = place
     read_rows(rows, first, count, origin, scale, sheet)
     ahead, next_size = 0, count * rows.shape[1]
-    for at in range(0, count, LANES):
+    for at in range(0, count, _STRIP):
         for a in range(0, len(centers), 4):
             b, c, d = _next_three(a, len(centers))
-            to_a = to_b = to_c = to_d = splat(0.0, LANES)
+            to_a = to_b = to_c = to_d = splat(0.0, _STRIP)
             for j in range(centers.shape[1]):
                 prefetch(rows, (first + count, ahead))  # The next sheet's rows.
                 ahead = min(ahead + 8, next_size)
-                values = load(sheet, (j, at), LANES)
+                values = load(sheet, (j, at), _STRIP)
                 steps = values - centers[np.uint64(a), j]
                 to_a, steps = fma(steps, steps, to_a), values - centers[b, j]
                 to_b, steps = fma(steps, steps, to_b), values - centers[c, j]
@@ -110,19 +112,19 @@ def _add_rows(rows: Array, first: int, count: int, place: tuple, pulls: Array, s
     """
     origin, scale, centers = place
     k, n_columns = centers.shape
-    for j in range(0, n_columns, LANES):
+    for j in range(0, n_columns, _STRIP):
         room = n_columns - j
-        shifts = load_part(origin, j, LANES, room, 0)
+        shifts = load_part(origin, j, _STRIP, room, 0)
         for a in range(0, k, 4):
             b, c, d = _next_three(a, k)
-            on_a = on_b = on_c = on_d = splat(0.0, LANES)
+            on_a = on_b = on_c = on_d = splat(0.0, _STRIP)
             for i in range(count):
-                row = convert(load_part(rows, (first + i, j), LANES, room, 0), np.float64)
+                row = convert(load_part(rows, (first + i, j), _STRIP, room, 0), np.float64)
                 row = row - shifts
                 on_a, on_b = fma(row, pulls[np.uint64(a), i], on_a), fma(row, pulls[b, i], on_b)
                 on_c, on_d = fma(row, pulls[c, i], on_c), fma(row, pulls[d, i], on_d)
             for step in range(min(4, k - a)):
-                line, center = (a + step, j), load_part(centers, (a + step, j), LANES, room, 0)
+                line, center = (a + step, j), load_part(centers, (a + step, j), _STRIP, room, 0)
                 offsets = fma(center, -pulls[a + step, -1], on_a * scale)
-                store(sums, line, load(sums, line, LANES) + offsets)
+                store(sums, line, load(sums, line, _STRIP) + offsets)
                 on_a, on_b, on_c = on_b, on_c, on_d

@@ -8,7 +8,7 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import fma, load, splat, store
 from densemeans.engine.rows import Array, ArrayRows, Block, State, frozen
-from densemeans.fuzzy.coupled import GATHERED, spare_table
+from densemeans.fuzzy.coupled import GATHERED, Picks, spare_table
 from densemeans.fuzzy.loop import span
 from densemeans.fuzzy.neighbors import Neighbors, blend
 from densemeans.geometry.distances import squared_distance
@@ -28,11 +28,12 @@ class Windows:
         self.slots, self.n_slots = np.flatnonzero(padded).astype(np.int32), padded.size
         steps = np.array([s for s in itertools.product((-1, 0, 1), repeat=padded.ndim) if any(s)])
         self.offsets = steps @ [math.prod(padded.shape[axis + 1 :]) for axis in range(padded.ndim)]
+        self.reach = int(self.offsets.max())
         self.strengths = 1 / (1 + np.linalg.norm(steps, axis=1))
 
-    def gather(self, rows: slice | Array, penalties: Array) -> Array:
-        """The weighted sum of the neighbours' penalties, for these rows."""
-        slots = self.slots[rows]
+    def gather(self, rows: Picks, penalties: Array, low: int) -> Array:
+        """The weighted sum of these rows' neighbours' penalties, which start at slot ``low``."""
+        slots = self.slots[rows] - low
         out = spare_table(len(slots), penalties.shape[1], penalties.dtype, np.empty)
         _gather(slots, self.offsets, self.strengths, penalties, out)
         return out
@@ -85,7 +86,10 @@ class Windows:
             residue[self.inside] = channel
             for axis in axes:
                 residue = np.diff(residue, 2, axis)
-            variance += float(np.median(np.abs(residue[whole]), overwrite_input=True)) ** 2
+            residue = np.abs(residue, out=residue)[whole]
+            residue.sort()  # Several times quicker than the selection in `np.median`.
+            middle = len(residue) // 2
+            variance += float(residue[[middle, ~middle]].mean()) ** 2
         return _SIGMA_PER_MEDIAN * math.sqrt(variance / 6 ** len(axes))
 
     def _row_numbers(self) -> Array:
