@@ -66,14 +66,24 @@ _add_row = by_storage(_add_dense, _add_sparse)
 
 @kernel
 def transfer(
-    rows: Any, weights: Array, labels: Array, moved: Array, old: Array, sums: Sums
+    rows: Any,
+    weights: Array,
+    labels: Array,
+    moved: Array,
+    old: Array,
+    sums: Sums,
+    first: int,
+    stop: int,
 ) -> None:
-    """Carry the moved rows from their old clusters' sums, if any, to those of their labels."""
+    """Carry the moved rows from their old clusters' sums, if any, to those of their labels.
+
+    Only the clusters from ``first`` up to ``stop`` change.
+    """
     pairs, counts = sums
     for at in range(len(moved)):
         i = np.uint32(moved[at])
         for c, sign in (labels[i], 1), (old[at], -1):
-            if c >= 0:
+            if first <= c < stop:
                 counts[np.uint32(c)] += sign
                 _add_row(rows, i, sign * weights[i], pairs, c)
 

@@ -1,3 +1,8 @@
+"""Moving single rows between clusters (Hartigan 1975).
+
+A move counts how both means would shift, so it finds gains where Lloyd's loop sees none.
+"""
+
 from typing import Any
 
 import numpy as np

@@ -15,7 +15,7 @@ from densemeans.geometry.space import Space
 from densemeans.geometry.sums import Sums, cluster_weights, transfer, zero_sums
 from densemeans.geometry.tiles import center_words
 from densemeans.kmeans.bounds import move_centers, note_shifts, reassign, spare_slack
-from densemeans.kmeans.changes import Changes, Moves
+from densemeans.kmeans.changes import Changes, Moves, carry
 from densemeans.kmeans.empties import costliest_rows
 
 # Measured: up to this cost of a pass, one thread in compiled code beats several driven by Python.
@@ -149,7 +149,7 @@ class _Loop:
                 sums = self.sums
                 if spare is not None:  # The rows count for their new clusters in this move only.
                     sums = Sums(sums.pairs.copy(), sums.counts.copy())
-                    spare.apply(sums)
+                    carry([spare], sums)
                 change = move_centers(sums, self.centers, self.spherical, self.screen, self.shrink)
                 spare_slack(self.shrink, self.spared, stop.caution)
                 settled = spare is None and change[0] <= stop.shift and change[1] <= stop.gain
@@ -167,12 +167,18 @@ class _Loop:
         if self.small:
             return self._run_alone(0, Stop())[0]
         # The rows' storage alone decides the words' form, and sparse rows are always in memory.
-        like = self.rows.values if isinstance(self.rows, ArrayRows) else self.centers
-        words = center_words(like, self.centers, self.screen)
+        held = self.rows.values if isinstance(self.rows, ArrayRows) else None
+        words = center_words(self.centers if held is None else held, self.centers, self.screen)
         changes = self.rows.fold(
-            _assign_step, self.centers, words, self.shrink, self.screen, combine=Changes.join
+            _assign_step,
+            self.centers,
+            words,
+            self.shrink,
+            self.screen,
+            held is not None,
+            combine=Changes.join,
         )
-        changes.apply(self.sums)
+        changes.apply(self.sums, self.rows.n_jobs)
         self.examined += changes.examined
         return changes.moved
 
@@ -201,7 +207,7 @@ class _Loop:
                 self.reorder(self.sums.counts.nonzero()[0])
             else:
                 centers = self.centers.copy()
-                centers[spare.new] = spare.values
+                centers[spare.labels] = spare.values
                 self.place(centers)
 
     def spare_rows(self) -> Moves | None:
@@ -211,7 +217,11 @@ class _Loop:
         empty = (self.sums.counts == 0).nonzero()[0].astype(np.int32)
         found = costliest_rows(self.rows, self.centers, self.screen.scale, len(empty))
         count = len(found.costs)
-        return Moves(found.values, found.weights, empty[:count], found.labels) if count else None
+        return (
+            Moves.of_all(found.values, found.weights, empty[:count], found.labels)
+            if count
+            else None
+        )
 
     def _run_alone(self, rounds: int, stop: Stop) -> tuple[int, int, bool]:
         moved, rounds, settled, examined = self.rows.fold(_alone_step, self, rounds, stop)
@@ -233,11 +243,17 @@ def _renumber_step(block: Block, state: State, numbers: Array) -> None:
 
 
 def _assign_step(
-    block: Block, state: State, centers: Array, words: Array, shrink: Array, screen: Screen
+    block: Block,
+    state: State,
+    centers: Array,
+    words: Array,
+    shrink: Array,
+    screen: Screen,
+    in_memory: bool,
 ) -> Changes:
     rows, weights, labels, slack = _bounds(block, state)
     moved, old, examined = reassign(rows, weights, labels, slack, centers, words, shrink, screen)
-    changes = Changes(centers.shape, len(moved), examined)
+    changes = Changes(centers.shape, in_memory, len(moved), examined)
     changes.record(block, labels, moved, old)
     return changes
 
@@ -276,7 +292,7 @@ def _iterate(
     while True:
         words = center_words(rows, centers, screen)
         moved, old, n_due = reassign(rows, weights, labels, slack, centers, words, shrink, screen)
-        transfer(rows, weights, labels, moved, old, sums)
+        transfer(rows, weights, labels, moved, old, sums, np.int64(0), len(centers))
         examined += n_due
         eventful = settled or len(moved) == 0
         for count in sums.counts:
