@@ -3,6 +3,7 @@
 import math
 import platform
 import time
+import timeit
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -85,6 +86,11 @@ class Arena:
                 timing.seconds = min(timing.seconds, seconds)
                 timing.answers.append(answer)
         return timings
+
+
+def best_time(job: Callable[[], Any], turns: int = 3) -> float:
+    """The least time of a job in this process, for work that must share its Dask client."""
+    return min(timeit.repeat(job, number=1, repeat=turns))
 
 
 def new_process() -> ProcessPoolExecutor:

@@ -1,10 +1,10 @@
 """A default fit on two Dask workers, against dask-ml's."""
 
-import time
 import warnings
+from functools import partial
 
 from benchmarks.dask_setup import COLUMNS, K, rows_on_workers, two_workers
-from benchmarks.harness import duration, print_header, print_row
+from benchmarks.harness import best_time, duration, print_header, print_row
 from benchmarks.kmeans_peers import inertia
 
 
@@ -13,15 +13,11 @@ def run(data):
 
     from densemeans import KMeans
 
-    models = {"densemeans": [KMeans(K)] * 3, "dask-ml": [Peer(K, random_state=0)]}
+    models = {"densemeans": (KMeans(K), 3), "dask-ml": (Peer(K, random_state=0), 1)}
     print_header(f"10,000,000 × {COLUMNS}, k = {K}", "Time", "J")
     with two_workers(), warnings.catch_warnings(action="ignore"):
         X = rows_on_workers(10_000_000)
-        for name, runs in models.items():
-            times = []
-            for model in runs:
-                start = time.perf_counter()
-                model.fit(X)
-                times.append(time.perf_counter() - start)
+        for name, (model, turns) in models.items():
+            seconds = best_time(partial(model.fit, X), turns)
             # dask-ml's own `inertia_` adds distances that are not squared.
-            print_row([name, duration(min(times)), f"{inertia(X, model.cluster_centers_):.7g}"])
+            print_row([name, duration(seconds), f"{inertia(X, model.cluster_centers_):.7g}"])

@@ -1,11 +1,8 @@
 """Default fits on synthetic unit vectors that are shaped like text embeddings."""
 
-from functools import partial
-
 import numpy as np
 
-from benchmarks import kmeans_peers as peers
-from benchmarks.harness import Arena, duration, print_header, print_row
+from benchmarks import embedding_race
 
 
 def workload(n_rows, n_columns, k):
@@ -24,27 +21,4 @@ def workload(n_rows, n_columns, k):
 
 
 def run(data):
-    contenders = {
-        "densemeans": peers.densemeans_fit,
-        "densemeans, quick": partial(peers.densemeans_fit, search="quick"),
-        "scikit-learn": peers.sklearn_fit,
-        "faiss": peers.faiss_fit,
-        "SuperKMeans": peers.superkmeans_fit,
-    }
-    print_header("Rows × columns, k", *contenders)
-    with Arena() as arena:
-        for shape in (
-            (100_000, 384, 100),
-            (50_000, 768, 100),
-            (100_000, 384, 1000),
-            (50_000, 768, 1000),
-        ):
-            times = arena.race(contenders, partial(workload, *shape))
-            ours = times["densemeans"].answers[0]
-            cells = (
-                f"{duration(times[name])}, J {np.mean(times[name].answers) / ours - 1:+.2%}"
-                if name in times
-                else "skipped"
-                for name in contenders
-            )
-            print_row(["{:,} × {}, {:,}".format(*shape), *cells])
+    embedding_race.run(workload)
