@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.ndimage import binary_erosion, correlate1d
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
@@ -14,12 +15,17 @@ from tests.naive import fuzzy as naive
 METHODS = ["kmeans", *FUZZY]
 
 
-def naive_smoothing(image, inside):
+def naive_sigma(image, inside):
     residue = image
     for axis in range(inside.ndim):
         residue = correlate1d(residue, [1, -2, 1], axis)
     whole = binary_erosion(inside, np.ones((3,) * inside.ndim))
-    sigma = 1.4826 * np.linalg.norm(np.median(np.abs(residue[whole]), 0)) / 6 ** (inside.ndim / 2)
+    return 1.4826 * np.linalg.norm(np.median(np.abs(residue[whole]), 0)) / 6 ** (inside.ndim / 2)
+
+
+def naive_smoothing(image, inside):
+    alternate, fine = (slice(None, None, 2),) * inside.ndim, naive_sigma(image, inside)
+    sigma = np.clip(0.85 * naive_sigma(image[alternate], inside[alternate]), fine, 4 * fine)
     return 10 * (sigma / naive.spread(image[inside])) ** 3
 
 
@@ -58,6 +64,18 @@ def test_the_default_removes_most_of_a_few_specks(share):
     image, truth = disc(share=share)
     ours, plain = ((segment(image, 3, method=m).labels != truth).sum() for m in ("dlfcm", "fcm"))
     assert ours < plain / 2
+
+
+def test_the_default_sees_through_noise_that_jpeg_has_smeared(tmp_path):
+    image, truth = disc(sd=30)
+    Image.fromarray(image.astype("u1")).save(tmp_path / "a.jpg", quality=25)
+    assert (segment(tmp_path / "a.jpg", 3).labels == truth).mean() >= 0.96
+
+
+def test_a_fine_pattern_is_not_taken_for_noise():
+    truth = (np.indices((64, 64)) // 4).sum(axis=0) % 2
+    found = segment(np.random.default_rng(0).normal(100 * truth, 1), 2)
+    assert found.smoothing < 0.05 and (found.labels == truth).all()
 
 
 def test_the_default_sees_through_noise_in_colour():

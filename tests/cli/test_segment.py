@@ -59,6 +59,14 @@ def test_sixteen_bit_colour_keeps_every_bit(folder):
     np.testing.assert_array_equal(read_picture("a.png").values, values)
 
 
+def test_sixteen_bit_grey_with_alpha_keeps_every_bit(folder):
+    values = np.random.default_rng(0).integers([2**16, 3], size=(5, 7, 2)).astype(">u2")
+    (folder / "a.png").write_bytes(png(7, 5, 16, 4, b"".join(b"\0" + v.tobytes() for v in values)))
+    picture = read_picture("a.png")
+    np.testing.assert_array_equal(picture.values, values[..., :1])
+    np.testing.assert_array_equal(picture.visible, values[..., 1] > 0)
+
+
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
 def test_a_photograph_is_turned_as_its_exif_says(name):
     exif = Image.Exif()

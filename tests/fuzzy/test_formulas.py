@@ -76,6 +76,14 @@ def test_in_many_columns_no_cluster_swallows_the_others(kind, n_rows):
     assert kind(6).fit(X + 3 * np.eye(6, 200)[y] * 5).smoothing_ == 1
 
 
+@pytest.mark.parametrize("kind", [FLICM, DLFCM])
+@pytest.mark.parametrize("sizes", [[3, 3], [4, 3, 3], [2] * 6])
+def test_clusters_smaller_than_a_neighbourhood_survive(kind, sizes):
+    y = np.repeat(range(len(sizes)), sizes)
+    X = np.random.default_rng(0).normal(50 * np.c_[y % 3, y // 3])
+    assert nmi(y, kind(len(sizes)).fit_predict(X)) == pytest.approx(1)
+
+
 def test_the_automatic_m_follows_the_top_eigenvalue():
     X = blobs(3000, 12, 30, spread=1)[0]
     directions = (X - X.mean(axis=0)) / np.linalg.norm(X - X.mean(axis=0), axis=1)[:, None]

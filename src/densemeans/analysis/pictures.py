@@ -165,6 +165,8 @@ def _read_photograph(name: str) -> Picture:
                 file = Image.open(stream, formats=_FORMATS)
                 n_pages = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
                 _check_pixels((n_pages, *file.size), name)
+                if [tile.args for tile in file.tile] == ["LA;16B"]:
+                    return _read_deep_grey(file, name)
                 deep = _is_deep_colour(file)
                 values, visible = _decode(file, n_pages, name)
                 if deep:
@@ -176,6 +178,16 @@ def _read_photograph(name: str) -> Picture:
     if len(values) == 1:
         values, visible = values[0], visible[0]
     return Picture(values, name, None if visible.all() else visible)
+
+
+def _read_deep_grey(file: Any, name: str) -> Picture:
+    """Pillow keeps the high bytes of 16-bit grey with alpha. As RGBA, it gives all four bytes."""
+    from PIL import ImageOps
+
+    file.tile = [tile._replace(args="RGBA") for tile in file.tile]
+    layers = np.asarray(ImageOps.exif_transpose(file)).view(">u2")
+    visible = layers[..., 1] > 0
+    return Picture(layers[..., :1].astype(np.uint16), name, None if visible.all() else visible)
 
 
 def _is_deep_colour(file: Any) -> bool:

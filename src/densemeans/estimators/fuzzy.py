@@ -144,12 +144,12 @@ class FLICM(SmoothingClusterer):
         How many of the nearest training rows are a row's neighbours.
     smoothing : float or "auto", default="auto"
         A factor on the neighbours' term; 0 removes it. "auto" is 1, or less where that would let
-        one cluster swallow the others, as it can in many columns. ``smoothing_`` holds the value.
+        one cluster swallow the others, as in many columns or tiny clusters. See ``smoothing_``.
 
     Examples
     --------
     >>> from densemeans import FLICM
-    >>> FLICM(2, n_neighbors=2).fit_predict([[0], [1], [2], [3], [20], [21], [22]]).tolist()
+    >>> FLICM(2).fit_predict([[0], [1], [2], [3], [20], [21], [22]]).tolist()
     [0, 0, 0, 0, 1, 1, 1]
     """
 
@@ -184,14 +184,14 @@ class DLFCM(SmoothingClusterer):
         How many of the nearest training rows are a row's neighbours.
     smoothing : float or "auto", default="auto"
         A factor on the neighbours' term; 0 removes it. "auto" is 1, or less where that would let
-        one cluster swallow the others, as it can in many columns. ``smoothing_`` holds the value.
+        one cluster swallow the others, as in many columns or tiny clusters. See ``smoothing_``.
     density_width : float, default=0.05
         Rows closer than this share of the spread add about equally to a density.
 
     Examples
     --------
     >>> from densemeans import DLFCM
-    >>> DLFCM(2, n_neighbors=2).fit_predict([[0], [1], [2], [3], [20], [21], [22]]).tolist()
+    >>> DLFCM(2).fit_predict([[0], [1], [2], [3], [20], [21], [22]]).tolist()
     [0, 0, 0, 0, 1, 1, 1]
     """
 

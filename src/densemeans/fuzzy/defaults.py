@@ -18,8 +18,8 @@ from densemeans.geometry.samples import Sample
 _MARGIN = 0.6
 _LEAST_M = 1.001
 # Measured on public tables and synthetic blobs: smoothing helps up to the first share of neighbours
-# across a border, and ruins the clusters from the second. In few columns borders stay thin.
-_CROSSING, _FEW_COLUMNS = (0.2, 0.4), 5
+# across a border, and ruins the clusters from the second. In few columns it takes more.
+_CROSSING, _CROSSING_IF_FEW, _FEW_COLUMNS = (0.2, 0.4), (0.4, 0.5), 5
 # An eigenvalue errs by about the square of its residual, and m has three decimals.
 _LANCZOS_STEPS, _RESIDUAL = 10, 0.01
 
@@ -75,9 +75,9 @@ def choose_smoothing(rows: ArrayRows, neighbors: Neighbors, start: Array) -> flo
 
     In many columns a row is about as far from every centre, so its neighbours' votes decide. Where
     those are mixed, the largest cluster wins ever more of them, and in the end takes every row.
+    The same befalls clusters that are smaller than a neighbourhood.
     """
-    if np.count_nonzero(np.ptp(rows.values[: len(neighbors.indices)], axis=0)) <= _FEW_COLUMNS:
-        return 1.0
+    few = np.count_nonzero(np.ptp(rows.values[: len(neighbors.indices)], axis=0)) <= _FEW_COLUMNS
     involved = np.c_[np.arange(len(neighbors.indices)), neighbors.indices]
     used, places = np.unique(involved, return_inverse=True)
     labels = label_block(make_block(rows.values[used], None, 0), start)[
@@ -85,7 +85,7 @@ def choose_smoothing(rows: ArrayRows, neighbors: Neighbors, start: Array) -> flo
     ]
     votes = neighbors.strengths * rows.weights[: len(labels), None]
     crossing = votes[labels[:, 1:] != labels[:, :1]].sum() / (votes.sum() or 1.0)
-    return round(float(np.interp(crossing, _CROSSING, (1, 0))) ** 3, 3)
+    return round(float(np.interp(crossing, _CROSSING_IF_FEW if few else _CROSSING, (1, 0))) ** 3, 3)
 
 
 def typical_costs(sample: Sample, frame: Frame, centers: Array, decay: float) -> Array:

@@ -17,6 +17,7 @@ from densemeans.fuzzy.methods import (
     starting_centers,
     without_copies,
 )
+from densemeans.fuzzy.noise import estimate_noise
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Frame, frame_of
 from densemeans.fuzzy.validity import MET, least_gap
@@ -96,7 +97,7 @@ def _with_windows(
         return Independent(rows, frame, rule), None
     if smoothing is None:
         # The median behind `noise` overlooks specks that touch under half the windows.
-        noise = max(windows.noise(rows.values) * frame.scale, speckle) / frame.spread
-        smoothing = _SMOOTHING_PER_NOISE * noise**3
+        noise = max(estimate_noise(rows.values, windows.inside) * frame.scale, speckle)
+        smoothing = _SMOOTHING_PER_NOISE * (noise / frame.spread) ** 3
     windows.strengths *= smoothing / windows.strengths.sum()
     return Coupled(rows, frame, rule, windows, masses, factors=masses), smoothing

@@ -13,8 +13,6 @@ from densemeans.fuzzy.loop import span
 from densemeans.fuzzy.neighbors import Neighbors, blend
 from densemeans.geometry.distances import squared_distance
 
-_SIGMA_PER_MEDIAN = 1.4826  # Of the absolute value of a Gaussian.
-
 
 class Windows:
     """The pixels inside a mask, as rows in C order, on a grid with an empty border.
@@ -66,31 +64,6 @@ class Windows:
 
         rows.fold(step)
         return values, offsets
-
-    def noise(self, values: Array) -> float:
-        """The noise's standard deviation, with the channels' variances added.
-
-        Second differences along every axis cancel smooth shading and straight edges (Immerkær
-        1996), and the median ignores what other edges leave.
-        """
-        axes = [axis for axis, length in enumerate(self.inside.shape) if length > 2]
-        whole = self.inside
-        for axis in axes:
-            lines = np.moveaxis(whole, axis, 0)
-            whole = np.moveaxis(lines[:-2] & lines[1:-1] & lines[2:], 0, axis)
-        if not axes or not whole.any():
-            return 0.0
-        variance = 0.0
-        for channel in values.T:
-            residue = np.zeros(self.inside.shape, values.dtype)
-            residue[self.inside] = channel
-            for axis in axes:
-                residue = np.diff(residue, 2, axis)
-            residue = np.abs(residue, out=residue)[whole]
-            residue.sort()  # Several times quicker than the selection in `np.median`.
-            middle = len(residue) // 2
-            variance += float(residue[[middle, ~middle]].mean()) ** 2
-        return _SIGMA_PER_MEDIAN * math.sqrt(variance / 6 ** len(axes))
 
     def _row_numbers(self) -> Array:
         numbers = np.full(self.n_slots, -1, np.int32)
