@@ -102,12 +102,12 @@ def run(data: Path | None) -> None:
     with tempfile.TemporaryDirectory() as name, Arena() as arena, new_process() as launcher:
         launcher.submit(int).result()  # Started while this process is still small.
         folder = Path(name)
+        for case in CASES[0], CASES[2]:  # Fills the cache of compiled kernels.
+            run_process(commands("fit --report", case.save(folder), case.shape.k, folder)[0])
         for case in CASES:
             paths, k = case.save(folder), case.shape.k
             for job in case.jobs:
                 pair = commands(job, paths, k, folder)
-                if case is CASES[0]:
-                    run_process(pair[0])  # Fills the cache of compiled kernels.
                 ours, theirs = launcher.map(run_process, pair)
                 times = duration(ours.seconds), duration(theirs.seconds)
                 peaks = (f"{each.megabytes:,.0f} MB" for each in (ours, theirs))

@@ -70,7 +70,8 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
         key = words.fold_name(name)
         same = [name] if name in exact else [n for n in names if words.fold_name(n) == key]
         if len(same) != 1:
-            near = get_close_matches(name, names, 1)
+            folded = {words.fold_name(other): other for other in names}
+            near = [folded[match] for match in get_close_matches(key, folded, 1)]
             listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
             hint = f"did you mean {near[0]!r}?" if near else f"its columns are {listed}"
             raise InputError(f"the table has no column {name!r}; {hint}")

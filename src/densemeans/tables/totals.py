@@ -24,6 +24,8 @@ _LABEL_COLUMNS, _SUMMED_COLUMNS = 3, 8
 _ROUNDING = 1e-3
 # In fewer rows, one may be the sum of the others by chance.
 _LEAST_ADDED = 5
+# A last row is added up only if, somewhere, it outweighs this many before it.
+_GLANCE = 200
 
 Floats = NDArray[np.float64]
 
@@ -32,20 +34,26 @@ def without_totals(cells: Cells, readings: Mapping[str, Reading]) -> tuple[Cells
     """Take the sums out of a whole table, and say which rows they were."""
     table = cells.table
     labelled = np.zeros(len(table), bool)
-    for column in table.columns[:_LABEL_COLUMNS]:
+    numbers = [name for name, reading in readings.items() if reading.kind == "number"]
+    others = [name for name, reading in readings.items() if reading.kind != "number"]
+    for column in table.select(others[:_LABEL_COLUMNS]).columns:
         if pa.types.is_string(column.type):
             labelled |= pc.match_substring_regex(column, _LABEL, ignore_case=True).to_numpy()
-    last = {name: _last_cell(table[name]) for name, r in readings.items() if r.kind != "number"}
-    numbers = [name for name in readings if name not in last][:_SUMMED_COLUMNS]
-    if not numbers or (any(last.values()) and not labelled.any()):
+    unlabelled = not any(_last_cell(table[name]) for name in others)
+
+    def typed(start: int) -> Floats:
+        summed = Cells(table.select(numbers[:_SUMMED_COLUMNS])[start:], cells.locate)
+        return apply_readings(readings, summed, ()).to_numpy()
+
+    if not numbers or not (labelled.any() or (unlabelled and _ends_high(typed(-_GLANCE)))):
         return cells, []
-    values = apply_readings(readings, Cells(table.select(numbers), cells.locate), ()).to_numpy()
+    values = typed(0)
     with np.errstate(over="ignore", invalid="ignore"):
         sums = _subtotals(values, np.flatnonzero(labelled))
-        if not any(last.values()) and not labelled[-1]:
+        if unlabelled:
             matches, added = _adds_up(values[-1], values[:-1][~sums[:-1]])
             # Without a blank in the row, one column is too little to go by.
-            blank = bool(last) or np.isnan(values[-1]).any()
+            blank = bool(others) or np.isnan(values[-1]).any()
             sums[-1] = added >= _LEAST_ADDED and matches >= (1 if blank else 2)
     if not sums.any():
         return cells, []
@@ -53,6 +61,11 @@ def without_totals(cells: Cells, readings: Mapping[str, Reading]) -> tuple[Cells
     more = f" and {sums.sum() - 1:,} more" * int(sums.sum() > 1)
     note = f"{first}{more} skipped as the sum of rows above"
     return Cells(table.take(kept), lambda row: cells.locate(int(kept[row]))), [note]
+
+
+def _ends_high(values: Floats) -> bool:
+    sizes = np.nan_to_num(abs(values))
+    return bool((sizes[-1] > sizes[:-1].max(axis=0, initial=0)).any())
 
 
 def _last_cell(column: pa.ChunkedArray) -> str:
