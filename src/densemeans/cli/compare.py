@@ -32,7 +32,7 @@ _COLUMNS = {
 
 
 @click.command()
-@click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
+@shared.tables_argument
 @click.option(
     "-k",
     "--clusters",

@@ -30,7 +30,7 @@ def _choice(*names: str) -> click.Choice:
 
 
 @click.command()
-@click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
+@shared.tables_argument
 @click.option(
     "-k",
     "--clusters",

@@ -75,6 +75,7 @@ class AutoOr(click.ParamType):
             self.fail(f"give {self.meaning}, or auto, not {value!r}", param, ctx)
 
 
+tables_argument = click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
 reading_options = together(
     click.option("--sheet", metavar="NAME|N", help="A workbook's sheet; by default, the first."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, such as cp1252."),

@@ -14,7 +14,7 @@ from densemeans.engine.progress import announce
 
 @click.command()
 @click.argument("model")
-@click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
+@shared.tables_argument
 @click.option("-o", "--output", metavar="OUT", required=True, help=shared.OUTPUT_HELP)
 @shared.json_option
 @shared.reading_options
