@@ -1,5 +1,6 @@
 """K-means and its relatives: the same answer every time, a better one than restarts find."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -69,8 +70,22 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'densemeans' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"densemeans.{_HOMES[name]}"), name)
+    globals()[name] = getattr(_import_unscanned(f"densemeans.{_HOMES[name]}"), name)
     return globals()[name]
+
+
+def _import_unscanned(module: str) -> Any:
+    """Import without the garbage collector's passes, which are a tenth of a small job's time."""
+    # Python 3.12 freezes a few hundred objects itself. More show a program with its own plans.
+    if not gc.isenabled() or gc.get_freeze_count() > 1000:
+        return import_module(module)
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()  # With the next line, this files the new objects as old ones.
+        gc.unfreeze()
+        gc.enable()
 
 
 def __dir__() -> list[str]:
