@@ -18,7 +18,7 @@ from densemeans.errors import InputError
 
 def scratch_folder() -> str:
     """``TMPDIR``, or else /var/tmp, since /tmp is often held in memory."""
-    on_disk = not os.environ.get("TMPDIR") and os.access("/var/tmp", os.W_OK)
+    on_disk = os.name == "posix" and not os.environ.get("TMPDIR") and os.access("/var/tmp", os.W_OK)
     return "/var/tmp" if on_disk else tempfile.gettempdir()
 
 
