@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score as ari
 
-from densemeans import DBIKMeans
+from densemeans import DBIKMeans, load, save
 from experiments.dbik import connections, detection, separation
 from tests.datasets import public
 
@@ -49,6 +49,7 @@ def test_detects_attacks(data_dir):
     model = DBIKMeans().fit(table.iloc[train], kinds.iloc[train])
     *found, false_alarms = detection(model.classify(table.iloc[test]), kinds.iloc[test])
     assert (np.array(found) >= [0.995, 0.96, 0.85, 0.995]).all() and false_alarms <= 0.003
+    assert separation(model.score_samples(table.iloc[test]), kinds.iloc[test])[-1] > 0.75
     model.fit(table.iloc[rest[kinds.iloc[rest] == "normal"][:25_000]])
     areas = separation(model.score_samples(table.iloc[test]), kinds.iloc[test])
     assert (np.array(areas) >= [0.98, 0.98, 0.94, 0.98]).all()
@@ -92,6 +93,19 @@ def test_columns_of_noise_and_of_names_do_not_merge_clusters():
     assert model.score_samples(table[:1].assign(colour="ultraviolet")) < usual
 
 
+def test_a_category_that_runs_across_clusters_does_not_cut_them():
+    (X, y), rng = corners(1500), np.random.default_rng(1)
+    # Each kind lives at two of three sites, so the site is no mere noise.
+    table = pd.DataFrame(X).assign(site=((y + rng.integers(2, size=1500)) % 3).astype(str))
+    assert ari(y, DBIKMeans().fit_predict(table)) > 0.99
+
+
+def test_a_category_of_its_own_parts_a_cluster_from_one_with_like_numbers():
+    X, y = corners(1500)
+    X[y == 1] -= CORNERS[1]
+    assert ari(y, DBIKMeans().fit_predict(pd.DataFrame(X).assign(kind=y.astype(str)))) > 0.99
+
+
 def test_missing_numbers_do_not_bridge_clusters():
     X, y = corners(3000, 5)
     X[np.random.default_rng(1).random(X.shape) < 0.1] = np.nan
@@ -121,6 +135,36 @@ def test_a_stream_sorted_by_class_finds_separated_classes():
     X, y = corners(15_000, 5)
     model = DBIKMeans().partial_fit(X[y.argsort()])
     assert ari(y, model.predict(X)) > 0.99
+
+
+@pytest.mark.parametrize(("width", "gap", "size"), [(2, 5, 3000), (2, 5, 300), (40, 9, 1500)])
+def test_a_sorted_stream_parts_classes_that_touch(width, gap, size):
+    y = np.arange(4).repeat(size)
+    X = np.random.default_rng(0).normal(size=(len(y), width))
+    X += gap * np.c_[y % 2, y // 2].repeat(width // 2, axis=1) / (width // 2) ** 0.5
+    model = DBIKMeans().partial_fit(X)
+    assert model.n_clusters_ == 4 and ari(y, model.predict(X)) > 0.9
+    assert model.cluster_sizes_.sum() == len(y) and len(model.describe()) == 4
+
+
+def test_a_sorted_stream_is_the_same_in_batches_and_after_a_restart(tmp_path):
+    y = np.arange(3).repeat(1500)
+    X = np.random.default_rng(0).normal(size=(len(y), 2)) + 5 * y[:, None] / 2**0.5
+    whole, model, parts = DBIKMeans(sample_size=500), DBIKMeans(sample_size=500), []
+    expected = whole.observe(X, y)
+    for start in range(0, len(X), 333):
+        parts.append(model.observe(X[start : start + 333], y[start : start + 333]))
+        save(model, tmp_path / "state.dm")
+        model = load(tmp_path / "state.dm")
+    assert len(whole.new_clusters_) == 2
+    pd.testing.assert_frame_equal(pd.concat(parts, ignore_index=True), expected)
+
+
+def test_a_flood_that_varies_a_little_is_unusual_too():
+    rng, usual = np.random.default_rng(0), corners(3000, 5)[0]
+    exact, varied = np.full((12_000, 2), 30.0), 30 + 0.001 * rng.normal(size=(300, 2))
+    model = DBIKMeans().fit(np.r_[usual, exact, varied])
+    assert model.score_samples(exact[:1]) < np.quantile(model.score_samples(usual), 0.05)
 
 
 def test_a_cluster_that_drifts_stays_one():

@@ -142,7 +142,8 @@ def test_describes_each_cluster():
 def test_categories_that_never_repeat_are_forgotten():
     table, model = calls(40_000)[0], DBIKMeans()
     model.partial_fit(table.assign(session=table.index.astype(str)))
-    assert len(model._spellings) < 5000 and model.n_clusters_ == 4
+    held = model.n_cells_ + 2 * model.sample_size + 256  # Cells, the fair sample and the buffer.
+    assert len(model._spellings) <= held and model.n_clusters_ == 4
 
 
 def test_ikmeans_follows_its_formula():
@@ -152,9 +153,23 @@ def test_ikmeans_follows_its_formula():
     model = IKMeans(1, sample_size=32, categorical=[2]).partial_fit(rows[:32])
     points = model._stream.chart.metric.points(model._schema.encode(rows))
     pairs = naive.dissimilarities(points[:32], points[:32], 2)
-    assert model.threshold_ == pytest.approx(pairs.sum() / 32 / 31)
+    widths = np.quantile(-model.score_samples(rows[:32]), 0.99)
+    assert model.threshold_ == pytest.approx(max(pairs.sum() / 32 / 31, 2 * widths))
     expected = naive.ikmeans_pass([list(points[:32])], points[32:], 2, model.threshold_)
     assert model.partial_fit(rows[32:]).labels_.tolist() == expected and max(expected) > 3
+
+
+@pytest.mark.parametrize("gap", [20, 100])
+@pytest.mark.parametrize("seed", range(3))
+def test_ikmeans_seeds_small_far_blobs_and_starts_no_cluster_in_a_tail(gap, seed):
+    kinds = np.repeat([0, 1, 2], [2000, 20, 20])
+    X = np.random.default_rng(seed).normal(size=(2040, 2)) + gap * np.eye(3, 2, -1)[kinds]
+    assert same_partition(IKMeans(3).fit_predict(X), kinds)
+
+
+def test_ikmeans_gives_more_clusters_than_its_sample_size():
+    X = np.random.default_rng(0).random((500, 2))
+    assert IKMeans(60, sample_size=32).fit(X).n_clusters_ == 60
 
 
 @both

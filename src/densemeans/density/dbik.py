@@ -4,11 +4,12 @@ A row takes the cluster of its nearest cell. If it is far from it, it also waits
 is searched for new clusters and then emptied into the cells.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from densemeans.density.cells import USUAL_SHARE, Arrivals, Chart, Columns, Tally, Verdicts
+from densemeans.density.chart import Arrivals, Chart, Columns, Tally, Verdicts
+from densemeans.density.isolation import cell_masses, isolation
 from densemeans.density.lookup import Lookup
 from densemeans.density.novelty import (
     BUFFER,
@@ -20,14 +21,19 @@ from densemeans.density.novelty import (
     has_company,
     survivors,
 )
+from densemeans.density.review import FairSample, are_unlike, redraw
 from densemeans.density.streams import Stream
-from densemeans.density.summary import summarise_rows
-from densemeans.engine.rows import Array, Rows
+from densemeans.density.summary import draw_more, draw_rows, summarise_rows
+from densemeans.engine.rows import Array, ArrayRows, Rows
 
 _STAYING = BUFFER // 4
 # Scores refer to a snapshot of the cells, renewed when the stream has grown by an eighth or by this
 # many rows. Measuring every cell against it takes as long as placing some ten thousand rows.
 _STALEST = 2**16
+# The fair sample is this many times the first. It is saved with every checkpoint.
+_FAIR_SAMPLES = 2
+# A sample is grouped early if this share of its latest rows is far. In a steady stream few are.
+_STRANGE = 0.25
 
 
 @dataclass(frozen=True)
@@ -56,16 +62,50 @@ class DensityStream(Stream):
     eps: float = 0.0
     waiting: Waiting | None = None
     snapshot: Snapshot | None = None
+    fair: FairSample | None = None  # None if the stream began with a large `fit`.
     # The rest only saves time.
     _isolation: Array | None = field(default=None, init=False, repr=False)
     _reach: int = field(default=BUFFER, init=False, repr=False)
 
     def kept_values(self) -> list[Array]:
-        return super().kept_values() + ([self.waiting.rows.values] if self.waiting else [])
+        parts = self.waiting, self.fair
+        return super().kept_values() + [part.rows.values for part in parts if part]
 
     def anomalies(self, cells: Array, gaps: Array) -> Array:
         assert self.chart is not None
-        return gaps.astype(np.float64) + self.chart.isolation(cells)
+        chart, (wanted, places) = self.chart, np.unique(cells, return_inverse=True)
+        radii = isolation(chart.cells.points[wanted], chart.lookup, cell_masses(chart, self.eps))
+        return gaps.astype(np.float64) + radii[places]
+
+    def _is_outdated(self, held: Arrivals, n_latest: int) -> bool:
+        if (chart := self.chart) is None:
+            return False
+        earlier, latest = np.split(held.values, [-n_latest])
+        gaps = chart.locate(latest[-BUFFER:])[1]
+        strange = np.count_nonzero(gaps > beyond(self.eps, FAR, chart)) > _STRANGE * len(gaps)
+        return bool(strange) or are_unlike(earlier, latest, chart.metric)
+
+    def _settle(self) -> None:
+        if self.held is not None and self.chart is not None:
+            rows = ArrayRows(self.held.values, self.held.weights)
+            drawn = draw_rows(rows, _FAIR_SAMPLES * self.sample_size)
+            self.fair = FairSample.of(drawn, self.chart.metric, self.seen)
+        super()._settle()
+
+    def _review(self, chart: Chart, fair: FairSample, n_jobs: int | None) -> None:
+        """Scale the columns and part the clusters anew, if the stream has moved on."""
+        if not fair.has_moved(chart.metric, self.seen):
+            return
+        rows = ArrayRows(fair.rows.values, fair.rows.weights, n_jobs)
+        fresh, self.eps = summarise_rows(rows, self.categorical, self.sample_size, self.max_cells)
+        self.chart = redraw(chart, fresh, self.seen, self.max_cells)
+        self.fair = FairSample.of(fair.rows, fresh.metric, self.seen)
+        if self.waiting is not None:
+            self._keep_waiting(self.waiting)
+
+    def _keep_waiting(self, waiting: Waiting) -> None:
+        assert self.chart is not None
+        self.waiting = replace(waiting, gaps=self.chart.locate(waiting.rows.values)[1])
 
     def _chart_of(self, rows: Rows) -> Chart:
         sizes = self.sample_size, self.max_cells, self.n_classes
@@ -74,7 +114,8 @@ class DensityStream(Stream):
         return chart
 
     def _take_snapshot(self, chart: Chart, seen: int) -> None:
-        self.snapshot, self._isolation = Snapshot(chart.cells.points, chart.masses(), seen), None
+        self.snapshot = Snapshot(chart.cells.points, cell_masses(chart, self.eps), seen)
+        self._isolation = None
 
     def _anomalies(self, cells: Array, gaps: Array) -> Array:
         assert self.chart is not None and self.snapshot is not None
@@ -83,7 +124,7 @@ class DensityStream(Stream):
         if len(unknown := np.unique(cells[np.isnan(self._isolation[cells])])):
             lookup = Lookup(self.snapshot.points, self.chart.metric.n_numbers)
             points = self.chart.cells.points[unknown]
-            self._isolation[unknown] = lookup.radii(points, self.snapshot.masses, USUAL_SHARE)
+            self._isolation[unknown] = isolation(points, lookup, self.snapshot.masses)
         return gaps + self._isolation[cells]
 
     def _follow(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:
@@ -100,9 +141,16 @@ class DensityStream(Stream):
         count = stop - self.seen
         self._absorb(rows[:count], cells[:count], gaps[:count], ~far[:count], out, scored)
         self.seen, self.waiting = stop, waiting[waiting.rows.numbers < stop]
+        if self.fair is not None:
+            size = _FAIR_SAMPLES * self.sample_size
+            self.fair.rows = draw_more(
+                self.fair.rows, rows.values[:count], rows.weights[:count], size
+            )
         if new is not None:
             self._flush(chart, self.waiting, new)
         if self.seen == renewal:
+            if self.fair is not None:
+                self._review(self.chart, self.fair, n_jobs)
             self._take_snapshot(self.chart, self.seen)
         free = BUFFER - len(self.waiting or ())
         self._reach = int(len(rows) * (free + 16) / (len(arrived) + 1)) + 32
@@ -141,11 +189,9 @@ class DensityStream(Stream):
             np.subtract.at(total, waiting.clusters[moved], share)
             np.add.at(total, clusters[moved], share)
         np.minimum.at(totals.first_seen, clusters, rows.numbers)
-        kept = survivors(chart, self.max_cells)
+        kept = survivors(chart.cells, self.max_cells)
         self.chart = Chart(chart.metric, chart.cells[kept], totals)
         if self._isolation is not None:
             added = np.full(len(chart.cells) - len(self._isolation), np.nan)
             self._isolation = np.concatenate([self._isolation, added])[kept]
-        self.waiting = Waiting(
-            staying.rows, self.chart.locate(staying.rows.values)[1], staying.clusters
-        )
+        self._keep_waiting(staying)

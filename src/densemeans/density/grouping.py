@@ -60,6 +60,19 @@ def link_points(
     return Links.between(first, found[first, place], radii)
 
 
+def bridged(points: Array, n_numbers: int, links: Links) -> tuple[Links, float]:
+    """The links and their tolerance, both widened on a line, where any chance gap cuts them all."""
+    if n_numbers != 1:
+        return links, links.tolerance
+    order = np.lexsort(points.T)
+    before, after = order[:-1], order[1:]
+    alike = (points[before, 1:] == points[after, 1:]).all(axis=1)
+    close = points[after, 0] - points[before, 0] < 2 * (links.radii[before] + links.radii[after])
+    first = np.append(links.first, before[alike & close])
+    second = np.append(links.second, after[alike & close])
+    return Links.between(first, second, links.radii), 2 * links.tolerance
+
+
 def group_points(
     points: Array, n_numbers: int, links: Links, least: int, tolerance: float
 ) -> Grouping:

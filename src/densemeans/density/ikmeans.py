@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from densemeans.density.cells import Arrivals, Cells, Chart, Tally, Verdicts, likeliest
-from densemeans.density.lookup import Lookup, gap_factor, mismatch_cost, without_gaps
+from densemeans.density.chart import Arrivals, Cells, Chart, Tally, Verdicts, likeliest
+from densemeans.density.lookup import gap_factor, mismatch_cost, without_gaps
 from densemeans.density.mixed import learn_metric
+from densemeans.density.relevance import quantiles
 from densemeans.density.streams import LONGEST_RUN, Stream
 from densemeans.density.summary import count_rows, draw_rows
 from densemeans.engine.compiling import inner, kernel
@@ -19,8 +20,10 @@ MOST_CLUSTERS = 256
 _SLOTS = 16
 # Half a million pairs of rows give their mean distance to three digits.
 _MOST_PAIRED = 1000
-# As scikit-learn's greedy k-means++ tries for eight clusters.
-_SEED_TRIALS = 4
+# Enough that a far group with a sixth of the chances is tried nineteen times in twenty.
+_SEED_TRIALS = 16
+# A row within this many times the radius that holds nearly all the sample is in a cluster's tail.
+_TAIL, _NEARLY_ALL = 2, 0.99
 
 
 @dataclass
@@ -52,6 +55,10 @@ class CentreStream(Stream):
             part, unknown = drawn[start:stop], np.full(stop - start, -1)
             arrivals = Arrivals(part.values, part.weights, unknown, unknown)
             self._pass(arrivals, Verdicts.blank(len(part)), MOST_CLUSTERS if start else 0)
+            if not start:
+                # Where one cluster has most rows, their mean distance is less than its own width.
+                gaps = self.chart.locate(sample)[1]
+                self.threshold = max(self.threshold, _TAIL * float(quantiles(gaps, _NEARLY_ALL)))
         return count_rows(rows, self.chart)
 
     def _follow(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:
@@ -87,19 +94,33 @@ class CentreStream(Stream):
 
 
 def _spread_seeds(points: Array, n_numbers: int, count: int) -> list[int]:
-    """Each seed is, of some rows drawn by squared distance, the one that leaves the least."""
-    rng, squares = np.random.default_rng(0), np.full(len(points), 1e38)
-    seeds: list[int] = []
+    """Each seed is, of some rows drawn by distance to the fourth, the one that leaves the least.
+
+    By squares, halving a large cluster would gain more than a seed in a small, far one.
+    """
+    rng, across = np.random.default_rng(0), points.T.copy()
+    squares, seeds = np.full(len(points), 1e38, np.float32), list[int]()
     while len(seeds) < count and squares.any():
-        tried = rng.choice(len(points), _SEED_TRIALS, p=squares / squares.sum())
-        left = [
-            np.minimum(squares, Lookup(points[[at]], n_numbers).nearest(points)[1] ** 2)
-            for at in tried
-        ]
-        best = int(np.argmin(np.sum(left, axis=1)))
+        running = np.square(squares, dtype=np.float64).cumsum()
+        tried = running.searchsorted(rng.random(_SEED_TRIALS) * running[-1], "right")
+        left = _squares_left(points, across, n_numbers, tried, squares)
+        best = np.square(left, dtype=np.float64).sum(axis=1).argmin()
         seeds.append(int(tried[best]))
         squares = left[best]
     return seeds
+
+
+@kernel
+def _squares_left(
+    points: Array, across: Array, n_numbers: int, tried: Array, squares: Array
+) -> Array:
+    left = np.empty((len(tried), len(points)), np.float32)
+    for trial in range(len(tried)):
+        line = left[trial]
+        _squares(points, tried[trial], n_numbers, across, len(points), line)
+        for at in range(len(points)):
+            line[at] = min(line[at], squares[at])
+    return left
 
 
 @inner

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from densemeans.density.cells import Cells, Chart, Tally
-from densemeans.density.grouping import FEWEST, group_points, link_points, min_points
-from densemeans.density.lookup import Lookup, without_gaps
+from densemeans.density.chart import Cells, Chart, Tally
+from densemeans.density.grouping import FEWEST, bridged, group_points, link_points, min_points
+from densemeans.density.lookup import Lookup
 from densemeans.density.relevance import quantiles
 from densemeans.density.valleys import are_parted
 from densemeans.engine.rows import Array
@@ -28,16 +28,21 @@ def beyond(radius: float, times: int, chart: Chart) -> float:
     return min(times * radius, radius + max(widest - radius, 0) * times / (2 * REMOTE))
 
 
+def cluster_room(chart: Chart, max_cells: int) -> int:
+    """How many more clusters there may be."""
+    return max_cells // _CELLS_PER_CLUSTER - len(chart.clusters)
+
+
 def find_new(chart: Chart, eps: float, values: Array, gaps: Array, max_cells: int) -> Array:
     """Number the new clusters among far rows, from 0; the other rows get -1."""
     new = np.full(len(values), -1)
-    room = max_cells // _CELLS_PER_CLUSTER - len(chart.clusters)
+    room = cluster_room(chart, max_cells)
     remote, widest = beyond(eps, REMOTE, chart), len(chart.metric.order) ** 0.5
     if len(values) <= FEWEST or np.count_nonzero(gaps > remote) < FEWEST / 2:
         return new
-    points, n_numbers = _points(chart, values), chart.metric.n_numbers
-    links = link_points(points, n_numbers, eps)
-    groups = group_points(points, n_numbers, links, min_points(len(points)), links.tolerance)
+    points, n_numbers = chart.filled_points(values), chart.metric.n_numbers
+    links, tolerance = bridged(points, n_numbers, link_points(points, n_numbers, eps))
+    groups = group_points(points, n_numbers, links, min_points(len(points)), tolerance)
     # In a single column, chance leaves holes between cells that are several times their spacing.
     margin = 2 if points.shape[1] == 1 else 0.5
     labels = np.where(groups.leftover, -1, groups.labels)
@@ -66,7 +71,7 @@ def has_company(chart: Chart, eps: float, values: Array, gaps: Array, latest: Ar
     remote = gaps > beyond(eps, REMOTE, chart)
     if np.count_nonzero(remote) < FEWEST:
         return False
-    points = _points(chart, values[remote])
+    points = chart.filled_points(values[remote])
     radii = Lookup(points, chart.metric.n_numbers).neighbours(points[latest[remote]], FEWEST)[1]
     pairs = zip(radii[:, -1].tolist(), gaps[remote & latest].tolist(), strict=True)
     return any(gap > beyond(radius, FAR, chart) for radius, gap in pairs)
@@ -99,7 +104,7 @@ def _spacing(chart: Chart, points: Array) -> float:
 
 def admit(chart: Chart, values: Array, new: Array, tally: Tally) -> tuple[Chart, Array]:
     """Make far rows cells, of their new cluster or of the nearest. Also give those clusters."""
-    points, n_numbers = _points(chart, values), chart.metric.n_numbers
+    points, n_numbers = chart.filled_points(values), chart.metric.n_numbers
     nearest, gaps = chart.lookup.nearest(points)
     clusters, founding = chart.cells.clusters[nearest], new >= 0
     if founding.any():
@@ -113,12 +118,11 @@ def admit(chart: Chart, values: Array, new: Array, tally: Tally) -> tuple[Chart,
     return Chart(chart.metric, chart.cells + added, totals), clusters
 
 
-def survivors(chart: Chart, max_cells: int) -> Array:
+def survivors(cells: Cells, max_cells: int) -> Array:
     """The cells to keep. Others go from whichever cluster has the most: lowest count, oldest first.
 
     Evicting over all clusters would delete a new one at birth, and announce it again and again.
     """
-    cells = chart.cells
     if len(cells) <= max_cells:
         return np.arange(len(cells))
     order = np.lexsort((cells.tally.counts, cells.clusters))  # Cells stand in order of age.
@@ -126,7 +130,3 @@ def survivors(chart: Chart, max_cells: int) -> Array:
     ranks = np.empty(len(cells), np.int64)
     ranks[order] = ends[cells.clusters[order]] - np.arange(len(cells))
     return np.sort(np.argsort(ranks, kind="stable")[:max_cells])
-
-
-def _points(chart: Chart, values: Array) -> Array:
-    return without_gaps(chart.metric.points(values), chart.metric.n_numbers, chart.cells.points)

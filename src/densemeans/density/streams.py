@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.cells import Arrivals, Cells, Chart, Tally, Verdicts, likeliest
+from densemeans.density.chart import Arrivals, Cells, Chart, Tally, Verdicts, likeliest
 from densemeans.density.summary import add_votes
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, ArrayRows, Rows
@@ -26,7 +26,7 @@ class Stream:
     """A model in the course of a stream.
 
     Until the sample is full its rows are ``held``, and the chart is drawn anew each time that they
-    double. Clusters numbered from ``n_settled`` on appeared afterwards.
+    double, and sooner if they change. Clusters numbered from ``n_settled`` on appeared afterwards.
     """
 
     categorical: Array
@@ -79,6 +79,10 @@ class Stream:
         """Take some of the first rows in the incremental phase, and say how many."""
         raise NotImplementedError
 
+    def _is_outdated(self, held: Arrivals, n_latest: int) -> bool:
+        """Whether the sample's latest rows are so unlike the others that the chart cannot wait."""
+        return False
+
     def _anomalies(self, cells: Array, gaps: Array) -> Array:
         return gaps
 
@@ -99,20 +103,23 @@ class Stream:
         due = FIRST_GROUPING
         while due <= self.seen:
             due = min(2 * due, self.sample_size) if due < self.sample_size else 2 * due
-        rows = rows[: due - self.seen]
+        stride = max(1 << self.seen.bit_length() >> 4, FIRST_GROUPING // 4)
+        look = min((self.seen // stride + 1) * stride, due)
+        rows = rows[: look - self.seen]
         if self.chart is not None:
             cells, gaps = self.chart.locate(rows.values, n_jobs)
             self._absorb(rows, cells, gaps, np.ones(len(rows), bool), out, scored)
         self.held = rows[np.arange(len(rows))] if self.held is None else self.held + rows
         self.seen += len(rows)
-        if self.seen == due and self.held.weights.any():
+        outdated = due > self.seen == look and self._is_outdated(self.held, stride)
+        if (self.seen == due or outdated) and self.held.weights.any():
             held, before = self.held, self.chart
             self._regroup(ArrayRows(held.values, held.weights, n_jobs), held.classes)
             assert self.chart is not None
             if before is not None:
                 self.chart = _keep_ids(before, self.chart, held.values)
             full = len(np.unique(hash_rows(held.values))) >= 0.75 * self.sample_size
-            if due >= self.sample_size * (1 if full else _PATIENCE):
+            if not outdated and due >= self.sample_size * (1 if full else _PATIENCE):
                 self._settle()
         return len(rows)
 
@@ -129,14 +136,23 @@ class Stream:
         _count(cells, out.clusters, near, rows.weights, rows.classes, *arrays, out.classes)
 
 
+def match_ids(new: Array, old: Array, weights: Array, count: int) -> Array:
+    """For each of ``count`` new clusters, the old id of most of its weight, or -1 if that is taken.
+
+    The largest overlaps choose first.
+    """
+    width, ids = old.max() + 1, np.full(count, -1)
+    pairs, places = np.unique(new * width + old, return_inverse=True)
+    for pair in pairs[np.argsort(-np.bincount(places, weights), kind="stable")]:
+        if ids[pair // width] < 0 and pair % width not in ids:
+            ids[pair // width] = pair % width
+    return ids
+
+
 def _keep_ids(before: Chart, after: Chart, values: Array) -> Chart:
-    """Give each cluster the id that most of its rows had, largest overlaps first, or a new one."""
+    """Give each cluster the id that most of its rows had, or a new one."""
     old, new = (chart.cells.clusters[chart.locate(values)[0]] for chart in (before, after))
-    pairs, overlaps = np.unique(np.column_stack([new, old]), axis=0, return_counts=True)
-    ids = np.full(len(after.clusters), -1)
-    for cluster, former in pairs[np.argsort(-overlaps, kind="stable")]:
-        if ids[cluster] < 0 and former not in ids:
-            ids[cluster] = former
+    ids = match_ids(new, old, np.ones(len(values)), len(after.clusters))
     fresh = int(np.count_nonzero(ids < 0))
     ids[ids < 0] = len(before.clusters) + np.arange(fresh)
     cells = after.cells

@@ -10,14 +10,15 @@ from functools import partial
 
 import numpy as np
 
-from densemeans.density.cells import NEVER, Cells, Chart, Columns, Tally, refuse_infinity
+from densemeans.density.chart import NEVER, Cells, Chart, Columns, Tally, refuse_infinity
+from densemeans.density.crosscuts import join_crosscuts
 from densemeans.density.grouping import FEWEST
 from densemeans.density.lookup import Lookup, without_gaps
 from densemeans.density.mixed import Metric, learn_metric, relative_copies
 from densemeans.density.novelty import FAR, REMOTE, admit, beyond, find_new
 from densemeans.density.valleys import split_at_valleys
 from densemeans.engine.progress import announce
-from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.engine.rows import Array, Block, Rows, State, frozen
 from densemeans.geometry.samples import hash_rows
 
 # The second draw of far rows reaches those that a large new cluster crowded out of the first.
@@ -85,6 +86,15 @@ def add_votes(chart: Chart, cells: Array, classes: Array, weights: Array) -> Non
     np.add.at(chart.clusters.votes, (chart.cells.clusters[cells], classes), weights)
 
 
+def draw_more(drawn: Drawn, values: Array, weights: Array, size: int) -> Drawn:
+    """What `draw_rows` would give if these rows had followed those of its draw."""
+    priorities = _priorities(values, weights)
+    wanted = priorities <= (drawn.priorities[-1] if len(drawn) >= size else 2.0**53)
+    if not wanted.any():
+        return drawn
+    return _join_drawn(drawn, Drawn(priorities, weights, values)[wanted], size)
+
+
 def draw_rows(rows: Rows, size: int, chart: Chart | None = None, far: float = 0.0) -> Drawn:
     """Up to ``size`` distinct rows. With a chart, only ``far`` ones: the farther the likelier."""
     return rows.fold(_draw_step, size, chart, far, combine=partial(_join_drawn, size=size))
@@ -109,7 +119,8 @@ def _group_sample(
         others = drawn.values.repeat(copies - (np.arange(len(drawn)) < len(sample)), axis=0)
         witnesses = without_gaps(metric.points(others), n_numbers, points)
         groups = split_at_valleys(points, copies[: len(sample)], witnesses, n_numbers, n_jobs)
-        labels, eps = groups.labels, float(np.median(groups.radii))
+        labels = join_crosscuts(points, n_numbers, groups.labels)
+        eps = float(np.median(groups.radii))
         if len(drawn) > len(sample):
             # A lone row may be all that was drawn of a rare cluster, which its cell would hide.
             around = Lookup(points, n_numbers).neighbours(points, 2 * FEWEST, n_jobs)[0]
@@ -123,8 +134,7 @@ def _group_sample(
 def _draw_step(block: Block, state: State, size: int, chart: Chart | None, far: float) -> Drawn:
     if chart is None:
         refuse_infinity(block.values, block.start)
-        hashes = hash_rows(block.values) >> np.uint64(11)
-        state["draws"] = np.where(block.weights > 0, hashes + 1.0, np.inf)
+        state["draws"] = _priorities(block.values, block.weights)
         chosen = np.flatnonzero(block.weights)
         priorities = state["draws"][chosen]
     else:
@@ -135,6 +145,10 @@ def _draw_step(block: Block, state: State, size: int, chart: Chart | None, far: 
         priorities = state["draws"][chosen] / gaps**2
     priorities, weights, first = _lowest(priorities, block.weights[chosen], size)
     return Drawn(priorities, weights, block.values[chosen[first]].astype(np.float64))
+
+
+def _priorities(values: Array, weights: Array) -> Array:
+    return np.where(weights > 0, (hash_rows(frozen(values)) >> np.uint64(11)) + 1.0, np.inf)
 
 
 def _join_drawn(first: Drawn, second: Drawn, size: int) -> Drawn:

@@ -11,6 +11,7 @@ from densemeans.density.grouping import (
     FEWEST,
     Grouping,
     Links,
+    bridged,
     group_points,
     join_leftovers,
     link_points,
@@ -43,11 +44,10 @@ def split_at_valleys(
     # Among equal radii, as on a lattice, basins grow from the most repeated rows.
     ranked = Links.between(links.first, links.second, links.radii * copies**-0.01)
     labels = group_points(points, n_numbers, ranked, least, 0.0).labels
-    tolerance, least_sure = links.tolerance, _SURE_ON_LINE if n_numbers == 1 else _SURE
-    if n_numbers == 1:
-        links, tolerance = _along_line(points, links), 2 * tolerance
+    links, tolerance = bridged(points, n_numbers, links)
+    least_sure = _SURE_ON_LINE if n_numbers == 1 else _SURE
     owners = np.append(labels, labels[Lookup(points, n_numbers).nearest(witnesses, n_jobs)[0]])
-    places = _embedded(np.concatenate([points, witnesses]), n_numbers)
+    places = embedded(np.concatenate([points, witnesses]), n_numbers)[0]
     members = [places[owners == basin] for basin in range(labels.max() + 1)]
     usual = np.array([np.median(links.radii[labels == basin]) for basin in range(len(members))])
     heaped = np.bincount(labels, copies >= FEWEST) > 0  # Peaks that radii cannot show.
@@ -72,7 +72,7 @@ def split_at_valleys(
 
 def are_parted(first: Array, second: Array, n_numbers: int) -> bool:
     """Whether a valley lies between two sets of points."""
-    places = _embedded(np.concatenate([first, second]), n_numbers)
+    places = embedded(np.concatenate([first, second]), n_numbers)[0]
     return _has_valley(places[: len(first)], places[len(first) :], _SURE)
 
 
@@ -81,18 +81,6 @@ def _borders(links: Links, labels: Array) -> list[tuple[int, int, float]]:
     low, high = np.sort([labels[links.first], labels[links.second]], axis=0)
     lowest = np.sort(np.unique(low * len(labels) + high, return_index=True)[1])
     return list(zip(low[lowest], high[lowest], links.levels[lowest], strict=True))
-
-
-def _along_line(points: Array, links: Links) -> Links:
-    """Link each point to the next too: on a line, any chance gap would cut every other link."""
-    order = np.lexsort(points.T)
-    before, after = order[:-1], order[1:]
-    alike = (points[before, 1:] == points[after, 1:]).all(axis=1)
-    close = points[after, 0] - points[before, 0] < 2 * (links.radii[before] + links.radii[after])
-    first, second = before[alike & close], after[alike & close]
-    return Links.between(
-        np.append(links.first, first), np.append(links.second, second), links.radii
-    )
 
 
 def _has_valley(first: Array, second: Array, sure: float) -> bool:
@@ -109,16 +97,20 @@ def _has_valley(first: Array, second: Array, sure: float) -> bool:
     return bool(side - floor > sure * (side + floor) ** 0.5 and floor < _DEEP * side)
 
 
-def _embedded(points: Array, n_numbers: int) -> Array:
-    """Coordinates with like distances, blurred so that a lattice's gaps are no valleys."""
-    columns = list(points[:, :n_numbers].T)
+def embedded(points: Array, n_numbers: int) -> tuple[Array, Array]:
+    """Coordinates with like distances, blurred so that a lattice's gaps are no valleys.
+
+    Also gives the column of the points that each comes from.
+    """
+    columns, sources = list(points[:, :n_numbers].T), list(range(n_numbers))
     gaps = np.diff(np.sort(points[:, :n_numbers].T.copy()))
     finest = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
     steps = list(np.where(np.count_nonzero(gaps, axis=1) > 1, finest, 0))
-    for column in points[:, n_numbers:].T:
+    for source, column in enumerate(points[:, n_numbers:].T, n_numbers):
         codes, counts = np.unique(column, return_counts=True)
         for code in codes[np.argsort(-counts, kind="stable")[:_LEVELS]]:
             columns.append((column == code) * (NOISE_WEIGHT if code < 0 else 1) * 0.5**0.5)
             steps.append(columns[-1].max() / 2)
+            sources.append(source)
     blur = np.random.default_rng(0).random((len(points), len(columns)), np.float32) - 0.5
-    return np.column_stack(columns) + blur * steps
+    return np.column_stack(columns) + blur * steps, np.array(sources)

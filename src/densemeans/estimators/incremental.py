@@ -99,13 +99,14 @@ class IKMeans(OnePass):
     """Incremental k-means on mixed columns: the baseline for DBIK-means in Si (2016).
 
     After ``n_clusters`` seeds, each row moves its nearest centre's running mean, or mode. After the
-    sample, a row farther from every centre than its mean pairwise distance starts a new cluster, up
-    to 256. `fit` takes the rows in the order of their hashes, and labels them by the final centres.
+    sample, a row farther from every centre than its mean pairwise distance, and than twice the
+    radius that holds 99% of it, starts a new cluster, up to 256. `fit` takes the rows in the order
+    of their hashes, and labels them by the final centres.
 
     Parameters
     ----------
     n_clusters : int, default=8
-        The number of seeds. The pass may add clusters.
+        The number of seeds. The pass may add clusters. The sample has at least twice as many rows.
     sample_size, categorical, n_jobs, verbose
         As for `DBIKMeans`, whose methods and attributes it shares, apart from the cells and Eps.
 
@@ -145,7 +146,8 @@ class IKMeans(OnePass):
 
     def _new_stream(self, categorical: Array) -> Stream:
         inputs.check_count("n_clusters", self.n_clusters)
-        return CentreStream(categorical, int(self.sample_size), n_clusters=int(self.n_clusters))
+        k = int(self.n_clusters)
+        return CentreStream(categorical, max(int(self.sample_size), 2 * k), n_clusters=k)
 
     def _check_fit(self, table: Any) -> None:
         if is_dask(table) or (isinstance(table, Rows) and not isinstance(table, ArrayRows)):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from densemeans.density.cells import (
+from densemeans.density.chart import (
     NEVER,
     NONE,
     Arrivals,

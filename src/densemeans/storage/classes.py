@@ -21,11 +21,13 @@ CLASSES = {
     "DensityStream": "densemeans.density.dbik:DensityStream",
     "CentreStream": "densemeans.density.ikmeans:CentreStream",
     "WaitingRows": "densemeans.density.dbik:Waiting",
+    "DrawnRows": "densemeans.density.summary:Drawn",
+    "FairSample": "densemeans.density.review:FairSample",
     "CellSnapshot": "densemeans.density.dbik:Snapshot",
-    "CellChart": "densemeans.density.cells:Chart",
-    "Cells": "densemeans.density.cells:Cells",
-    "CellTally": "densemeans.density.cells:Tally",
-    "Arrivals": "densemeans.density.cells:Arrivals",
+    "CellChart": "densemeans.density.chart:Chart",
+    "Cells": "densemeans.density.chart:Cells",
+    "CellTally": "densemeans.density.chart:Tally",
+    "Arrivals": "densemeans.density.chart:Arrivals",
     "FCM": "densemeans.estimators.fuzzy:FCM",
     "WeightedFCM": "densemeans.estimators.fuzzy:WeightedFCM",
     "FCMS": "densemeans.estimators.fuzzy:FCMS",
@@ -40,7 +42,7 @@ CLASSES = {
     "FuzzyRule": "densemeans.fuzzy.rules:Rule",
 }
 # Record fields, as "Name.field", that earlier files lack. Only these may take their defaults.
-ADDED_LATER: frozenset[str] = frozenset()
+ADDED_LATER = frozenset({"DensityStream.fair"})
 
 
 def class_named(name: str) -> type:

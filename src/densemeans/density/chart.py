@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from densemeans.density.lookup import Lookup
+from densemeans.density.lookup import Lookup, without_gaps
 from densemeans.density.mixed import Metric
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, Block, Rows, State
@@ -13,8 +13,6 @@ from densemeans.errors import NotFiniteError
 
 NONE = -1  # No cluster yet, or no class.
 NEVER = np.iinfo(np.int64).max
-# A row is as unusual as the ball round its cell must be large to hold this share of the mass.
-USUAL_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -137,14 +135,9 @@ class Chart:
         """Each row's nearest cell, and its distance Dmin."""
         return self.lookup.nearest(self.metric.points(values), n_jobs)
 
-    def masses(self) -> Array:
-        """Counts damped, so that a flood of near-identical rows does not become the norm."""
-        return np.log1p(self.cells.tally.counts) + 1e-9
-
-    def isolation(self, cells: Array) -> Array:
-        """The radius round each of these cells that holds the usual share of the mass."""
-        wanted, places = np.unique(cells, return_inverse=True)
-        return self.lookup.radii(self.cells.points[wanted], self.masses(), USUAL_SHARE)[places]
+    def filled_points(self, values: Array) -> Array:
+        """Rows as points, with the numbers that they lack taken from their nearest cells."""
+        return without_gaps(self.metric.points(values), self.metric.n_numbers, self.cells.points)
 
     def majorities(self) -> Array:
         """Each cell's commonest class, or else its cluster's."""
