@@ -34,7 +34,7 @@ IMAGES = {
     "128 × 128 colour": ((128, 128), 3, 64),
 }
 # scikit-fuzzy stops by the rule of its own examples, or else here, so that the suite ends.
-PEER_ITERATIONS, PEER_CELLS = 1000, 1e8
+PEER_ITERATIONS, PEER_CELLS = 1000, 5e7
 PEER_SCRIPT = """
 import sys, numpy, skfuzzy, PIL.Image
 image = numpy.asarray(PIL.Image.open(sys.argv[1]))
@@ -159,6 +159,7 @@ def segmentations(arena):
 
 def run(data: Path | None) -> None:
     with Arena() as arena:
+        _time(arena, partial(our_fit, name="DLFCM"), USUAL.workload)  # Loads the rest of the code.
         fits(arena)
         predictions(arena)
         segmentations(arena)

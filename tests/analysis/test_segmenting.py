@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.ndimage import binary_erosion, correlate1d
+from scipy.spatial.distance import pdist
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
@@ -159,6 +160,14 @@ def test_an_m_that_collapses_on_many_bands_names_a_better_one():
     bands = load_digits().data[:1600].reshape(40, 40, 64)
     with pytest.warns(ConvergenceWarning, match=r"coincide; use m=1\.0"):
         segment(bands, 10, method="fcm", channel_axis=-1, m=2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_default_m_keeps_more_segments_than_regions_apart():
+    rng = np.random.default_rng(0)
+    bands = rng.normal(np.repeat([0, 3], 30)[:, None, None], 1, (60, 60, 100))
+    found = segment(bands, 4, method="fcm", channel_axis=-1)
+    assert pdist(found.centers).min() > 0.3
 
 
 def test_too_many_memberships_are_refused(monkeypatch):

@@ -164,6 +164,15 @@ def test_dlfcm_on_overlapping_gaussians_with_noise_and_with_outliers():
     assert on_gaussians("DLFCM", n_outliers=180)[2] <= 0.45
 
 
+@pytest.mark.parametrize("name", ["FCM", "KFCM"])
+def test_the_m_that_a_warning_names_parts_centres_within_one_blob(name):
+    X, kind = blobs(6000, 128, 3)[0], getattr(densemeans, name)
+    with pytest.warns(ConvergenceWarning, match="use m=") as caught:
+        kind(6, m=2).fit(X)
+    m = float(str(caught[0].message).split("use m=")[1].split()[0])
+    assert pdist(kind(6, m=m).fit(X).cluster_centers_).min() > 0.5
+
+
 def test_digits_need_a_smaller_m_and_a_given_m_that_collapses_names_one():
     X, y = load_digits(return_X_y=True)
     model = FCM(10)

@@ -12,9 +12,10 @@ from densemeans.errors import InputError
 from densemeans.estimators import inputs
 from densemeans.estimators.kmeans import resolve_n_clusters, warn_if_fewer
 from densemeans.estimators.lazy import lazy_on_dask
-from densemeans.fuzzy.fit import Partition, fit_rows
+from densemeans.fuzzy.fit import fit_rows
 from densemeans.fuzzy.methods import METHODS, Settings, starting_centers
 from densemeans.fuzzy.model import assign
+from densemeans.fuzzy.solvers import Partition
 from densemeans.kmeans.problem import Problem
 
 # Each real parameter, and its least value. Widths are squared, and must not vanish.
@@ -124,7 +125,9 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
 
     def _merger_message(self, found: Partition) -> str:
         remedy = (
-            f"use m={found.better_m:g}" if found.better_m else "try fewer clusters or another init"
+            f"use m={found.better_m:g} or m='auto'"
+            if found.better_m
+            else "try fewer clusters or another init"
         )
         return f"with m={self.m_:g} some centres coincide, so their clusters mean nothing; {remedy}"
 

@@ -17,6 +17,7 @@ from densemeans.geometry.samples import Sample
 # How far m goes from 1 towards the value at which all centres meet; tuned on public tables.
 _MARGIN = 0.6
 _LEAST_M = 1.001
+_RETRIES = 4  # Each halves m - 1; after four, memberships are all but crisp.
 # Measured on public tables and synthetic blobs: smoothing helps up to the first share of neighbours
 # across a border, and ruins the clusters from the second. In few columns it takes more.
 _CROSSING, _CROSSING_IF_FEW, _FEW_COLUMNS = (0.2, 0.4), (0.4, 0.5), 5
@@ -39,9 +40,26 @@ def choose_m(sample: Sample, frame: Frame) -> float:
     shares = frozen(sample.weights / weight)
     mean = np.einsum("i,ij->j", shares, sample.values).clip(low, high)
     top = _top_eigenvalue(partial(_scatter, sample.values, shares, mean, frame.scale), len(mean))
-    meeting = 1 / (1 - 2 * top) if top < 0.5 else math.inf
-    # Rounding hides the last bits of the eigenvalue, which vary with the processor.
-    return max(round(float(min(2.0, by_shape, 1 + _MARGIN * (meeting - 1))), 3), _LEAST_M)
+    return _rounded(min(2.0, by_shape, _below_meeting(top)))
+
+
+def surely_apart(n_columns: int) -> float:
+    """An m under which FCM's centres part in any cluster: no top eigenvalue is below the mean."""
+    return _rounded(_below_meeting(1 / max(n_columns, 1)))
+
+
+def _below_meeting(top: float) -> float:
+    return 1 + _MARGIN * (1 / (1 - 2 * top) - 1) if top < 0.5 else math.inf
+
+
+def _rounded(m: float) -> float:
+    """Hides the last bits of an eigenvalue, which vary with the processor."""
+    return max(round(float(m), 3), _LEAST_M)
+
+
+def crisper_values(m: float) -> list[float]:
+    """The values to try in turn if centres meet under this m."""
+    return [round(1 + (m - 1) / 2**count, 5) for count in range(1, _RETRIES + 1)]
 
 
 def _top_eigenvalue(product: Callable[[Array], Array], size: int) -> float:

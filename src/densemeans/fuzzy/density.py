@@ -35,15 +35,9 @@ def weigh_by_density(rows: Rows, problem: Problem, frame: Frame, bandwidth: floa
     size = max(min(_SUMMARY_ROWS, _SUMMARY_VALUES // rows.n_columns), _EXACT_ROWS)
     sample, softening = problem.sample(size), (bandwidth * frame.spread) ** 2
     announce("Measuring density")
-    points = frame.enter(sample.values)
-    order, bounds = split_cells(points, _EXACT_ROWS // (1 + (len(points) > _EXACT_ROWS)))
-    points, weights = points[order], sample.weights[order]
-    masses = np.add.reduceat(weights, bounds[:-1])
-    means = np.add.reduceat(points * weights[:, None], bounds[:-1]) / masses[:, None]
-    offsets = points - means.repeat(np.diff(bounds), axis=0)
-    scatter = np.add.reduceat((offsets * offsets).sum(axis=1) * weights, bounds[:-1]) / masses
+    means, masses, scatter = _cells(frame.enter(sample.values), sample.weights)
     # Cells are only right to a few digits, so float32 serves for them at twice the speed.
-    dtype, whole = np.float64 if len(means) == len(points) else np.float32, masses.sum()
+    dtype, whole = np.float64 if len(means) == len(sample.weights) else np.float32, masses.sum()
     spare = -len(means) % _GROUP  # Cells without mass fill the last group.
     parts = means, masses[:, None] / whole, scatter[:, None] + softening
     cells = [np.concatenate([part, part[[0] * spare]], dtype=dtype) for part in parts]
@@ -52,6 +46,19 @@ def weigh_by_density(rows: Rows, problem: Problem, frame: Frame, bandwidth: floa
     mass, weight = rows.fold(_density_step, frame, cells, own, combine=add_each)
     rows.fold(_normalize_step, weight / mass)
     return rows
+
+
+def _cells(points: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Each cell's mean, its weight, and its points' mean squared distance from the mean."""
+    if len(points) <= _EXACT_ROWS:
+        return points, weights, np.zeros(len(points))
+    order, bounds = split_cells(points, _EXACT_ROWS // 2)
+    points, weights, starts = points[order], weights[order], bounds[:-1]
+    masses = np.add.reduceat(weights, starts)
+    means = np.add.reduceat(points * weights[:, None], starts) / masses[:, None]
+    points -= means.repeat(np.diff(bounds), axis=0)
+    squares = np.einsum("ij,ij->i", points, points)
+    return means, masses, np.add.reduceat(squares * weights, starts) / masses
 
 
 def _density_step(

@@ -1,12 +1,12 @@
 """Fitting any fuzzy method to the pixels of an image or a volume."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.fuzzy.coupled import Coupled
-from densemeans.fuzzy.defaults import choose_m
+from densemeans.fuzzy.defaults import choose_m, crisper_values
 from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import Assignment, Update, attach, iterate
 from densemeans.fuzzy.methods import (
@@ -57,20 +57,27 @@ def fit_pixels(
     """Cluster ``rows``, which are the pixels where ``inside`` holds, in C order."""
     problem = Problem(rows, n_clusters)
     frame, start = frame_of(rows, problem.box), starting_centers(problem)
-    m = (None if method.possibilistic else settings.m) or choose_m(problem.sample(), frame)
-    rule, start = make_rule(problem, frame, method, settings, start, m)
-    if method.dense or method.has_neighbors:
-        update, smoothing = _with_windows(rows, Windows(inside), frame, rule, method, smoothing)
-        few = update
-    else:
-        update = Independent(rows.fresh(), frame, rule)
-        few = Independent(without_copies(problem).fresh(), frame, rule)
-    centers, n_iter = iterate(few, start, settings.max_iter, settings.tol)
-    better_m = None
-    if settings.m and least_gap(frame, centers) < MET * least_gap(frame, start):
+    given = None if method.possibilistic else settings.m
+
+    def attempt(m: float) -> tuple[PixelFit, bool]:
+        """A fit, and whether its least gap between centres has all but closed."""
+        rule, first = make_rule(problem, frame, method, settings, start, m)
+        if method.dense or method.has_neighbors:
+            update, used = _with_windows(rows, Windows(inside), frame, rule, method, smoothing)
+            few = update
+        else:
+            update, used = Independent(rows.fresh(), frame, rule), None
+            few = Independent(without_copies(problem).fresh(), frame, rule)
+        centers, n_iter = iterate(few, first, settings.max_iter, settings.tol)
+        met = least_gap(frame, centers) < MET * least_gap(frame, first)
+        return PixelFit(update.finish(centers, intensity_order), n_iter, rule.m, used), met
+
+    found, met = attempt(m := given or choose_m(problem.sample(), frame))
+    if met and settings.m:
         safe = POSSIBILISTIC_M if method.possibilistic else choose_m(problem.sample(), frame)
-        better_m = safe if safe < settings.m else None
-    return PixelFit(update.finish(centers, intensity_order), n_iter, rule.m, smoothing, better_m)
+        return replace(found, better_m=safe if safe < settings.m else None)
+    retries = map(attempt, crisper_values(m) if met and not method.possibilistic else [])
+    return next((crisper for crisper, met in retries if not met), found)
 
 
 def _with_windows(
@@ -96,7 +103,7 @@ def _with_windows(
         rows.fold(attach, "masses", masses)
         return Independent(rows, frame, rule), None
     if smoothing is None:
-        # The median behind `noise` overlooks specks that touch under half the windows.
+        # The median behind the estimate overlooks specks that touch under half the windows.
         noise = max(estimate_noise(rows.values, windows.inside) * frame.scale, speckle)
         smoothing = _SMOOTHING_PER_NOISE * (noise / frame.spread) ** 3
     windows.strengths *= smoothing / windows.strengths.sum()

@@ -10,7 +10,7 @@ from densemeans.engine.rows import Array, frozen
 from densemeans.engine.threads import fold_tasks
 from densemeans.geometry.distances import squared_distance
 
-_LANES, _CELL_ROWS, _QUERIES_PER_TASK = 32, 256, 2048
+_LANES, _CELL_ROWS, _VALUES_PER_TASK = 32, 256, 2**14
 # Up to this many points, comparing every pair takes well under a second in 16 columns.
 EXACT_POINTS = 16_384
 # The cells that a query searches beyond that size.
@@ -111,11 +111,13 @@ class CellIndex:
         found = np.zeros((len(asking), count), np.int32)
         squares = np.full((len(asking), count), np.inf)
 
+        length = _VALUES_PER_TASK // asking.shape[1] + 1
+
         def search(task: int) -> None:
-            picks = order[task * _QUERIES_PER_TASK :][:_QUERIES_PER_TASK]
+            picks = order[task * length :][:length]
             _search(asking, picks, probes, self._points, self._tiles, found, squares)
 
-        fold_tasks(search, -(-len(asking) // _QUERIES_PER_TASK), n_jobs)
+        fold_tasks(search, -(-len(asking) // length), n_jobs)
         return found, squares
 
 
