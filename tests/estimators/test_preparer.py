@@ -186,3 +186,13 @@ def test_penguins_fall_into_species(data_dir):
 def test_the_air_quality_code_is_missing_in_every_column(data_dir):
     roles = TablePreparer().fit(read_table(data_dir / "wild/AirQualityUCI.csv")).roles_
     assert [role.missing_codes for role in roles[2:]] == [(-200,)] * 13
+
+
+def test_a_wide_table_shares_its_bins_and_blocks_still_give_the_same_result(monkeypatch):
+    monkeypatch.setattr("densemeans.tables.summaries._ALL_BINS", 1)
+    table = pd.DataFrame(np.random.default_rng(0).normal(5, 2, (6000, 2)), columns=["a", "b"])
+    whole = TablePreparer("standard").fit(table)
+    blocks = (table[start : start + 700] for start in range(0, 6000, 700))
+    assert TablePreparer("standard").fit_blocks(blocks).steps_ == whole.steps_
+    error = abs(whole.transform(table) - (table - table.mean()) / table.std(ddof=0)).max().max()
+    assert 1e-9 < error < 5e-3

@@ -1,8 +1,8 @@
 """What the command's summary and the report both say of a clustering."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from densemeans.analysis.names import verdict
 from densemeans.analysis.placement import clarity_of, matrix_of
 from densemeans.analysis.profiles import describe
 from densemeans.analysis.summaries import NOISE, Summary
-from densemeans.engine.threads import map_tasks
 
 if TYPE_CHECKING:
     from densemeans.selection.clarity import Clarity
@@ -41,11 +40,6 @@ def find(
     clarity: "Clarity | None" = None,
 ) -> Findings:
     """Summarise ``columns``, and name and judge the groups. What is given is not made again."""
+    summaries, names = describe(clustering, columns)
     matrix = matrix_of(clustering, prepared)
-    # Judging waits on kernels, and describing on Python, so they go well side by side.
-    jobs: list[Callable[[], Any]] = [
-        lambda: clarity or clarity_of(clustering, matrix),
-        lambda: describe(clustering, columns),
-    ]
-    judged, (summaries, names) = map_tasks(lambda at: jobs[at](), len(jobs), None)
-    return Findings(clustering, matrix, summaries, names, judged)
+    return Findings(clustering, matrix, summaries, names, clarity or clarity_of(clustering, matrix))

@@ -115,7 +115,7 @@ class TableFit:
 
     def _sample(self) -> pd.DataFrame:
         summary, random = self.held.summary, np.random.default_rng(0)
-        width = max(len(summary.columns), self.estimator.n_features_in_)
+        width = max(len(self.held.table.names), self.estimator.n_features_in_)
         wanted = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // width, _QUOTA))
         quotas = min(_QUOTA, wanted / len(self.sizes)) / pd.Series(self.sizes)
         chances = quotas.clip(lower=wanted / summary.rows)
@@ -144,6 +144,7 @@ def fit_table(
     if _is_mixed(estimator):
         preparer = ColumnPicker(**preparer.get_params())
     preparer.fit_summary(held.summary)
+    held.summary = replace(held.summary, columns={})  # A wide table's histograms are large.
     n_rows, width = held.summary.rows, len(preparer.get_feature_names_out())
     needed = _bytes_to_fit(estimator, n_rows, width)
     if needed + 2 * held.nbytes > room:

@@ -73,7 +73,7 @@ def naming_faults(name: str) -> Iterator[None]:
     """Report a missing, unreadable or damaged file as bad input."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):  # Arrow's own MemoryError is an ArrowException too.
         raise
     except (OSError, EOFError, ValueError, zlib.error, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or error

@@ -6,6 +6,7 @@ blocks can change a bit of it.
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from densemeans.tables.words import CODE, MAX_CATEGORIES, names_a_code
 # Up to this many distinct values a column is summarised exactly. Past it, the mean and the
 # spread of normal data are still right to about five digits.
 MAX_BINS = 16_384
+# The columns of a wide table share this many, 128 MB, but each keeps enough for three digits.
+_ALL_BINS, _LEAST_BINS = 2**23, 1024
 # Leaves room for several spellings of each category.
 MAX_SPELLINGS = 5 * MAX_CATEGORIES
 # What instruments and surveys write for "no value".
@@ -84,7 +87,8 @@ class Summary:
 
 def summarise(block: pd.DataFrame) -> Summary:
     """Summarise one block of typed rows."""
-    columns = each(_column, [column for _, column in block.items()], len(block))
+    summarised = partial(_column, bins=_bins_each(block.shape[1]))
+    columns = each(summarised, [column for _, column in block.items()], len(block))
     return Summary(len(block), dict(zip(map(str, block.columns), columns, strict=True)))
 
 
@@ -94,7 +98,10 @@ def merge(first: Summary, second: Summary) -> Summary:
         return first if first.rows else second
     if differing := sorted(first.columns.keys() ^ second.columns.keys()):
         raise InputError(f"only some blocks have the column {differing[0]!r}; add it to the rest")
-    columns = {name: _join(name, one, second.columns[name]) for name, one in first.columns.items()}
+    bins = _bins_each(len(first.columns))
+    columns = {
+        name: _join(name, one, second.columns[name], bins) for name, one in first.columns.items()
+    }
     return Summary(first.rows + second.rows, columns)
 
 
@@ -129,12 +136,16 @@ def _refuse(column: pd.Series, bad: NDArray[np.bool_]) -> None:
         )
 
 
-def _column(column: pd.Series) -> Column:
+def _bins_each(width: int) -> int:
+    return min(max(_ALL_BINS // max(width, 1), _LEAST_BINS), MAX_BINS)
+
+
+def _column(column: pd.Series, bins: int) -> Column:
     kind = pd.api.types.infer_dtype(column)
     if kind.startswith(("date", "time", "period")):
         return Dates()
     if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
-        return _numbers(as_numbers(column))
+        return _numbers(as_numbers(column), bins)
     tallies = [int(column.count()), 0, 0]
     if kind == "string":
         texts = pa.array(column.astype("string[pyarrow]"))
@@ -156,7 +167,7 @@ def _matches(texts: pa.Array, pattern: str) -> int:
     return pc.sum(pc.match_substring_regex(texts, pattern), min_count=0).as_py()
 
 
-def _numbers(values: NDArray[np.float64]) -> Numbers:
+def _numbers(values: NDArray[np.float64], bins: int) -> Numbers:
     values = values + 0.0  # a copy, in which -0.0 is 0.0
     values.sort()
     values = values[: np.searchsorted(values, np.inf)]
@@ -166,18 +177,18 @@ def _numbers(values: NDArray[np.float64]) -> Numbers:
         values = np.concatenate([values[start:stop] for start, stop in kept])
     low, high = (float(values[0]), float(values[-1])) if len(values) else (np.inf, -np.inf)
     whole = low == np.floor(low) and bool((values == np.floor(values)).all())
-    keys, firsts, shift = _bins(values.view(np.uint64))
+    keys, firsts, shift = _bins(values.view(np.uint64), bins)
     counts = np.diff(firsts, append=len(values))
     order = np.argsort(keys)
     return Numbers(keys[order], counts[order], shift, stops - starts, low, high, whole)
 
 
-def _bins(keys: NDArray[np.uint64]) -> tuple[NDArray[np.uint64], NDArray[np.intp], int]:
-    """Drop the fewest bits that leave at most MAX_BINS runs; return their keys and starts."""
+def _bins(keys: NDArray[np.uint64], most: int) -> tuple[NDArray[np.uint64], NDArray[np.intp], int]:
+    """Drop the fewest bits that leave at most ``most`` runs; return their keys and starts."""
     changes = keys[1:] ^ keys[:-1]
     shift = 0
-    if np.count_nonzero(changes) >= MAX_BINS:
-        shift = int(np.partition(changes, -MAX_BINS)[-MAX_BINS]).bit_length()
+    if np.count_nonzero(changes) >= most:
+        shift = int(np.partition(changes, -most)[-most]).bit_length()
     firsts = np.concatenate([[0], np.flatnonzero(changes >= np.uint64(1 << shift)) + 1])
     firsts = firsts[: len(keys)]
     return keys[firsts] >> np.uint64(shift), firsts, shift
@@ -189,14 +200,14 @@ def _is_empty(column: Column) -> bool:
     return isinstance(column, Texts) and not column.filled
 
 
-def _join(name: str, one: Column, other: Column) -> Column:
+def _join(name: str, one: Column, other: Column, bins: int) -> Column:
     if _is_empty(one) or _is_empty(other):
         return other if _is_empty(one) else one
     if isinstance(one, Numbers) and isinstance(other, Numbers):
         shift = max(one.shift, other.shift)
         keys = np.concatenate([part.keys >> np.uint64(shift - part.shift) for part in (one, other)])
         order = np.argsort(keys, kind="stable")
-        keys, firsts, more = _bins(keys[order])
+        keys, firsts, more = _bins(keys[order], bins)
         counts = np.add.reduceat(np.concatenate([one.counts, other.counts])[order], firsts)
         codes = one.code_counts + other.code_counts
         low, high = min(one.low, other.low), max(one.high, other.high)
