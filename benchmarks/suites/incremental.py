@@ -1,5 +1,9 @@
 """DBIK-means: rows a second on KDD Cup 99 against one-pass peers, and memory on a long stream."""
 
+import subprocess
+import sys
+import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -7,7 +11,15 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import homogeneity_score
 
-from benchmarks.harness import Arena, data_file, peak_megabytes, print_header, print_row
+from benchmarks.harness import (
+    Arena,
+    data_file,
+    duration,
+    peak_megabytes,
+    print_header,
+    print_row,
+    synthetic_rows,
+)
 
 # The slowest peer gets fewer rows, and DBIK-means is timed on the same ones.
 ROWS = {"Birch": 100_000, "MiniBatchKMeans": 100_000, "DBSTREAM": 100_000, "KPrototypes": 25_000}
@@ -105,11 +117,31 @@ def long_stream(n_rows):
     return partial(follow, n_rows)
 
 
+def stream_command(n_rows):
+    """The command's seconds, and its whole process's peak megabytes, on a pipe of five blobs."""
+    lines = (",".join(f"{x:.4f}" for x in row) + "\n" for row in synthetic_rows(BATCH, 3, 5))
+    text, quiet = "".join(lines).encode(), subprocess.DEVNULL
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "densemeans", "stream", "-", "--state", f"{folder}/m.dm"]
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet) as child:
+            child.stdin.writelines([b"a,b,c\n", *[text] * (n_rows // BATCH)])
+            # Read while it lives: the figure that `wait` gives includes this process's own peak.
+            status = Path(f"/proc/{child.pid}/status")
+            peak = status.read_text().split("VmHWM:")[1].split()[0] if status.exists() else "nan"
+    if child.returncode:
+        raise RuntimeError("densemeans stream failed")
+    return time.perf_counter() - start, float(peak) * 1024 / 1e6
+
+
 def run(data: Path | None) -> None:
-    print_header("Synthetic rows streamed", "Peak memory")
+    print_header(
+        "Synthetic rows streamed", "Peak memory", "`densemeans stream`", "Its whole process"
+    )
     for n_rows in 10**6, 10**7:
         peak = peak_megabytes(long_stream, partial(stream_length, n_rows))
-        print_row([f"{n_rows:,}", f"{peak:.0f} MB"])
+        seconds, whole = stream_command(n_rows)
+        print_row([f"{n_rows:,}", f"{peak:.0f} MB", duration(seconds), f"{whole:.0f} MB"])
     path = data_file(data, "mixed/kddcup99_10pct")
     ours = {"DBIK-means `fit`": dbik_fit, "DBIK-means `partial_fit`": dbik_stream}
     peers = dict(zip(ROWS, (birch, mini_batch, dbstream, prototypes), strict=True))

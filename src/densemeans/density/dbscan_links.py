@@ -6,15 +6,12 @@ merge, so a mark or a root that is out of date costs time but is never wrong, an
 not depend on the order of the work.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from densemeans.density.dbscan_cores import stack_relatives
+from densemeans.density.forest import root_of, unite
 from densemeans.engine.compiling import inner, kernel
-from densemeans.engine.lanes import address, bits, lowest_bit
+from densemeans.engine.lanes import bits, lowest_bit
 from densemeans.engine.rows import Array
 from densemeans.geometry.tree import LEAF, Tree, over_leaves
 from densemeans.geometry.tree_distances import (
@@ -37,40 +34,6 @@ def link_cores(tree: Tree, core: Array, limit: float, n_jobs: int | None) -> tup
     over_leaves(_link_inside, tree, LEAF, n_jobs, core, limit, parents, masks, marks)
     over_leaves(_link_to_earlier, tree, len(core), n_jobs, limit, parents, masks, marks)
     return parents, _number_sets(parents, core)
-
-
-def _type_swap(typing: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
-    """Atomically put ``value`` at ``array[index]`` if ``expected`` is there, and say if it was."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = address(context, builder, signature.args, values)
-        return builder.extract_value(builder.cmpxchg(place, *values[2:], "seq_cst"), 1)
-
-    return types.boolean(array, types.int64, types.int64, types.int64), emit
-
-
-_swap_if: Any = intrinsic(_type_swap)
-
-
-@inner
-def _root(parents: Array, at: int) -> int:
-    parent = parents[np.uint64(at)]
-    while True:
-        above = parents[np.uint64(parent)]
-        if above == parent:
-            return parent
-        parents[np.uint64(at)] = above
-        at, parent = parent, above
-
-
-@inner
-def _unite(parents: Array, first: int, second: int) -> None:
-    """Hang the later root under the earlier, so that no race can close a loop."""
-    while True:
-        first, second = _root(parents, first), _root(parents, second)
-        later = max(first, second)
-        if first == second or _swap_if(parents, later, later, min(first, second)):
-            return
 
 
 @kernel
@@ -135,7 +98,7 @@ def _link_to_earlier(
                 if maybe and not close:
                     close = rows_within(tree, leaf, lane, node, maybe, limit)
                 if close and mark != _MIXED:
-                    _unite(parents, start + lane, mark)
+                    unite(parents, start + lane, mark)
                     needy = _outside(tree, leaf, needy, mark, parents, masks, marks)
                 else:
                     _unite_each(parents, start + lane, tree.starts[node], close)
@@ -144,18 +107,18 @@ def _link_to_earlier(
 @inner
 def _unite_each(parents: Array, member: int, start: int, lanes: int) -> None:
     while lanes:
-        _unite(parents, member, start + lowest_bit(lanes))
+        unite(parents, member, start + lowest_bit(lanes))
         lanes &= lanes - 1
 
 
 @inner
 def _apart(parents: Array, member: int, start: int, lanes: int) -> int:
     """Those of the lanes from position ``start`` on that are not in the set of ``member``."""
-    root, rest = _root(parents, member), lanes
+    root, rest = root_of(parents, member), lanes
     while rest:
         lane = lowest_bit(rest)
         rest &= rest - 1
-        lanes ^= np.int64(_root(parents, start + lane) == root) << lane
+        lanes ^= np.int64(root_of(parents, start + lane) == root) << lane
     return lanes
 
 
@@ -166,7 +129,7 @@ def _outside(
     """Those of a leaf's lanes that are not known to be in the set of ``member``."""
     own = _mark(tree, leaf, parents, masks, marks)
     if own != _MIXED:
-        return 0 if _root(parents, own) == _root(parents, member) else lanes
+        return 0 if root_of(parents, own) == root_of(parents, member) else lanes
     return _apart(parents, member, tree.starts[leaf], lanes)
 
 
@@ -179,14 +142,14 @@ def _mark(tree: Tree, node: int, parents: Array, masks: Array, marks: Array) -> 
     if child:
         mark, other = max(marks[child], marks[child + 1]), min(marks[child], marks[child + 1])
         if _MIXED in (mark, other) or (
-            other >= 0 and _root(parents, other) != _root(parents, mark)
+            other >= 0 and root_of(parents, other) != root_of(parents, mark)
         ):
             return _MIXED
     else:
         rest, start = masks[node], tree.starts[node]
-        mark = _root(parents, start + lowest_bit(rest))
+        mark = root_of(parents, start + lowest_bit(rest))
         while rest:
-            if _root(parents, start + lowest_bit(rest)) != mark:
+            if root_of(parents, start + lowest_bit(rest)) != mark:
                 return _MIXED
             rest &= rest - 1
     marks[node] = mark

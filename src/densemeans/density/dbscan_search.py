@@ -102,9 +102,9 @@ def search_radius(scanner: Scanner) -> DensityClusters:
     if best.found.eps < knee.found.eps:
         return best.found
     best = _widened(judge, best)
-    return (
-        _with_rare_clusters(judge, best) if len(distinct.values) > len(judge.reach) else best
-    ).found
+    if len(distinct.values) > len(judge.reach):
+        best = _with_rare_clusters(judge, best)
+    return best.found
 
 
 def _with_sparse_groups(judge: _Judge, best: _Trial) -> _Trial:

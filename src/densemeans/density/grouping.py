@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from densemeans.density.forest import root_of
 from densemeans.density.lookup import Lookup
-from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array
 
 # The fewest points that make a group.
@@ -100,20 +101,12 @@ def _unite(
 ) -> Array:
     parents, sizes, sums = np.arange(len(radii)), np.ones(len(radii)), radii.copy()
     for link in range(len(levels)):
-        a, b = _root(parents, first[link]), _root(parents, second[link])
+        a, b = root_of(parents, first[link]), root_of(parents, second[link])
         usual = max(sums[a] / sizes[a], sums[b] / sizes[b])
         if a != b and (min(sizes[a], sizes[b]) < least or levels[link] <= tolerance * usual):
             parents[b] = a
             sizes[a] += sizes[b]
             sums[a] += sums[b]
     for point in range(len(radii)):
-        parents[point] = _root(parents, point)
+        parents[point] = root_of(parents, point)
     return parents
-
-
-@inner
-def _root(parents: Array, point: int) -> int:
-    while parents[point] != point:
-        parents[point] = parents[parents[point]]
-        point = parents[point]
-    return point
