@@ -11,22 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.pipeline import make_pipeline
 
+from densemeans.cli.stream_columns import StreamColumns
 from densemeans.cli.stream_news import announce
 from densemeans.cli.stream_state import load_state, save_state
 from densemeans.cli.terminal import count, say, written_lines
 from densemeans.density.streams import FIRST_GROUPING
 from densemeans.errors import InputError
-from densemeans.estimators.incremental import DBIKMeans
-from densemeans.estimators.preparer import ColumnPicker
 from densemeans.tables.appending import GrowingTable, check_growing_output
 from densemeans.tables.arriving import is_replayable
-from densemeans.tables.columns import Reading, apply_readings
-from densemeans.tables.deciding import decide_readings
 from densemeans.tables.live import Batch, LiveTable, Mark, find_mark
-from densemeans.tables.roles import column_roles, match_names
-from densemeans.tables.summaries import summarise
 from densemeans.tables.writing import Written
 
 
@@ -45,13 +39,10 @@ class Run:
         self.table = LiveTable(
             path, sep=options["sep"], header=options["header"], known=self.progress.names, **source
         )
-        self.label = options["label"] and match_names([options["label"]], self.table.names)[0]
-        self.readings: dict[str, Reading] = {}
-        self.used: list[str] = []
-        for name in "columns", "ignore":
-            match_names(options[name] or (), self.table.names)
+        self.columns = StreamColumns(self.table, options)
+        self.label = self.columns.label
         if self.model is not None:
-            self.used = self._model_columns()
+            self.columns.adopt(self.model, state)
         self.output = output
         self.malformed, self.saved_at, self.unsaved = 0, time.monotonic(), False
         self._out: GrowingTable | None = None
@@ -115,15 +106,19 @@ class Run:
             self._write(batch, pd.DataFrame(columns=["cluster", "anomaly", "predicted"]))
             self.mark, self.unsaved = batch.mark, True
             return
-        if not self.readings:
-            self._settle_columns(batch)
+        columns = self.columns
+        if self.model is None:
+            self.model = columns.new_model(batch)
+        elif not columns.readings:
+            columns.resume(batch, self.model, self.progress.readings)
+        self.progress.readings = columns.readings
         if self._out is None and hasattr(self.model[-1], "labels_"):
             self._checkpoint(opening=True)
         reported = {row for row in batch.faults if row < written}
-        frame, batch = self.table.typed(batch, self.readings, self.used)
+        frame, batch = self.table.typed(batch, columns.readings, columns.used)
         verdicts = pd.DataFrame(columns=["cluster", "anomaly", "predicted"])
         if len(frame):
-            estimator, rows = self.model[-1], frame[self.used]
+            estimator, rows = self.model[-1], frame[columns.used]
             known = len(getattr(estimator, "cluster_sizes_", ()))
             rows = self.model[:-1].transform(rows) if len(self.model) > 1 else rows
             rows = rows if hasattr(estimator, "feature_names_in_") or not known else rows.to_numpy()
@@ -131,59 +126,6 @@ class Run:
             announce(estimator, [new for new in estimator.new_clusters_ if new >= known])
         self._write(batch, verdicts, written, reported)
         self.mark, self.unsaved = batch.mark, True
-
-    def _settle_columns(self, batch: Batch) -> None:
-        """Decide how cells are read and, for a new model, which columns it uses."""
-        options, names, cells = self.options, self.table.names, self.table.sound_cells(batch)
-        ignored = match_names([*(options["ignore"] or ()), *filter(None, [self.label])], names)
-        wanted = self.used or match_names(options["columns"] or names, names)
-        kinds = {self.label: "text"} if self.label else {}
-        if self.model is not None:
-            kinds |= dict(zip(self.used, self._model_kinds(), strict=True))
-        earlier = {
-            name: self.progress.readings[name]
-            for name in self.used
-            if name in self.progress.readings
-        }
-        unsure = set(wanted) - set(ignored) - set(earlier)
-        readings = decide_readings(cells, kinds, options["decimal"], self.table.dialect.sep, unsure)
-        if self.model is None:
-            frame = apply_readings(readings, cells, ())
-            roles = column_roles(summarise(frame), options["columns"], ignored)
-            # What is constant so far may be the very thing that changes.
-            self.used = [r.name for r in roles if r.kind != "left out" or r.reason == "constant"]
-            self.model = make_pipeline(
-                ColumnPicker(columns=self.used).fit(frame[self.used]), DBIKMeans()
-            )
-            left = [f"{r.name} ({r.reason})" for r in roles if r.name not in (*self.used, *ignored)]
-            note = f" Left out: {', '.join(left)}." * bool(left and not options["columns"])
-            say([f"Using {count(len(self.used), 'column')}.{note}"], err=True)
-        elif not options["decimal"]:
-            readings |= earlier
-        self.readings = {name: readings[name] for name in [*self.used, *filter(None, [self.label])]}
-        self.progress.readings = self.readings
-
-    def _model_columns(self) -> list[str]:
-        first, options = self.model[0], self.options
-        names = getattr(first, "columns_", getattr(first, "feature_names_in_", None))
-        if names is None:
-            raise InputError(
-                f"the model in {self.state} has no column names; fit it on a DataFrame"
-            )
-        used = match_names(names, self.table.names)
-        barred = match_names(
-            [*(options["ignore"] or ()), *filter(None, [self.label])], self.table.names
-        )
-        chosen = match_names(options["columns"] or used, self.table.names)
-        if odd := set(used) & set(barred) or set(used) ^ (set(chosen) - set(barred)):
-            raise InputError(
-                f"the model in {self.state} {'uses' if min(odd) in used else 'does not use'} the "
-                f"column {min(odd)!r}; to change the columns, start a new state file"
-            )
-        return used
-
-    def _model_kinds(self) -> list[str]:
-        return [kind if kind == "number" else "category" for kind in self.model[-1].kinds_]
 
     def _write(
         self, batch: Batch, verdicts: pd.DataFrame, start: int = 0, reported: set[int] | None = None
