@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from densemeans.density.chart import Arrivals, Chart, Columns, Tally, Verdicts
-from densemeans.density.isolation import cell_masses, isolation
-from densemeans.density.lookup import Lookup
+from densemeans.density.isolation import Snapshot
 from densemeans.density.novelty import (
     BUFFER,
     FAR,
@@ -46,15 +45,6 @@ class Waiting(Columns):
 
 
 @dataclass
-class Snapshot:
-    """The cells and their masses as they were after ``seen`` rows."""
-
-    points: Array
-    masses: Array
-    seen: int
-
-
-@dataclass
 class DensityStream(Stream):
     """The state of DBIK-means."""
 
@@ -74,7 +64,8 @@ class DensityStream(Stream):
     def anomalies(self, cells: Array, gaps: Array) -> Array:
         assert self.chart is not None
         chart, (wanted, places) = self.chart, np.unique(cells, return_inverse=True)
-        radii = isolation(chart.cells.points[wanted], chart.lookup, cell_masses(chart, self.eps))
+        snapshot = Snapshot.of(chart, self.eps, self.seen)
+        radii = snapshot.isolation(chart.cells.points[wanted], chart.metric.n_numbers)
         return gaps.astype(np.float64) + radii[places]
 
     def _is_outdated(self, held: Arrivals, n_latest: int) -> bool:
@@ -114,17 +105,15 @@ class DensityStream(Stream):
         return chart
 
     def _take_snapshot(self, chart: Chart, seen: int) -> None:
-        self.snapshot = Snapshot(chart.cells.points, cell_masses(chart, self.eps), seen)
-        self._isolation = None
+        self.snapshot, self._isolation = Snapshot.of(chart, self.eps, seen), None
 
     def _anomalies(self, cells: Array, gaps: Array) -> Array:
         assert self.chart is not None and self.snapshot is not None
         if self._isolation is None:
             self._isolation = np.full(len(self.chart.cells), np.nan)
         if len(unknown := np.unique(cells[np.isnan(self._isolation[cells])])):
-            lookup = Lookup(self.snapshot.points, self.chart.metric.n_numbers)
             points = self.chart.cells.points[unknown]
-            self._isolation[unknown] = isolation(points, lookup, self.snapshot.masses)
+            self._isolation[unknown] = self.snapshot.isolation(points, self.chart.metric.n_numbers)
         return gaps + self._isolation[cells]
 
     def _follow(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:

@@ -1,5 +1,7 @@
 """How unusual a place is: the radius that a ball round it needs to hold a share of the cells."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from densemeans.density.chart import Chart
@@ -16,24 +18,38 @@ _CROWD = 3
 _POLLED, _MOST_CROWDED = 256, 8
 
 
-def cell_masses(chart: Chart, eps: float) -> Array:
-    """Counts damped, so that a flood of near-identical rows does not become the norm.
+@dataclass
+class Snapshot:
+    """The cells and their masses as they were after ``seen`` rows.
 
-    A flood that varies a little also takes many cells, so then only the room that cells fill
-    counts.
+    Masses are counts damped, so that a flood of near-identical rows does not become the norm. A
+    flood that varies a little also takes many cells, so then only the room that cells fill counts.
     """
-    points, counts = chart.cells.points, chart.cells.tally.counts
-    fullest = points[counts.argsort(kind="stable")[-_FULLEST:]]
-    if chart.lookup.radii(fullest, counts + 1e-9, _FLOOD_SHARE).min() > eps:
-        return np.log1p(counts) + 1e-9
+
+    points: Array
+    masses: Array
+    seen: int
+    flood_eps: float = 0.0  # Eps if there was a flood.
+    _room: Array | None = field(default=None, init=False, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, chart: Chart, eps: float, seen: int) -> "Snapshot":
+        points, counts = chart.cells.points, chart.cells.tally.counts
+        fullest = points[counts.argsort(kind="stable")[-_FULLEST:]]
+        flooded = chart.lookup.radii(fullest, counts + 1e-9, _FLOOD_SHARE).min() <= eps
+        return cls(points, np.log1p(counts) + 1e-9, seen, eps if flooded else 0.0)
+
+    def isolation(self, points: Array, n_numbers: int) -> Array:
+        """The radius round each point that holds the usual share of the cells' mass."""
+        if self.flood_eps and self._room is None:
+            self._room = _room_filled(self.points, n_numbers, self.flood_eps)
+        masses = self.masses if self._room is None else self._room
+        return Lookup(self.points, n_numbers).radii(points, masses, _USUAL_SHARE)
+
+
+def _room_filled(points: Array, n_numbers: int, eps: float) -> Array:
     stride = -(-len(points) // _POLLED)
     polled = points[::stride]
-    count = min(_MOST_CROWDED, len(polled))
-    gaps = Lookup(polled, chart.metric.n_numbers).neighbours(points, count)[1]
+    gaps = Lookup(polled, n_numbers).neighbours(points, min(_MOST_CROWDED, len(polled)))[1]
     others = np.count_nonzero(gaps <= eps, axis=1) - (np.arange(len(points)) % stride == 0)
     return np.minimum(1, _CROWD / (1 + stride * others))
-
-
-def isolation(points: Array, cells: Lookup, masses: Array) -> Array:
-    """The radius round each point that holds the usual share of the cells' mass."""
-    return cells.radii(points, masses, _USUAL_SHARE)

@@ -23,7 +23,7 @@ CLASSES = {
     "WaitingRows": "densemeans.density.dbik:Waiting",
     "DrawnRows": "densemeans.density.summary:Drawn",
     "FairSample": "densemeans.density.review:FairSample",
-    "CellSnapshot": "densemeans.density.dbik:Snapshot",
+    "CellSnapshot": "densemeans.density.isolation:Snapshot",
     "CellChart": "densemeans.density.chart:Chart",
     "Cells": "densemeans.density.chart:Cells",
     "CellTally": "densemeans.density.chart:Tally",
@@ -42,7 +42,7 @@ CLASSES = {
     "FuzzyRule": "densemeans.fuzzy.rules:Rule",
 }
 # Record fields, as "Name.field", that earlier files lack. Only these may take their defaults.
-ADDED_LATER = frozenset({"DensityStream.fair"})
+ADDED_LATER = frozenset({"DensityStream.fair", "CellSnapshot.flood_eps"})
 
 
 def class_named(name: str) -> type:
