@@ -1,5 +1,6 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -64,3 +65,12 @@ def test_blocks_cover_the_rows_without_gaps(shape):
     starts, stops = zip(*block_bounds(*shape), strict=True)
     assert (0, *stops) == (*starts, shape[0])
     assert all(start < stop for start, stop in zip(starts, stops, strict=True))
+
+
+def test_the_work_is_done_when_no_thread_can_start(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr("densemeans.engine.threads._pool", lambda _: ThreadPoolExecutor(4))
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    assert map_tasks(lambda at: at * at, 5, n_jobs=3) == [0, 1, 4, 9, 16]

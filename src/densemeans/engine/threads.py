@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -82,17 +83,26 @@ def fold_tasks(
             _failures.reset(token)
 
     n_helpers = min(thread_count(n_jobs), n_tasks) - 1 if n_tasks > 1 else 0
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(n_helpers)]
+    # A helper holds its lock while it works. One that starts after the wait finds no tasks left.
+    helping = [threading.Lock() for _ in range(n_helpers)]
+    with suppress(RuntimeError):  # No thread can start, for want of memory or as Python exits.
+        for lock in helping:
+            _pool(os.getpid()).submit(_holding, lock, work)
     work()
     try:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for lock in helping:
+            with lock:
+                pass
     except BaseException as interruption:
         failures[-1] = interruption
     if failures:
         raise failures[min(failures)]
     return result
+
+
+def _holding(lock: AbstractContextManager[Any], work: Callable[[], None]) -> None:
+    with lock:
+        work()
 
 
 def map_tasks(task: Callable[[int], T], n_tasks: int, n_jobs: int | None) -> list[T]:
