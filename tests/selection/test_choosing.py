@@ -66,3 +66,11 @@ def test_row_order_does_not_change_the_scores():
 )
 def test_tiny_tables(rows, k):
     assert KMeans("auto").fit(np.array(rows)[:, None]).n_clusters_ == k
+
+
+@pytest.mark.parametrize("n_blobs", [1, 4])
+def test_very_wide_rows_are_judged_rightly(n_blobs):
+    X, _ = blobs(200, 1100, n_blobs, spread=0.7)
+    selection = KMeans("auto").fit(X).selection_
+    assert selection.clarity.clear == (n_blobs > 1)
+    assert n_blobs in (1, selection.n_clusters)

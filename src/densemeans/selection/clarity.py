@@ -8,6 +8,8 @@ from densemeans.engine.progress import listening
 from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.geometry.nearest import scale_among
 from densemeans.geometry.samples import Sample, draw_sample, hash_rows
+from densemeans.geometry.screen import float_screen
+from densemeans.geometry.sketches import sketch
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.starts import run_kmeans
 from densemeans.selection.silhouette import SILHOUETTE_ROWS, Silhouette
@@ -15,8 +17,10 @@ from densemeans.selection.silhouette import SILHOUETTE_ROWS, Silhouette
 _MARGIN = 0.02
 # The silhouette of noise varies by about this, over the root of the number of cells.
 _CHANCE = 0.5
-_QUANTILES = 16
-_CANDIDATE_ROWS = 50_000
+_QUANTILES, _STEPS = 16, 2**12
+_CANDIDATE_ROWS, _CANDIDATE_CELLS = 50_000, 5_000_000
+# Sketches would blur faint groups, but the copies have none: their silhouette moves by under 0.005.
+_SKETCH_COLUMNS = 512
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,9 @@ def judge(X: Array, labels: Array) -> Clarity:
     kept = np.flatnonzero(labels >= 0)
     if not len(kept):
         return Clarity(0.0, 0.0)
-    if len(kept) > _CANDIDATE_ROWS:
-        kept = kept[np.random.default_rng(0).integers(len(kept), size=_CANDIDATE_ROWS)]
+    most = max(min(_CANDIDATE_ROWS, _CANDIDATE_CELLS // X.shape[1]), 4 * SILHOUETTE_ROWS)
+    if len(kept) > most:
+        kept = kept[np.random.default_rng(0).integers(len(kept), size=most)]
     both = draw_sample(
         ArrayRows(np.column_stack([X[kept], labels[kept]]).astype(float)), SILHOUETTE_ROWS
     )
@@ -54,6 +59,9 @@ def baseline(sample: Sample, n_clusters: int) -> float:
     """The higher silhouette of two copies without groups: a uniform one, and a shuffled one."""
     if n_clusters < 2:
         return 0.0
+    if sample.values.shape[1] > 2 * _SKETCH_COLUMNS:
+        screen = float_screen(sample.values, scale_among(sample.values))
+        sample = sketch(sample, screen, _SKETCH_COLUMNS)[0]
     rng = np.random.default_rng(0)
     shares = np.cumsum(sample.weights) / sample.weights.sum()
     n_rows = int(min(sample.copies.sum(), SILHOUETTE_ROWS))
@@ -71,8 +79,12 @@ def baseline(sample: Sample, n_clusters: int) -> float:
 def _uniform_copy(rows: Array, rng: np.random.Generator) -> Array:
     """A uniform box with the rows' variances along their principal axes, so that one long,
     slanted cloud does not pass for groups."""
-    spreads = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False)
-    return rng.random((len(rows), len(spreads))) * spreads.astype(np.float32)
+    offsets = rows - rows.mean(axis=0)
+    if offsets.shape[1] > len(offsets):
+        offsets = offsets.T
+    spreads = np.sqrt(np.linalg.eigvalsh(offsets.T @ offsets).clip(0))[::-1]
+    # Whole steps hide the rounding, which varies with the threads of the BLAS.
+    return rng.random((len(rows), len(spreads))) * np.rint(spreads / spreads[0] * _STEPS)
 
 
 def _shuffled_copy(rows: Array, rng: np.random.Generator) -> Array:

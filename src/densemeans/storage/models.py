@@ -49,7 +49,7 @@ def save(model: Any, path: PathLike) -> None:
     except ValueError as error:
         raise InputError(f"cannot save {path}: {error}") from error
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    manifest = json.dumps({**header, "model": content}, indent=1, allow_nan=False).encode()
+    manifest = json.dumps({**header, "model": content}, allow_nan=False).encode()
     with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         with _new_member(archive, MANIFEST) as member:
             member.write(manifest)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from functools import cache
 from numbers import Integral, Real
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -12,6 +13,7 @@ from densemeans.engine.rows import Array
 
 FLOATS = ("float32", "float64")
 INTEGERS = ("int32", "int64")
+_hints: Any = cache(get_type_hints)  # A wide table has thousands of records of a few classes.
 
 
 def require(holds: Any, what: str) -> None:
@@ -46,7 +48,7 @@ def check_type(what: str, value: Any, hint: Any) -> None:
     """Require a value of an annotated type, down through the fields of its records."""
     require(_is_a(value, hint), what)
     if dataclasses.is_dataclass(value):
-        hints = get_type_hints(type(value))
+        hints = _hints(type(value))
         for field in dataclasses.fields(value):
             if field.init:
                 where = f"values of {type(value).__name__}.{field.name}"
