@@ -86,6 +86,7 @@ def test_after_a_kill_no_row_is_lost_or_learnt_twice(folder):
     assert (folder / "out.csv").read_bytes() == run("stream", "long.csv").stdout_bytes
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
 def test_a_slow_pipe_is_answered_row_by_row_and_resumes_without_a_header():
     with start("-", "--state", "s.dm") as process:
         send(process, LINES[:2])

@@ -35,7 +35,7 @@ def test_a_malformed_row_is_named_and_costs_no_other(tmp_path, line, why):
 
 
 def test_a_quoted_cell_may_span_lines(tmp_path):
-    (path := tmp_path / "t.csv").write_text(f'n,x,kind\n{ROWS}1,2,"up\ndown"\n{ROWS}')
+    (path := tmp_path / "t.csv").write_text(f'n,x,kind\n{ROWS}1,2,"up\ndown"\n{ROWS}', newline="")
     batch = read(path)[1]
     assert not batch.faults and batch.cells["kind"][37].as_py() == "up\ndown"
 

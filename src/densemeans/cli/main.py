@@ -1,5 +1,6 @@
 """The ``densemeans`` command: its table of subcommands, and how any of them ends."""
 
+import errno
 import gc
 import os
 import signal
@@ -50,11 +51,11 @@ class Commands(click.Group):
             sys.stdout.flush()
         except InputError as error:
             raise Failure(printable(error)) from error
-        except BrokenPipeError:
-            # Python flushes standard output again at exit, and would complain again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(0)
         except OSError as error:
+            if _is_closed_pipe(error):
+                # Python flushes standard output again at exit, and would complain again.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                ctx.exit(0)
             where = f"{error.filename}: " if error.filename else ""
             raise Failure(printable(f"{where}{error.strerror or error}")) from error
         except MemoryError as error:
@@ -86,6 +87,11 @@ def main() -> None:
         cli(prog_name="densemeans")
     finally:
         gc.freeze()  # Spares the last collection, a tenth of a second.
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    as_windows_says = os.name == "nt" and error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or as_windows_says
 
 
 def _unwind(number: int, frame: Any) -> NoReturn:
