@@ -112,5 +112,5 @@ def run(data):
             )
         )
         print_row(
-            ["{:,} × {}, k = {:,}, {}".format(*shape), *(f"{mb:.0f} MB" for mb in (size, *peaks))]
+            ["{:,} × {:,}, k = {:,}, {}".format(*shape), *(f"{mb:.0f} MB" for mb in (size, *peaks))]
         )

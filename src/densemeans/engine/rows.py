@@ -23,6 +23,7 @@ _FEWEST_CELLS, _USUAL_CELLS, _MOST_CELLS, _ROW_OVERHEAD = 2**16, 2**20, 2**23, 8
 _WIDE_ROWS = 8192
 # Measured: a stored cell of a sparse row costs about as much as this many dense ones.
 _SPARSE_CELL = 3
+_LODGED_BYTES = 2**21
 
 
 class Block(NamedTuple):
@@ -129,17 +130,42 @@ class ArrayRows(Rows):
         blocks, states = self._blocks, self._states
         if len(blocks) == 1:
             return step(blocks[0], states[0], *params)
-        return fold_tasks(
-            lambda at: step(blocks[at], states[at], *params), len(blocks), self.n_jobs, combine
-        )
+        wholes: State = {}
+
+        def task(at: int) -> Any:
+            known = set(states[at])
+            partial = step(blocks[at], states[at], *params)
+            for name in states[at].keys() - known:
+                self._lodge(blocks[at], states[at], name, wholes)
+            return partial
+
+        return fold_tasks(task, len(blocks), self.n_jobs, combine)
+
+    def _lodge(self, block: Block, state: State, name: str, wholes: State) -> None:
+        """Make a block's new array a part of one over all rows, if that is large.
+
+        The allocator would keep many small arrays after they are freed, and ``collect`` would
+        have to copy them.
+        """
+        array = state[name]
+        if array[:1].nbytes * self.n_rows > _LODGED_BYTES and self._whole_of(array) is None:
+            shape = self.n_rows, *array.shape[1:]
+            whole = wholes[name] if name in wholes else np.empty(shape, array.dtype)
+            state[name] = _share(wholes.setdefault(name, whole), block)
+            state[name][...] = array
 
     def collect(self, name: str) -> Array:
-        first = self._states[0][name]
-        if len(self._states) == 1:
-            return first
-        whole = np.empty((self.n_rows, *first.shape[1:]), first.dtype)
-        self.fold(_collect_step, name, whole)
-        return whole
+        parts = [state[name] for state in self._states]
+        if len(parts) == 1:
+            return parts[0]
+        whole = self._whole_of(parts[0])
+        if whole is not None and all(part.base is whole for part in parts):
+            return whole
+        return np.concatenate(parts)
+
+    def _whole_of(self, part: Array) -> Array | None:
+        shape = self.n_rows, *part.shape[1:]
+        return part.base if getattr(part.base, "shape", None) == shape else None
 
     def fill(self, write: Callable[..., None], shape: Shape, dtype: Any, *params: Any) -> Array:
         whole = np.empty((self.n_rows, *shape), dtype)
@@ -168,12 +194,6 @@ class ArrayRows(Rows):
 
 def _share(whole: Array, block: Block) -> Array:
     return whole[block.start : block.start + len(block.weights)]
-
-
-def _collect_step(block: Block, state: State, name: str, whole: Array) -> None:
-    share = _share(whole, block)
-    share[...] = state[name]
-    state[name] = share  # So that the rows' entries are never held twice.
 
 
 def block_bounds(n_rows: int, n_columns: int) -> list[tuple[int, int]]:

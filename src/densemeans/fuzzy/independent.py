@@ -39,12 +39,12 @@ class Independent:
             centers = centers[order := ordering(sizes, centers)]
             if len(self.rule.etas):
                 self.rule = replace(self.rule, etas=self.rule.etas[order])
-        if isinstance(rows, ArrayRows):  # Joining the blocks' parts would double the memory.
+        if isinstance(rows, ArrayRows):  # With many clusters, even one block's part is large.
             whole = np.empty((rows.n_rows, len(centers)), rows.dtype)
         sizes, objective = rows.fold(
             _assign_step, self._terms(), self.frame.enter(centers), whole, combine=add_each
         )
-        memberships = rows.collect("memberships") if whole is None else whole
+        memberships = rows.collect("memberships")
         if not self.rule.decay:
             objective = objective / self.frame.scale / self.frame.scale
         return Assignment(centers, memberships, rows.collect("labels"), sizes, objective)
