@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from densemeans.density.chart import Arrivals, Chart, Columns, Tally, Verdicts
-from densemeans.density.isolation import Snapshot
+from densemeans.density.isolation import Snapshot, is_flooded
 from densemeans.density.novelty import (
     BUFFER,
     FAR,
@@ -62,9 +62,9 @@ class DensityStream(Stream):
         return super().kept_values() + [part.rows.values for part in parts if part]
 
     def anomalies(self, cells: Array, gaps: Array) -> Array:
-        assert self.chart is not None
+        assert self.chart is not None and self.snapshot is not None
         chart, (wanted, places) = self.chart, np.unique(cells, return_inverse=True)
-        snapshot = Snapshot.of(chart, self.eps, self.seen)
+        snapshot = Snapshot.of(chart, self.seen, self.snapshot.flood_eps)
         radii = snapshot.isolation(chart.cells.points[wanted], chart.metric.n_numbers)
         return gaps.astype(np.float64) + radii[places]
 
@@ -105,7 +105,8 @@ class DensityStream(Stream):
         return chart
 
     def _take_snapshot(self, chart: Chart, seen: int) -> None:
-        self.snapshot, self._isolation = Snapshot.of(chart, self.eps, seen), None
+        flood_eps = self.eps if is_flooded(chart, self.eps) else 0.0
+        self.snapshot, self._isolation = Snapshot.of(chart, seen, flood_eps), None
 
     def _anomalies(self, cells: Array, gaps: Array) -> Array:
         assert self.chart is not None and self.snapshot is not None

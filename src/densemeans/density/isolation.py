@@ -33,11 +33,8 @@ class Snapshot:
     _room: Array | None = field(default=None, init=False, repr=False, compare=False)
 
     @classmethod
-    def of(cls, chart: Chart, eps: float, seen: int) -> "Snapshot":
-        points, counts = chart.cells.points, chart.cells.tally.counts
-        fullest = points[counts.argsort(kind="stable")[-_FULLEST:]]
-        flooded = chart.lookup.radii(fullest, counts + 1e-9, _FLOOD_SHARE).min() <= eps
-        return cls(points, np.log1p(counts) + 1e-9, seen, eps if flooded else 0.0)
+    def of(cls, chart: Chart, seen: int, flood_eps: float) -> "Snapshot":
+        return cls(chart.cells.points, np.log1p(chart.cells.tally.counts) + 1e-9, seen, flood_eps)
 
     def isolation(self, points: Array, n_numbers: int) -> Array:
         """The radius round each point that holds the usual share of the cells' mass."""
@@ -45,6 +42,13 @@ class Snapshot:
             self._room = _room_filled(self.points, n_numbers, self.flood_eps)
         masses = self.masses if self._room is None else self._room
         return Lookup(self.points, n_numbers).radii(points, masses, _USUAL_SHARE)
+
+
+def is_flooded(chart: Chart, eps: float) -> bool:
+    """Whether a large share of all rows lies within Eps of one cell."""
+    counts = chart.cells.tally.counts
+    fullest = chart.cells.points[counts.argsort(kind="stable")[-_FULLEST:]]
+    return bool(chart.lookup.radii(fullest, counts + 1e-9, _FLOOD_SHARE).min() <= eps)
 
 
 def _room_filled(points: Array, n_numbers: int, eps: float) -> Array:
