@@ -12,7 +12,7 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import load_part, splat, store
 from densemeans.engine.rows import Array, Rows, frozen
-from densemeans.fuzzy.squares import SIDE, read_square, write_square
+from densemeans.engine.squares import SIDE, read_square, write_square
 from densemeans.geometry.screen import aligned_words
 from densemeans.geometry.survey import Box, spread_about
 
