@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from densemeans.storage.models import load, save
     from densemeans.tables.reading import read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that `densemeans --help` loads nothing heavy.
 _HOMES = {
