@@ -1,10 +1,11 @@
 """Sparse rows, in a form that steps and kernels can take in place of an array."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import typeof, types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import (
@@ -79,8 +80,13 @@ class _SparseType(types.Type):
 
 @typeof_impl.register(SparseValues)
 def _typeof(values: SparseValues, context: Any) -> _SparseType:
-    arrays = values.data, values.indices, values.indptr
-    return _SparseType(*(typeof(array).copy(readonly=True) for array in arrays))
+    return _type_with(values.dtype)
+
+
+@cache  # Numba asks at every call of a kernel, and making a type takes longer than most calls do.
+def _type_with(dtype: np.dtype[Any]) -> _SparseType:
+    scalars = from_dtype(dtype), types.int32, types.int64
+    return _SparseType(*(types.Array(scalar, 1, "C", readonly=True) for scalar in scalars))
 
 
 @register_model(_SparseType)
