@@ -23,6 +23,7 @@ _FEWEST_CELLS, _USUAL_CELLS, _MOST_CELLS, _ROW_OVERHEAD = 2**16, 2**20, 2**23, 8
 _WIDE_ROWS = 8192
 # Measured: a stored cell of a sparse row costs about as much as this many dense ones.
 _SPARSE_CELL = 3
+# State above this size is kept in one array over all rows. Below it, joining the parts is cheap.
 _LODGED_BYTES = 2**21
 
 
@@ -32,6 +33,11 @@ class Block(NamedTuple):
     values: Array
     weights: Array
     start: int
+
+    @property
+    def span(self) -> slice:
+        """The block's place among all rows."""
+        return slice(self.start, self.start + len(self.values))
 
 
 class Rows(ABC):
@@ -151,7 +157,7 @@ class ArrayRows(Rows):
         if array[:1].nbytes * self.n_rows > _LODGED_BYTES and self._whole_of(array) is None:
             shape = self.n_rows, *array.shape[1:]
             whole = wholes[name] if name in wholes else np.empty(shape, array.dtype)
-            state[name] = _share(wholes.setdefault(name, whole), block)
+            state[name] = wholes.setdefault(name, whole)[block.span]
             state[name][...] = array
 
     def collect(self, name: str) -> Array:
@@ -169,7 +175,7 @@ class ArrayRows(Rows):
 
     def fill(self, write: Callable[..., None], shape: Shape, dtype: Any, *params: Any) -> Array:
         whole = np.empty((self.n_rows, *shape), dtype)
-        self.fold(lambda block, _: write(block, _share(whole, block), *params))
+        self.fold(lambda block, _: write(block, whole[block.span], *params))
         return whole
 
     def fresh(self) -> Self:
@@ -190,10 +196,6 @@ class ArrayRows(Rows):
         twin = self.fresh()
         twin._blocks, twin._states = [Block(self.values, self.weights, 0)], [{}]
         return twin
-
-
-def _share(whole: Array, block: Block) -> Array:
-    return whole[block.start : block.start + len(block.weights)]
 
 
 def block_bounds(n_rows: int, n_columns: int) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows, Block, State, add_each, block_bounds, frozen
 from densemeans.engine.threads import fold_tasks
-from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering, span
+from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Frame
 from densemeans.fuzzy.sweep import NO_FACTORS, Tally, sweep, write_penalties
@@ -92,7 +92,7 @@ class Coupled:
             )
 
         def count(block: Block, state: State) -> Array:
-            return np.bincount(labels[span(block)], block.weights, len(centers))
+            return np.bincount(labels[block.span], block.weights, len(centers))
 
         def renumber(at: slice) -> None:
             shares[at], labels[at] = shares[at].take(order, axis=1), order.argsort()[labels[at]]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, add_each, frozen
-from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering, span
+from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Frame
 from densemeans.fuzzy.sweep import Tally, sweep
@@ -57,7 +57,7 @@ def _sweep_block(
     block: Block, state: State, terms: tuple, centers: Array, at: slice = slice(None), **asked: Any
 ) -> Tally:
     frame, rule, offsets = terms
-    extra = None if offsets is None else offsets[span(block)][at]
+    extra = None if offsets is None else offsets[block.span][at]
     masses = frozen(state["masses"]) if "masses" in state else block.weights
     return sweep(block.values[at], masses[at], frame, centers, rule, extra=extra, **asked)
 
@@ -89,7 +89,7 @@ def _assign_step(
     block: Block, state: State, terms: tuple, centers: Array, whole: Array | None
 ) -> tuple[Array, float]:
     shape = len(block.values), len(centers)
-    shares = np.empty(shape, block.values.dtype) if whole is None else whole[span(block)]
+    shares = np.empty(shape, block.values.dtype) if whole is None else whole[block.span]
     labels = np.empty(len(shares), np.int32)
     tally = _sweep_block(block, state, terms, centers, memberships=shares, labels=labels)
     state["memberships"], state["labels"] = shares, labels

@@ -44,14 +44,9 @@ class Update(Protocol):
         """Assign the rows to centres in their own units."""
 
 
-def span(block: Block) -> slice:
-    """Where the block lies among all rows."""
-    return slice(block.start, block.start + len(block.values))
-
-
 def attach(block: Block, state: State, name: str, whole: Array) -> None:
     """The step that puts the block's part of an array in its state."""
-    state[name] = whole[span(block)]
+    state[name] = whole[block.span]
 
 
 def iterate(update: Update, start: Array, max_iter: int, tol: float) -> tuple[Array, int]:

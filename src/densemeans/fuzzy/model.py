@@ -11,7 +11,6 @@ from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen,
 from densemeans.errors import InputError
 from densemeans.fuzzy.coupled import spare_table
 from densemeans.fuzzy.independent import Independent
-from densemeans.fuzzy.loop import span
 from densemeans.fuzzy.neighbors import Neighbors, blend, fade, find_neighbors
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Frame
@@ -126,13 +125,13 @@ def _neighbor_terms(
     others = frozen(known.values[used], np.float64)
     if known.reach is None:
         return lambda block: blend(
-            block.values, others, neighbors.of(span(block)), known.strength, frame.scale
+            block.values, others, neighbors.of(block.span), known.strength, frame.scale
         )
     penalties = spare_table(len(others), len(centers), float)
     shares, place = frozen(known.memberships[used], np.float64), frame.place(centers)
     write_penalties(others, shares, NO_FACTORS, place, model.rule.m, neighbors.slots, penalties)
     faded = fade(neighbors, distances, known.reach, known.strength)
-    return lambda block: (block.values, faded.gather(span(block), penalties))
+    return lambda block: (block.values, faded.gather(block.span, penalties))
 
 
 def _new_rows_step(
@@ -145,7 +144,7 @@ def _new_rows_step(
     memberships: Array,
     labels: Array,
 ) -> None:
-    (values, extra), at = terms(block), places[span(block)]
+    (values, extra), at = terms(block), places[block.span]
     shares, best = np.empty((len(at), len(centers))), np.empty(len(at), np.int32)
     parts = frozen(values), block.weights, model.frame, centers, model.rule
     sweep(*parts, extra=extra, memberships=shares, labels=best)

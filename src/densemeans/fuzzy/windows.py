@@ -9,7 +9,6 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import fma, load, splat, store
 from densemeans.engine.rows import Array, ArrayRows, Block, State, frozen
 from densemeans.fuzzy.coupled import GATHERED, Picks, spare_table
-from densemeans.fuzzy.loop import span
 from densemeans.fuzzy.neighbors import Neighbors, blend
 from densemeans.geometry.distances import squared_distance
 
@@ -44,7 +43,7 @@ class Windows:
         out, numbers = np.empty(rows.n_rows), self._row_numbers()
 
         def step(block: Block, state: State) -> float:
-            slots, part = self.slots[span(block)], out[span(block)]
+            slots, part = self.slots[block.span], out[block.span]
             return _densities(rows.values, numbers, slots, self.offsets, scale, width, part)
 
         squares = rows.fold(step, combine=np.add)
@@ -57,7 +56,7 @@ class Windows:
         numbers = self._row_numbers()
 
         def step(block: Block, state: State) -> None:
-            at = span(block)
+            at = block.span
             indices = numbers[self.slots[at, None] + self.offsets]
             neighbors = Neighbors(np.maximum(indices, 0), indices >= 0, rows.n_rows)
             values[at], offsets[at] = blend(block.values, rows.values, neighbors, alpha, scale)
