@@ -49,6 +49,20 @@ def shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(order))(order))
 
 
+def copies(builder: Any, value: Any, count: int) -> Any:
+    """Emit a vector with a scalar in every lane."""
+    empty = ir.VectorType(value.type, count)(ir.Undefined)
+    return shuffle(builder, builder.insert_element(empty, value, _INDEX(0)), empty, [0] * count)
+
+
+def masked(builder: Any, verb: str, vector: Any, *arguments: Any) -> Any:
+    """Emit a "load" or a "store" of some lanes of the type ``vector``."""
+    name = f"llvm.masked.{verb}.v{vector.count}{vector.element.intrinsic_name}.p0"
+    result = vector if verb == "load" else ir.VoidType()
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 def address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     """Emit the address of an element, given the types and values of an array and an index."""
     array = context.make_array(kinds[0])(context, builder, values[0])
@@ -72,9 +86,7 @@ def _lines(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> l
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
     if isinstance(kind, Lanes):
         return value
-    empty = context.get_value_type(lanes)(ir.Undefined)
-    one = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), _INDEX(0))
-    return shuffle(builder, one, empty, [0] * lanes.count)
+    return copies(builder, context.cast(builder, value, kind, lanes.dtype), lanes.count)
 
 
 def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
@@ -183,9 +195,7 @@ def load_part(typing: Any, array: Any, index: Any, count: Any, present: Any, fil
         limit = _spread(context, builder, values[3], present, Lanes(types.int32, lanes.count))
         wanted = builder.icmp_signed("<", limit.type(list(range(lanes.count))), limit)
         arguments = start, _INDEX(1), wanted, _spread(context, builder, values[4], fill, lanes)
-        name = f"llvm.masked.load.v{lanes.count}{vector.element.intrinsic_name}.p0"
-        kind = ir.FunctionType(vector, [argument.type for argument in arguments])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        return masked(builder, "load", vector, *arguments)
 
     return lanes(array, index, count, present, fill), emit
 

@@ -11,17 +11,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from densemeans.engine.lanes import address, shuffle
+from densemeans.engine.lanes import address, copies, masked, shuffle
 
 SIDE = 8
 _INDEX, _WHOLE = ir.IntType(32), ir.IntType(64)
 _LINE = ir.VectorType(ir.DoubleType(), SIDE)
 _PLACE = types.UniTuple(types.int64, 2)
-
-
-def _copies(builder: Any, value: Any) -> Any:
-    empty = ir.VectorType(value.type, SIDE)(ir.Undefined)
-    return shuffle(builder, builder.insert_element(empty, value, _INDEX(0)), empty, [0] * SIDE)
 
 
 def _transposed(builder: Any, lines: list[Any]) -> list[Any]:
@@ -50,14 +45,10 @@ class _Grid:
     def present(self, column: Any) -> Any:
         """Which lanes from ``column`` on lie inside a row."""
         shape = self.context.make_array(self.kind)(self.context, self.builder, self.array).shape
-        room = _copies(self.builder, self.builder.sub(self.builder.extract_value(shape, 1), column))
+        room = copies(
+            self.builder, self.builder.sub(self.builder.extract_value(shape, 1), column), SIDE
+        )
         return self.builder.icmp_signed("<", room.type(list(range(SIDE))), room)
-
-    def masked(self, verb: str, result: Any, *arguments: Any) -> Any:
-        name = f"llvm.masked.{verb}.v{SIDE}{self.line.element.intrinsic_name}.p0"
-        kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self.builder.call(function, arguments)
 
 
 def _following(builder: Any, first: Any, last: Any = None) -> list[Any]:
@@ -80,10 +71,10 @@ def _typed_read(
         source = _Grid(context, builder, table, values[0])
         target = _Grid(context, builder, sheet, values[4])
         column, lane = cgutils.unpack_tuple(builder, values[5])
-        present, factor, lines = source.present(column), _copies(builder, values[3]), []
+        present, factor, lines = source.present(column), copies(builder, values[3], SIDE), []
         for row in _following(builder, *cgutils.unpack_tuple(builder, values[1])):
             start, zeros = source.at(row, column), source.line(None)
-            line = source.masked("load", source.line, start, _INDEX(1), present, zeros)
+            line = masked(builder, "load", source.line, start, _INDEX(1), present, zeros)
             line = line if line.type == _LINE else builder.fpext(line, _LINE)
             lines.append(builder.fmul(builder.fsub(line, values[2]), factor))
         for at, line in zip(_following(builder, column), _transposed(builder, lines), strict=True):
@@ -109,7 +100,7 @@ def _typed_write(typing: Any, sheet: Any, corner: Any, table: Any, span: Any, sl
         # Backwards, so that the last row's own line replaces any spare ones.
         for row, line in reversed(list(zip(rows, lines, strict=True))):
             line = line if target.line == _LINE else builder.fptrunc(line, target.line)
-            target.masked("store", ir.VoidType(), line, target.at(row, column), _INDEX(1), present)
+            masked(builder, "store", target.line, line, target.at(row, column), _INDEX(1), present)
 
     return types.void(sheet, _PLACE, table, _PLACE, slots), emit
 
