@@ -66,15 +66,15 @@ class Changes:
         """Note that the rows ``moved`` of a block went from ``old`` to their ``labels``."""
         if not len(moved):
             return
-        moves = Moves(block.values, block.weights, labels, moved.copy(), old.copy())
+        moves = Moves(block.values, block.weights, labels, moved, old)
         if self._sums_pay(block.values.nbytes * len(moved) / len(labels)):
             self.sums = zero_sums(*self.shape)
             carry([moves], self.sums)
-        elif self.in_memory:
-            self.moves.append(moves)
+        elif self.in_memory:  # Copies, since the two lists are views of far longer ones.
+            self.moves.append(moves._replace(moved=moved.copy(), old=old.copy()))
         else:
             values = block.values.take(moved, axis=0)
-            self.moves.append(Moves.of_all(values, block.weights[moved], labels[moved], moves.old))
+            self.moves.append(Moves.of_all(values, block.weights[moved], labels[moved], old.copy()))
 
     def join(self, other: Self) -> Self:
         """Take in the changes of later blocks."""
