@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from densemeans.estimators.fuzzy import DLFCM, FCM, FCMS, FLICM, KFCM, KPCM, PCM, WeightedFCM
     from densemeans.estimators.incremental import DBIKMeans, IKMeans
     from densemeans.estimators.kmeans import KMeans
-    from densemeans.estimators.preparer import TablePreparer
+    from densemeans.estimators.preparer import ColumnPicker, TablePreparer
     from densemeans.estimators.seeding import initial_centers
     from densemeans.reporting.page import report
     from densemeans.storage.models import load, save
@@ -26,6 +26,7 @@ _HOMES = {
     **dict.fromkeys(
         ["FCM", "WeightedFCM", "FCMS", "FLICM", "DLFCM", "KFCM", "PCM", "KPCM"], "estimators.fuzzy"
     ),
+    "ColumnPicker": "estimators.preparer",
     "DBIKMeans": "estimators.incremental",
     "DBSCAN": "estimators.dbscan",
     "IKMeans": "estimators.incremental",
@@ -50,6 +51,7 @@ __all__ = [
     "KFCM",
     "KPCM",
     "PCM",
+    "ColumnPicker",
     "DBIKMeans",
     "IKMeans",
     "InputError",

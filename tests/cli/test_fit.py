@@ -32,7 +32,7 @@ def test_the_summary_gives_the_verdict_the_names_and_what_was_left_out():
     text, found = run("fit", CUSTOMERS).stdout, facts("fit", CUSTOMERS)
     assert text.startswith("4 clear")
     assert all(name in text for name in found["names"])
-    assert "customer_id: an identifier" in text and "filled with the median" in text
+    assert "customer_id: an identifier" in text and "filled from the other columns" in text
 
 
 def test_with_the_table_on_standard_output_the_summary_goes_to_standard_error():

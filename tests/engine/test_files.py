@@ -88,7 +88,7 @@ def test_float32_stays_float32_and_whole_numbers_become_floats():
 @pytest.mark.parametrize("parts", [[], [np.empty((0, 2))], [np.ones((2, 2)), np.ones((2, 3))]])
 def test_no_rows_or_ragged_blocks_are_refused(parts):
     with pytest.raises(InputError, match="block"):
-        FileArray(parts)
+        FileRows(parts)
 
 
 def test_temporary_data_have_no_name(tmp_path, monkeypatch):

@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 import densemeans
 from densemeans import InputError, KMeans, TablePreparer, report
 from densemeans.analysis.fitted import examine
-from densemeans.analysis.placement import flat_map, matrix_of, rank_rows
+from densemeans.analysis.matrices import matrix_of
+from densemeans.analysis.placement import flat_map, rank_rows
 from tests.storage.samples import ESTIMATORS, sample_table
 
 

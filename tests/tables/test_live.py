@@ -3,14 +3,17 @@ import gzip
 import pandas as pd
 import pytest
 
+from densemeans.tables.arriving import ArrivingLines
 from densemeans.tables.columns import Reading
-from densemeans.tables.live import LiveTable, find_mark
+from densemeans.tables.live import LiveTable
+from densemeans.tables.marks import find_mark
+from densemeans.tables.missing import Missing
 
 ROWS = "".join(f"{n},{n / 2},a\n" for n in range(3, 40))
 
 
 def read(path, **options):
-    table = LiveTable(str(path), **options)
+    table = LiveTable(ArrivingLines(str(path)), **options)
     first, *rest = table.batches()
     return table, sum(rest, first)
 
@@ -29,7 +32,7 @@ def read(path, **options):
 def test_a_malformed_row_is_named_and_costs_no_other(tmp_path, line, why):
     (path := tmp_path / "t.csv").write_text(f"n,x,kind\n{ROWS}{line}\n{ROWS}7,n/a,a")
     table, batch = read(path)
-    frame, batch = table.typed(batch, {"x": Reading("number", ".")}, ["x"])
+    frame, batch = table.typed(batch, {"x": Reading("number", ".")}, ["x"], Missing())
     assert list(batch.faults) == [37] and "line 39" in batch.faults[37] and why in batch.faults[37]
     assert (len(batch), len(frame)) == (76, 75)
 
@@ -55,9 +58,9 @@ def test_a_mark_is_found_in_a_grown_file_but_not_in_another(tmp_path):
     (path := tmp_path / "t.csv").write_text(f"n,x,kind\n{ROWS}")
     mark = read(path)[1].mark
     path.write_text(f"n,x,kind\n{ROWS}{ROWS}")
-    assert find_mark(str(path), [mark], None, None).lines == 38
+    assert find_mark(ArrivingLines(str(path)), [mark]).lines == 38
     path.write_text(f"n,x,kind\n{ROWS.replace('3,1.5', '3,1.6')}{ROWS}")
-    assert find_mark(str(path), [mark], None, None).lines == 0
+    assert find_mark(ArrivingLines(str(path)), [mark]).lines == 0
 
 
 def test_a_category_called_total_is_data(tmp_path):

@@ -13,11 +13,13 @@ import pandas as pd
 from numba.core.event import install_timer
 
 from densemeans.analysis.agreement import agreement, class_codes
+from densemeans.engine.filled import filled_rows
 from densemeans.engine.progress import announce, listening
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
-from densemeans.estimators.methods import METHODS, estimator_class
+from densemeans.estimators.gaps import split_gaps
+from densemeans.estimators.methods import METHODS, MIXED, estimator_class
 from densemeans.geometry.survey import bounding_box
 from densemeans.kmeans.fit import Settings, fit_from
 from densemeans.kmeans.problem import Problem
@@ -41,12 +43,25 @@ class _Run:
     total_time: float = np.nan
 
 
+@dataclass(frozen=True)
+class _Task:
+    """The rows as the engine takes them, as an estimator does, and as a mixed table if given."""
+
+    rows: ArrayRows
+    X: Array
+    table: Any
+    k: int
+    tol: float | None
+
+
 def compare(
     X: Any,
     n_clusters: int,
     methods: Iterable[str] | str | None = None,
     y: Any = None,
     *,
+    table: Any = None,
+    tol: float | None = None,
     reference: float | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
@@ -59,10 +74,15 @@ def compare(
         Numbers, used as they are. `TablePreparer` makes them from a mixed table.
     n_clusters : int
     methods : list of str, optional
-        Names of seedings, each run as ``KMeans(init=name, tol=0)``, and of other methods, such as
+        Names of seedings, each run as ``KMeans(init=name)``, and of other methods, such as
         "fcm" or "dbscan", each with its defaults. By default, all of them.
     y : array-like of shape (n_samples,), optional
         The true classes. Rows whose class is missing are clustered, but not scored.
+    table : DataFrame, optional
+        The same rows before they were prepared, for "dbik" and "ikmeans", which take mixed columns.
+    tol : float, optional
+        As in `KMeans`, for the seedings. By default "density" stops as `KMeans` does, and the
+        others run until no label changes, as in their papers.
     reference : float, optional
         The J from which gaps are measured. By default, the lowest of any run.
     random_state : int or None, default=0
@@ -93,18 +113,30 @@ def compare(
     inputs.check_count("random_state", random_state, least=0, also=[None])
     inputs.check_number("reference", reference, also=[None])
     inputs.check_jobs(n_jobs)
-    rows = ArrayRows(inputs.as_matrix(None, X, reset=True), None, n_jobs)
+    inputs.check_number("tol", tol, also=[None])
+    values, gaps = split_gaps(X)
+    rows = ArrayRows(inputs.as_matrix(None, values, reset=True), gaps.weights, n_jobs)
     inputs.check_enough_rows(n_clusters, rows.n_rows)
     classes = None if y is None else class_codes(y, rows.n_rows)
     with inputs.naming_columns(X):
         box = bounding_box(rows)
+    if table is not None and len(table) != rows.n_rows:
+        raise InputError(f"table has {len(table)} rows and X has {rows.n_rows}; give the same rows")
+    task = _Task(rows, filled_rows(rows.values, gaps.known), table, int(n_clusters), tol)
     # A column for each line, in units in which J neither under- nor overflows.
-    columns = np.multiply(rows.values.T - box.low[:, None], box.scale, order="C")
+    present = slice(None) if gaps.known is None else gaps.known > 0
+    columns = np.multiply(rows.values[present].T - box.low[:, None], box.scale, order="C")
+    classes = None if classes is None else classes[present]
+
+    def measure(run: _Run) -> dict[str, Any]:
+        counted = replace(run, labels=run.labels[present])
+        return _measures(counted, columns, rows.weights[present], classes)
+
     records = []
     for done, name in enumerate(names):
         announce(f"Running {name}", done, len(names))
         with listening(None):
-            runs = _records(name, rows, int(n_clusters), random_state, columns, classes)
+            runs = _records(name, task, random_state, measure)
         records += [{"method": name, **record} for record in runs]
     return _tabulate(records, n_clusters, box.scale, reference, classes is not None)
 
@@ -122,36 +154,40 @@ def check_methods(methods: Iterable[str] | str | None) -> list[str]:
 
 
 def _records(
-    name: str, rows: ArrayRows, k: int, seed: int | None, columns: Array, classes: Array | None
+    name: str, task: _Task, seed: int | None, measure: Callable[[_Run], dict[str, Any]]
 ) -> list[dict[str, Any]]:
     """The measures of each run of a method or, if it cannot run, only the reason."""
     name = "density" if name == "kmeans" else name
     if name in NAMES:
         count = _RANDOM_RUNS if find_seeding(name).restarts else 1
         seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
-        jobs = [partial(_run_seeding, name, rows, k, seed) for seed in seeds]
+        jobs = [partial(_run_seeding, name, task, seed) for seed in seeds]
     else:
-        jobs = [partial(_run_estimator, name, rows, k)]
+        jobs = [partial(_run_estimator, name, task)]
     try:
         with warnings.catch_warnings(action="ignore"):  # The table itself shows fewer clusters.
-            return [_measures(_timed(job), columns, classes) for job in jobs]
+            return [measure(_timed(job)) for job in jobs]
     except (ValueError, MemoryError) as error:
         return [{"note": str(error) or "out of memory"}]
 
 
-def _run_seeding(name: str, rows: ArrayRows, k: int, seed: int) -> _Run:
-    began, problem = time.perf_counter(), Problem(rows.fresh(), k)
+def _run_seeding(name: str, task: _Task, seed: int) -> _Run:
+    began, problem = time.perf_counter(), Problem(task.rows.fresh(), task.k)
     start = next(starts(problem, name, 1, seed))
     seeding_time = time.perf_counter() - began
-    found = fit_from(problem, start, Settings("on" if name == "density" else "off", tol=0))
+    settings = Settings("on") if name == "density" else Settings("off", tol=0)
+    found = fit_from(
+        problem, start, settings if task.tol is None else replace(settings, tol=task.tol)
+    )
     return _Run(found.labels, found.n_iter, seeding_time)
 
 
-def _run_estimator(name: str, rows: ArrayRows, k: int) -> _Run:
+def _run_estimator(name: str, task: _Task) -> _Run:
     model = estimator_class(name)()
-    wanted = {"n_clusters": k, "n_jobs": rows.n_jobs}
+    wanted = {"n_clusters": task.k, "n_jobs": task.rows.n_jobs}
     model.set_params(**{key: wanted[key] for key in wanted.keys() & model.get_params().keys()})
-    labels = np.asarray(model.fit_predict(rows.values))
+    mixed = name in MIXED and task.table is not None
+    labels = np.asarray(model.fit_predict(task.table if mixed else task.X))
     return _Run(labels, getattr(model, "n_iter_", np.nan))
 
 
@@ -169,12 +205,14 @@ def _timed(job: Callable[[], _Run]) -> _Run:
     return replace(run, seeding_time=float(seeding_time), total_time=seconds)
 
 
-def _measures(run: _Run, columns: Array, classes: Array | None) -> dict[str, Any]:
+def _measures(run: _Run, columns: Array, weights: Array, classes: Array | None) -> dict[str, Any]:
     # Numbered as they first appear, so that equal partitions have equal J to the last bit.
     groups, labels = pd.factorize(run.labels)
-    sizes, noise = np.bincount(groups), int((run.labels < 0).sum())
+    sizes, noise = np.bincount(groups, weights), int((run.labels < 0).sum())
     error = sum(
-        np.square(column - (np.bincount(groups, column) / sizes)[groups]).sum()
+        (
+            np.square(column - (np.bincount(groups, column * weights) / sizes)[groups]) * weights
+        ).sum()
         for column in columns
     )
     return {

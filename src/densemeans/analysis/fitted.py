@@ -1,6 +1,6 @@
 """One view of any fitted model, bare or in a pipeline, together with a table of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from densemeans.analysis.summaries import Groups, Sizes, as_frame, group_rows
 from densemeans.engine.cluster import is_dask
 from densemeans.errors import InputError
-from densemeans.tables.preparing import measured
+from densemeans.estimators.preparer import ColumnPicker
+from densemeans.tables.preparing import picked
 from densemeans.tables.roles import Role, match_names
+from densemeans.tables.words import fold_name
 
 # Methods that heed neighbours or arrival order label a few of their own rows otherwise than
 # `predict` does. Other rows, or the same rows in another order, agree far less than this.
@@ -24,7 +26,7 @@ class Clustering:
     """A model, the rows that it is described on, and their clusters."""
 
     estimator: Any
-    #: The transformers before the estimator.
+    #: The transformers that make a matrix for the estimator.
     preparation: tuple[Any, ...]
     frame: pd.DataFrame
     #: The rows as the model takes them.
@@ -35,6 +37,8 @@ class Clustering:
     notes: dict[str, str]
     roles: dict[str, Role]
     groups: Groups
+    #: The model as it was fitted: every transformer, and then the estimator.
+    steps: tuple[Any, ...]
 
     def prepared(self) -> Any:
         """Give the rows as the estimator takes them."""
@@ -43,10 +47,17 @@ class Clustering:
     def values(self, name: str) -> pd.Series:
         """Give a column as the model reads it: a code such as -999 is a missing value."""
         column, role = self.frame[name], self.roles.get(name)
-        if role and role.kind == "number":
-            return pd.Series(measured(role, column), name=name, copy=False)
-        is_coded = role and role.kind == "category" and column.dtype.kind in "iuf"
-        return column.astype("category") if is_coded else column
+        if role is None or role.kind == "left out":
+            return column
+        if len(role.labels) == 2:  # Two words say more than their ranks do.
+            return column.astype("category")
+        return picked(role, column)
+
+    def without_ignored(self) -> "Clustering":
+        """The same without the columns that the preparer was told to ignore."""
+        ignored = set(map(fold_name, getattr(self.steps[0], "ignored_", ())))
+        shown = [name for name in self.frame if name in self.used or fold_name(name) not in ignored]
+        return replace(self, frame=self.frame[shown]) if ignored else self
 
 
 def steps_of(model: Any) -> list[Any]:
@@ -89,15 +100,19 @@ def examine(
     inputs = frame[[name for name in fitted_on if name in frame]] if fitted_on else frame.to_numpy()
     if labels is None and len(frame):
         labels = _labels(model, estimator, inputs)
+    preparation = tuple(steps[:-1])
+    if isinstance(first, ColumnPicker):
+        preparation, inputs = preparation[1:], first.transform(inputs)
     return Clustering(
         estimator,
-        tuple(steps[:-1]),
+        preparation,
         frame,
         inputs,
         used,
         notes,
         {role.name: role for role in getattr(first, "roles_", ())},
         group_rows([] if labels is None else labels, len(frame), sizes),
+        tuple(steps),
     )
 
 

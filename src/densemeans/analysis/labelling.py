@@ -58,6 +58,8 @@ class Labeller:
         The columns that it needs, or None if it was fitted on an array and goes by position.
     kinds : dict
         How to read those columns, so that a few new rows are typed as the fitted ones were.
+    missing : list or None
+        What was declared to mean "no value".
     """
 
     def __init__(self, model: Any) -> None:
@@ -68,10 +70,11 @@ class Labeller:
         self.n_clusters = int(getattr(self._estimator, "n_clusters_", 0))
         self.columns: list[str] | None = None
         self.kinds: dict[str, str] = {}
+        self.missing = getattr(first, "missing", None)
         if hasattr(first, "feature_names_in_"):
             self.columns = list(map(str, getattr(first, "columns_", first.feature_names_in_)))
         if self.columns and self._preparers:
-            self.kinds = {r.name: r.kind for r in first.roles_ if r.name in self.columns}
+            self.kinds = {r.name: r.read_as for r in first.roles_ if r.name in self.columns}
         elif schema := getattr(first, "_schema", None):  # A method of mixed tables.
             self.kinds = dict(zip(schema.names, schema.kinds, strict=True))
         elif self.columns:
@@ -89,10 +92,15 @@ class Labeller:
         rows, found = self._inputs(frame), Counter[tuple[str, str]]()
         found.update({(str(name), "empty"): int(n) for name, n in rows.isna().sum().items()})
         for step in getattr(self._first, "steps_", ()):
-            if step.levels and not step.pooled:  # A pool holds categories that are not listed.
-                known, counts = set(map(fold, step.levels)), rows[step.role.name].value_counts()
+            role = step.role
+            # A pool holds categories that are not listed.
+            if (step.levels or role.words) and not step.pooled and role.read_as == "category":
+                known, counts = (
+                    set(map(fold, step.levels or role.words)),
+                    rows[role.name].value_counts(),
+                )
                 unseen = sum(n for text, n in counts.items() if fold(str(text)) not in known)
-                found[step.role.name, "with an unseen category"] = int(unseen)
+                found[role.name, "with an unseen category"] = int(unseen)
         return +found
 
     def _added(self, rows: pd.DataFrame) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """Putting clusters into words: their names, their values, and the verdict on them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from densemeans.analysis.labels import Labels
 from densemeans.analysis.summaries import NOISE, Categories, Groups, Numbers, Summary
 
 if TYPE_CHECKING:
@@ -25,9 +27,10 @@ _PLURAL = re.compile(r"[a-z]+(?<![suia])s( per \w+)?", re.IGNORECASE)
 def name_groups(summaries: Sequence[Summary], groups: Groups) -> list[str]:
     """Give every group a different name, from the columns that set it apart."""
     k = groups.n_clusters
-    noise = ["noise"] * int(NOISE in groups.ids)
-    if len(groups.ids) == 1 and k == 1:
-        return ["all rows"]
+    noise = ["no values" if groups.n_empty == groups.sizes[-1] else "noise"] * (NOISE in groups.ids)
+    if k == 1 and noise != ["noise"]:
+        return ["all rows", *noise]
+    summaries = _with_spoken_names(summaries)
     traits = [_main_traits(summaries, group) for group in range(k)]
     # Two further columns and their values at most: longer names stop being names.
     for _ in range(4 if summaries else 0):
@@ -38,6 +41,17 @@ def name_groups(summaries: Sequence[Summary], groups: Groups) -> list[str]:
         for group in twins:
             names[group] += f" ({groups.ids[group]})"
     return names + noise
+
+
+def _with_spoken_names(summaries: Sequence[Summary]) -> list[Summary]:
+    """The summaries under short names that differ."""
+    full = [summary.name.replace("_", " ") for summary in summaries]
+    # A unit in brackets is the part to spare first.
+    plain = [name.partition(" (")[0] if len(name) > NAME_LENGTH else name for name in full]
+    counts = Counter(plain)
+    names = [short if counts[short] == 1 else name for name, short in zip(full, plain, strict=True)]
+    labels = Labels(names)
+    return [replace(s, name=labels(n, NAME_LENGTH)) for s, n in zip(summaries, names, strict=True)]
 
 
 def _main_traits(summaries: Sequence[Summary], group: int) -> dict[int, str]:
@@ -59,16 +73,12 @@ def _strength(summary: Summary, group: int) -> float:
 
 
 def _phrase(summary: Summary, group: int, exact: bool = False) -> str:
-    name = summary.name.replace("_", " ")
-    if len(name) > NAME_LENGTH:
-        # A unit in brackets is the part to spare first.
-        name = name.partition(" (")[0]
-    name = shorten(name, NAME_LENGTH)
+    name = summary.name
     if isinstance(summary, Categories):
         level = int(np.nan_to_num(summary.shares[group]).argmax())
         share = summary.shares[group, level]
         extent = f" ({percent(share)})" if exact or share < 0.5 else ""
-        return f"{name}: {shorten(summary.levels[level], 24)}{extent}"
+        return f"{name}: {summary.level(level, 24)}{extent}"
     mean = summary.means[group]
     if np.isnan(mean):
         return f"{name} unknown"
@@ -110,7 +120,9 @@ def _tell_apart(
         traits[group][at] = _phrase(summaries[at], group, exact=at in traits[group])
 
 
-def verdict(n_clusters: int, clarity: "Clarity | None" = None, *, noise: int = 0) -> str:
+def verdict(
+    n_clusters: int, clarity: "Clarity | None" = None, *, noise: int = 0, empty: int = 0
+) -> str:
     """Say in a sentence how many groups there are, and how clear they are.
 
     Parameters
@@ -120,7 +132,9 @@ def verdict(n_clusters: int, clarity: "Clarity | None" = None, *, noise: int = 0
     clarity : Clarity, optional
         Their silhouette against that of data without groups. Without it, nothing is claimed.
     noise : int, default 0
-        The number of rows in no cluster.
+        The number of rows with values that are in no cluster.
+    empty : int, default 0
+        The number of rows without values.
 
     Examples
     --------
@@ -143,6 +157,8 @@ def verdict(n_clusters: int, clarity: "Clarity | None" = None, *, noise: int = 0
         text = f"{n_clusters} faint groups, with much overlap"
     if noise:
         text += f"; {noise:,} {'row is' if noise == 1 else 'rows are'} in no group"
+    if empty:
+        text += f"; {empty:,} {'row has' if empty == 1 else 'rows have'} no values to go by"
     return text + "."
 
 
@@ -175,10 +191,3 @@ def percent(share: float) -> str:
     if 0 < share < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def shorten(text: str, length: int) -> str:
-    """Fit text on one line of at most ``length`` characters, keeping both of its ends."""
-    text = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
-    tail = length // 3
-    return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"

@@ -1,5 +1,6 @@
 """Reading images, volumes and masks, from files or arrays, into one form."""
 
+import gzip
 import math
 import os
 import re
@@ -151,6 +152,10 @@ def _read_nifti(name: str, channel_axis: int | None) -> Picture:
         shape = shape[:-1]
     as_picture(np.broadcast_to(0, shape), channel_axis, name, volume=True)  # Before decompressing.
     values = np.asanyarray(scan.dataobj).reshape(shape)
+    if has_suffix(name, ".gz"):  # The checksum is at the end, which nibabel never reaches.
+        with gzip.open(name) as file:
+            file.seek(scan.dataobj.offset + math.prod(shape) * scan.get_data_dtype().itemsize)
+            file.read(2**20)
     return replace(as_picture(values, channel_axis, name, volume=True), header=scan.header)
 
 
@@ -163,6 +168,9 @@ def _read_photograph(name: str) -> Picture:
             # Given a name, Pillow maps a plain TIFF into memory, and misreads one that is turned.
             with Path(name).open("rb") as stream:
                 file = Image.open(stream, formats=_FORMATS)
+                if file.format == "PNG":  # Decoding alone skips the pixels' checksums.
+                    file.verify()
+                    file = Image.open(stream, formats=_FORMATS)
                 n_pages = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
                 _check_pixels((n_pages, *file.size), name)
                 if [tile.args for tile in file.tile] == ["LA;16B"]:

@@ -1,17 +1,16 @@
 """Where rows lie in the model's space: which are typical, which fit badly, and a flat map."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from densemeans.analysis.fitted import Clustering
+from densemeans.analysis.matrices import Matrix, is_spherical
 from densemeans.analysis.summaries import NOISE
-
-if TYPE_CHECKING:
-    from densemeans.selection.clarity import Clarity
+from densemeans.engine.rows import ArrayRows
+from densemeans.geometry.nearest import label_rows
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -21,6 +20,9 @@ MAP_POINTS_PER_CLUSTER = 15
 # Temporary arrays of this many cells stay in the processor's cache.
 BLOCK_CELLS = 2**17
 
+# Clustered rows that noise is compared with at a time, and the noise that may meet them all.
+NEAREST_AT_ONCE, MOST_MEASURED = 4096, 5000
+
 
 @dataclass(frozen=True)
 class Misfits:
@@ -29,6 +31,8 @@ class Misfits:
     kind: str
     rows: Indices
     values: Floats
+    #: The column in which each row stands out most, or none if that cannot be told.
+    columns: list[str]
     #: For memberships, the cluster that claims each row second.
     rivals: Indices | None = None
 
@@ -48,98 +52,107 @@ class FlatMap:
     has_centers: bool
 
 
-def matrix_of(clustering: Clustering, prepared: np.ndarray | None = None) -> np.ndarray:
-    """Give the rows as numbers: those that the estimator sees, if it sees numbers.
-
-    Rows that are ``prepared`` already are not prepared again.
-    """
-    matrix = _prepared(clustering) if prepared is None else prepared
-    if _is_spherical(clustering):
-        from sklearn.preprocessing import normalize
-
-        return normalize(matrix)
-    return matrix
-
-
-def _is_spherical(clustering: Clustering) -> bool:
-    return getattr(clustering.estimator, "metric", None) == "cosine"
-
-
-def _prepared(clustering: Clustering) -> np.ndarray:
-    if clustering.preparation:
-        prepared = clustering.prepared()
-        return prepared.toarray() if hasattr(prepared, "toarray") else np.asarray(prepared)
-    used = clustering.frame[clustering.used]
-    if not hasattr(clustering.estimator, "score_samples"):
-        return used.to_numpy(dtype=np.float64)
-    # Models of mixed tables have no such matrix, and this is the nearest thing to one.
-    from densemeans.estimators.preparer import TablePreparer
-
-    return np.asarray(TablePreparer().fit_transform(used))
-
-
-def clarity_of(clustering: Clustering, matrix: np.ndarray) -> "Clarity | None":
-    """Judge the clusters, noise apart, unless the estimator did so when it chose their number."""
-    if selection := getattr(clustering.estimator, "selection_", None):
-        return selection.clarity
-    groups = clustering.groups
-    clustered = groups.of_row < groups.n_clusters
-    labels = groups.of_row[clustered]
-    if not 1 < np.count_nonzero(np.bincount(labels)) < len(labels):
-        return None
-    from densemeans.selection.clarity import judge
-
-    clarity = judge(matrix if clustered.all() else matrix[clustered], labels)
-    # A low silhouette says nothing against clusters that may have any shape.
-    return clarity if clarity.clear or hasattr(clustering.estimator, "n_clusters") else None
-
-
 def rank_rows(
-    clustering: Clustering, matrix: np.ndarray, n_typical: int, n_worst: int
+    clustering: Clustering, matrix: Matrix, n_typical: int, n_worst: int
 ) -> tuple[list[Indices], Misfits]:
     """Find the most typical rows of each group, and the worst-fitting rows of all."""
-    estimator, groups = clustering.estimator, clustering.groups
+    groups, values = clustering.groups, matrix.values
     centers = _centers(clustering)
     if centers is None:
-        centers = _sample_means(clustering, matrix)
-    distances = _distances(matrix, centers, groups.of_row)
+        centers = _sample_means(clustering, values)
+    distances = _distances(values, centers, groups.of_row)
     by_group = pd.Series(distances).groupby(groups.of_row).indices
-    typical = [
-        rows[_smallest(distances[rows], n_typical)]
-        for rows in (by_group.get(group, np.empty(0, np.intp)) for group in range(len(centers)))
-    ]
-    reusable = clustering.preparation and not hasattr(estimator, "feature_names_in_")
-    given = matrix if reusable else clustering.prepared()
-    if hasattr(estimator, "score_samples"):
-        kind, values = "score", np.asarray(estimator.score_samples(given))
-    elif hasattr(estimator, "predict_typicality"):
-        kind, values = "typicality", estimator.predict_typicality(given).max(axis=1)
-    elif hasattr(estimator, "predict_proba") and groups.n_clusters > 1:
-        memberships = estimator.predict_proba(given)
-        two = np.partition(memberships, -2, axis=1)[:, -2:]
-        worst = _smallest(two[:, 1] - two[:, 0], n_worst)
+    typical = []
+    for rows in (by_group.get(group, np.empty(0, np.intp)) for group in range(len(centers))):
+        if matrix.known is not None and len(rows) > n_typical:
+            # Filled cells lie near the centre, which must not make their row a typical one.
+            rows = rows[
+                matrix.known[rows] >= np.partition(matrix.known[rows], -n_typical)[-n_typical]
+            ]
+        typical.append(rows[_smallest(distances[rows], n_typical)])
+    clustered = groups.of_row < groups.n_clusters
+    noise = np.flatnonzero(~clustered & ~matrix.empty)
+    if len(noise) and clustered.any():
+        worst, found, nearest = _farthest(values, noise, np.flatnonzero(clustered), n_worst)
+        return typical, Misfits("noise", worst, found, _oddest(matrix, worst, values[nearest]))
+    if len(noise):  # With no cluster to be far from, the middle of the rows has to do.
+        worst = noise[_smallest(-distances[noise], n_worst)]
+        return typical, Misfits("noise", worst, distances[worst], _oddest(matrix, worst, centers[-1]))
+    kind, scores, memberships = _scores(clustering, values, distances)
+    worst = _smallest(
+        np.where(matrix.empty, np.nan, scores * (-1 if kind == "distance" else 1)), n_worst
+    )
+    rivals, columns = None, _oddest(matrix, worst, centers[groups.of_row[worst]])
+    if memberships is not None:
         others = memberships[worst]
         others[np.arange(len(worst)), groups.ids[groups.of_row[worst]]] = -1
-        rivals = others.argmax(axis=1)
-        return typical, Misfits("membership", worst, two[worst, 1] - two[worst, 0], rivals)
-    elif NOISE in groups.ids and len(groups.samples[-1]):
-        noise = np.flatnonzero(groups.of_row == len(groups.ids) - 1)
-        worst = noise[_smallest(-distances[noise], n_worst)]
-        return typical, Misfits("noise", worst, distances[worst])
-    else:
-        worst = _smallest(-distances, n_worst)
-        return typical, Misfits("distance", worst, distances[worst])
-    worst = _smallest(values, n_worst)
-    return typical, Misfits(kind, worst, values[worst])
+        rivals, columns = others.argmax(axis=1), []
+    return typical, Misfits(kind, worst, scores[worst], columns, rivals)
 
 
-def flat_map(clustering: Clustering, matrix: np.ndarray) -> FlatMap:
+def _scores(
+    clustering: Clustering, values: np.ndarray, distances: Floats
+) -> tuple[str, Floats, Floats | None]:
+    """The method's own measure of how each row fits, and the memberships if it rests on those."""
+    estimator = clustering.estimator
+    reusable = clustering.preparation and not hasattr(estimator, "feature_names_in_")
+    given = values if reusable else clustering.prepared()
+    if hasattr(estimator, "score_samples"):
+        return "score", np.asarray(estimator.score_samples(given)), None
+    if hasattr(estimator, "predict_typicality"):
+        return "typicality", estimator.predict_typicality(given).max(axis=1), None
+    if hasattr(estimator, "predict_proba") and clustering.groups.n_clusters > 1:
+        memberships = estimator.predict_proba(given)
+        two = np.partition(memberships, -2, axis=1)[:, -2:]
+        return "membership", two[:, 1] - two[:, 0], memberships
+    return "distance", distances, None
+
+
+def _oddest(matrix: Matrix, rows: Indices, others: Floats) -> list[str]:
+    """For each of these rows, the column in which it lies farthest from its counterpart."""
+    if not matrix.sources:
+        return []
+    places = np.nan_to_num(abs(matrix.values[rows] - others)).argmax(axis=1)
+    return [matrix.sources[place] for place in places]
+
+
+def _farthest(
+    values: np.ndarray, noise: Indices, clustered: Indices, count: int
+) -> tuple[Indices, Floats, Indices]:
+    """The noise farthest from any clustered row, those distances, and the nearest rows.
+
+    A few clustered rows bound every distance, so that only the likely ones meet all the others.
+    """
+    bounds = _nearest(values, noise, clustered[:: len(clustered) // NEAREST_AT_ONCE + 1])[0]
+    noise, bounds = noise[order := np.argsort(-bounds, kind="stable")], bounds[order]
+    size = 8 * count
+    while True:
+        distances, nearest = _nearest(values, noise[:size], clustered)
+        worst = _smallest(-distances, count)
+        if size >= min(len(noise), MOST_MEASURED) or bounds[size] <= distances[worst[-1]]:
+            return noise[worst], distances[worst], nearest[worst]
+        size *= 4
+
+
+def _nearest(values: np.ndarray, rows: Indices, others: Indices) -> tuple[Floats, Indices]:
+    queries = values[rows]
+    least, nearest = np.full(len(rows), np.inf), np.zeros(len(rows), np.intp)
+    for start in range(0, len(others), NEAREST_AT_ONCE):
+        some = others[start : start + NEAREST_AT_ONCE]
+        found = some[label_rows(ArrayRows(queries), values[some]).collect("labels")]
+        distances = _distances(queries, values, found)
+        nearer = distances < least
+        least[nearer], nearest[nearer] = distances[nearer], found[nearer]
+    return least, nearest
+
+
+def flat_map(clustering: Clustering, placed: Matrix) -> FlatMap:
     """Draw on the columns themselves if there are one or two, else on principal components."""
-    groups = clustering.groups
+    groups, matrix = clustering.groups, placed.values
     quotas = np.maximum(groups.shares * MAP_POINTS, MAP_POINTS_PER_CLUSTER).astype(int)
     rows = np.concatenate([s[:n] for s, n in zip(groups.samples, quotas, strict=True)])
     # In random order, so that no cluster is painted over the others.
-    rows = np.random.default_rng(0).permutation(rows)[: 2 * MAP_POINTS]
+    rows = np.random.default_rng(0).permutation(rows[~placed.empty[rows]])[: 2 * MAP_POINTS]
     centers = _centers(clustering)
     initial = getattr(clustering.estimator, "initial_centers_", None)
     if centers is None or initial is None:
@@ -149,8 +162,9 @@ def flat_map(clustering: Clustering, matrix: np.ndarray) -> FlatMap:
     used, preparation = clustering.frame[clustering.used], clustering.preparation
     direct = (
         matrix.shape[1] == used.shape[1] <= 2
-        and not _is_spherical(clustering)
-        and all(dtype.kind in "iuf" for dtype in used.dtypes)
+        and not is_spherical(clustering.estimator)
+        and all(clustering.values(name).dtype.kind in "iuf" for name in used)
+        and not any(role.ranks for role in clustering.roles.values())
         and (not preparation or hasattr(preparation[-1], "inverse_transform"))
     )
     if direct:
@@ -195,9 +209,9 @@ def _centers(clustering: Clustering) -> Floats | None:
     ids = clustering.groups.ids
     if centers is None or hasattr(clustering.estimator, "score_samples"):
         return None
-    if ids.min() == NOISE or ids.max() >= len(centers):
+    if ids.max() >= len(centers):
         return None
-    return np.asarray(centers, dtype=np.float64)[ids]
+    return np.where(ids[:, None] == NOISE, np.nan, np.asarray(centers, dtype=np.float64)[ids])
 
 
 def _sample_means(clustering: Clustering, matrix: np.ndarray) -> Floats:
@@ -213,7 +227,7 @@ def _distances(matrix: np.ndarray, centers: Floats, of_row: Indices) -> Floats:
         block = slice(start, start + step)
         offsets = matrix[block] - centers[of_row[block]]
         # In units of the largest offset, so that the squares of tiny values do not vanish.
-        unit = max(offsets.max(), -offsets.min()) or 1.0
+        unit = np.fmax.reduce(abs(offsets), axis=None, initial=0) or 1.0
         offsets /= unit
         distances[block] = unit * np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     return distances

@@ -9,8 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from densemeans.analysis.fitted import Clustering, examine
+from densemeans.analysis.matrices import matrix_of, with_hashes
 from densemeans.analysis.names import name_groups
 from densemeans.analysis.summaries import Categories, Groups, Sizes, Summary, summarise
+from densemeans.tables.preparing import nearest_words
+from densemeans.tables.roles import Role
 from densemeans.tables.threads import each
 
 # Reasons for leaving a column out that also make its mean meaningless.
@@ -37,7 +40,8 @@ def profile(
     -------
     DataFrame
         A row for each cluster (-1 is noise) with its ``name``, ``size`` and ``share``, then the
-        mean of each column of numbers or dates and the commonest value of each category. A
+        mean of each column of numbers or dates and the commonest value of each category; for
+        ordered answers, the one nearest to the mean rank. A
         column of the table with one of those three names gets the suffix ``" (column)"``.
 
     Examples
@@ -51,10 +55,12 @@ def profile(
     1  high income, few visits     2    0.4    81.0     1.5
     """
     clustering = examine(model, table, labels, sizes)
+    if labels is None:  # Otherwise the model need not be able to take the rows.
+        clustering = with_hashes(clustering, matrix_of(clustering))
     summaries, names = describe(clustering, clustering.frame.columns)
     result = _overview(names, clustering.groups)
     columns = {
-        name + " (column)" * (name in result.columns): _typical(summary)
+        name + " (column)" * (name in result.columns): _typical(summary, clustering.roles.get(name))
         for name, summary in summaries.items()
     }
     return pd.concat([result, pd.DataFrame(columns, index=result.index)], axis=1)
@@ -66,6 +72,7 @@ def describe(
     """Summarise the columns that allow it, and name the groups from those in the distance."""
     used, roles = set(clustering.used), clustering.roles
     names = [n for n in columns if not (n in roles and _UNINFORMATIVE.search(roles[n].reason))]
+    _ = clustering.groups.sampled  # Drawn once, rather than by each thread.
     found = each(
         lambda column: summarise(column, clustering.groups, column.name in used),
         [clustering.values(name) for name in names],
@@ -81,11 +88,13 @@ def _overview(names: list[str], groups: Groups) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.Index(groups.ids, name="cluster"))
 
 
-def _typical(summary: Summary) -> Any:
+def _typical(summary: Summary, role: Role | None) -> Any:
     if isinstance(summary, Categories):
         return [
             None if np.isnan(shares[0]) else summary.levels[shares.argmax()]
             for shares in summary.shares[:-1]
         ]
     means = summary.means[:-1]
+    if role and role.ranks:
+        return nearest_words(role, means)
     return pd.to_datetime(means.round(), unit="s") if summary.is_date else means

@@ -15,6 +15,7 @@ from densemeans import __version__
 from densemeans.analysis.labelling import Labeller, Results
 from densemeans.engine.cluster import join_chunks
 from densemeans.engine.files import FileArray
+from densemeans.engine.filled import packed, unpacked_lazily
 from densemeans.errors import InputError
 from densemeans.tables.reading import Block
 from densemeans.tables.writing import Added
@@ -125,9 +126,9 @@ def _upload(client: Any, parts: Iterable[np.ndarray]) -> Any:
 
     pieces, lengths = [], []
     for part in parts:
-        pieces.append(delayed(client.scatter(part, hash=False)))
+        pieces.append(delayed(client.scatter(pack := packed(part), hash=False)))
         lengths.append(len(part))
-    return join_chunks(pieces, lengths, part)
+    return unpacked_lazily(join_chunks(pieces, lengths, pack))
 
 
 def _download(lazy: Any) -> FileArray:

@@ -4,13 +4,13 @@ import math
 import os
 import warnings
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from densemeans.analysis.pictures import Picture, as_mask, as_picture, read_picture
+from densemeans.engine.once import once
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError, plain_interrupts
 from densemeans.estimators import inputs
@@ -47,7 +47,7 @@ class Segmentation:
     smoothing: float | None = None
     _shares: Array | None = field(default=None, repr=False)
 
-    @cached_property
+    @once
     def memberships(self) -> Array:
         """A last axis of float32 memberships: 0 outside the mask, and 0 or 1 for k-means."""
         k = len(self.centers)

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from densemeans.analysis.labels import Labels
+from densemeans.engine.once import once
 from densemeans.errors import InputError
+from densemeans.estimators.inputs import as_pandas
 from densemeans.tables.roles import categories
 from densemeans.tables.summaries import as_spellings
 from densemeans.tables.words import fold
@@ -38,16 +40,36 @@ class Groups:
     of_row: NDArray[np.intp]
     #: For each group, how many of its rows were given.
     counts: NDArray[np.int64]
-    #: For each group, some of its rows.
-    samples: list[NDArray[np.intp]]
+    #: A hash of each row, or None. With it, the samples do not depend on the rows' order.
+    hashes: NDArray[np.uint64] | None = None
+    #: How many rows of the whole table have no values. They count among the noise.
+    n_empty: int = 0
 
-    @cached_property
+    @once
+    def samples(self) -> list[NDArray[np.intp]]:
+        """For each group, some of its rows: evenly spaced in the order of their hashes."""
+        n_rows, n_groups, random = len(self.of_row), len(self.ids), np.random.default_rng(0)
+        hashes = random.bit_generator.random_raw(n_rows) if self.hashes is None else self.hashes
+        # Group, hash and row in one integer, which NumPy sorts with vector instructions.
+        row_bits, group_bits = np.uint64(n_rows.bit_length()), np.uint64(n_groups.bit_length())
+        keys = hashes >> (row_bits + group_bits) << row_bits | np.arange(n_rows, dtype=np.uint64)
+        keys |= self.of_row.astype(np.uint64) << (np.uint64(64) - group_bits)
+        keys.sort()
+        limit = int(np.clip(SAMPLE_IN_ALL // n_groups, 20, SAMPLE_PER_CLUSTER))
+        samples = []
+        for some in np.split(keys, self.counts.cumsum()[:-1]):
+            count = min(limit, len(some))
+            picked = some[random.permutation(count) * len(some) // max(count, 1)]
+            samples.append((picked % (np.uint64(1) << row_bits)).astype(np.intp))
+        return samples
+
+    @once
     def sampled(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """All the samples' rows, and the group of each."""
         rows = np.concatenate(self.samples)
         return rows, self.of_row[rows]
 
-    @cached_property
+    @once
     def weights(self) -> NDArray[np.float64]:
         """For each group, how many rows of the whole table one given row stands for."""
         return self.sizes / np.maximum(self.counts, 1)
@@ -90,14 +112,21 @@ class Categories:
     telling: NDArray[np.intp]
     contrasts: NDArray[np.float64]
 
+    def level(self, place: int, length: int) -> str:
+        """A level's short form, which differs from the others'."""
+        return self._labels(self.levels[place], length)
+
+    @once
+    def _labels(self) -> Labels:
+        return Labels(self.levels)
+
 
 Summary = Numbers | Categories
 
 
 def as_frame(table: Any) -> pd.DataFrame:
     """Give any table as a pandas DataFrame. The columns of an array are x0, x1 and so on."""
-    if hasattr(table, "to_pandas"):
-        table = table.to_pandas()
+    table = as_pandas(table)
     if isinstance(table, pd.DataFrame):
         return table
     values = np.asarray(table)
@@ -139,15 +168,7 @@ def group_rows(labels: ArrayLike, n_rows: int, sizes: Sizes | None = None) -> Gr
     of_row = pd.Index(ids).get_indexer(labels.astype(np.int64, copy=False))
     counts = np.array([seen.get(label, 0) for label in ids.tolist()])
     totals = np.array([true[label] for label in ids])
-    # NumPy sorts narrow integers by radix, several times as fast.
-    order = np.argsort(of_row.astype(np.min_scalar_type(len(ids))), kind="stable")
-    limit = int(np.clip(SAMPLE_IN_ALL // len(ids), 20, SAMPLE_PER_CLUSTER))
-    random = np.random.default_rng(0)
-    samples = [
-        random.choice(rows, min(limit, len(rows)), replace=False)
-        for rows in np.split(order, counts.cumsum()[:-1])
-    ]
-    return Groups(ids, totals, of_row, counts, samples)
+    return Groups(ids, totals, of_row, counts)
 
 
 def summarise(column: pd.Series, groups: Groups, used: bool = True) -> Summary | None:

@@ -4,7 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,20 @@ import pandas as pd
 
 from densemeans.analysis.budget import BLOCKWISE, ROW_BYTES, require_room
 from densemeans.analysis.findings import Findings, find
-from densemeans.analysis.fitted import Clustering, examine
+from densemeans.analysis.fitted import examine
 from densemeans.analysis.labelling import Results, added_columns
+from densemeans.analysis.matrices import as_matrix, clarity_of, clarity_on_disk
 from densemeans.analysis.summaries import count_labels
 from densemeans.engine.files import FileRows
+from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.errors import InputError
 from densemeans.estimators.methods import METHODS, MIXED, estimator_class
 from densemeans.estimators.preparer import ColumnPicker, TablePreparer
+from densemeans.selection.clarity import Clarity
 from densemeans.tables.holding import HeldTable
 from densemeans.tables.joining import join_frames
-from densemeans.tables.preparing import pieces, prepare
+from densemeans.tables.preparing import pieces
 from densemeans.tables.reading import Block
 from densemeans.tables.writing import Added
 
@@ -46,8 +49,10 @@ class TableFit:
     place: str
     #: The prepared rows, if they are numbers in memory.
     matrix: np.ndarray | None = None
+    #: The prepared rows, if they are on disk.
+    rows: FileRows | None = None
 
-    @cached_property
+    @once
     def sizes(self) -> dict[int, int]:
         """The rows in each cluster, by its number. Noise is -1."""
         labels, counts = self.results.labels, Counter[int]()
@@ -58,14 +63,7 @@ class TableFit:
     @property
     def notes(self) -> dict[str, str]:
         """What was done to each column, or why it was left out."""
-        if not _is_mixed(self.estimator):
-            return self.preparer.notes_
-        return self.preparer.notes_ | {
-            role.name: f"as a {role.kind}"
-            + "".join(f"; {code:.10g} read as missing" for code in role.missing_codes)
-            for role in self.preparer.roles_
-            if role.kind != "left out"
-        }
+        return self.preparer.notes_
 
     def model(self) -> Any:
         """What to save: a pipeline that predicts from the table's own columns."""
@@ -75,33 +73,36 @@ class TableFit:
             large = not isinstance(values, np.ndarray) or values.nbytes > _SAVED_BYTES
             if values is not None and large and _method(estimator) in BLOCKWISE:
                 setattr(estimator, name, np.empty((0, *values.shape[1:]), values.dtype))
-        coded = any(role.missing_codes for role in self.preparer.roles_)
-        if _is_mixed(estimator) and hasattr(estimator, "feature_names_in_") and not coded:
-            return estimator  # It finds its columns by itself, and can go on as a stream.
+        idle = isinstance(self.preparer, ColumnPicker) and self.preparer.changes_nothing
+        if idle and hasattr(estimator, "feature_names_in_"):
+            return estimator  # It finds its columns by itself.
         from sklearn.pipeline import make_pipeline
 
         return make_pipeline(self.preparer, estimator)
 
     def findings(self, all_columns: bool) -> Findings:
         """The clusters' names and clarity, and what the columns in use, or all, hold in each."""
-        clustering = self._examined()
-        columns = clustering.frame.columns if all_columns else clustering.used
-        return find(clustering, columns, None if self.held.on_disk else self.matrix)
-
-    def _examined(self) -> Clustering:
-        """The model with the rows that describe it: a sample, if the table is on disk."""
+        steps, labels = [self.preparer, self.estimator], self.results.labels
         if self.held.on_disk:
             frame = self._sample()
             labels = np.concatenate(list(self._labels_of(frame.index.to_numpy())))
         else:
-            frame, labels = join_frames(list(self.held.frames())), self.results.labels[:]
-        clustering = examine([self.preparer, self.estimator], frame, labels, self.sizes)
-        if not _is_mixed(self.estimator):
-            return clustering
-        picked = self.preparer.transform(frame)
-        frame = frame.copy(deep=False)
-        frame[list(picked)] = picked
-        return replace(clustering, preparation=(), frame=frame, inputs=picked, notes=self.notes)
+            frame = join_frames(list(self.held.frames()))
+        clustering = examine(steps, frame, labels[:], self.sizes).without_ignored()
+        columns = clustering.frame.columns if all_columns else clustering.used
+        if not self.held.on_disk:
+            return find(clustering, columns, self.matrix)
+        return find(clustering, columns, clarity=self._clarity_of_all())
+
+    def _clarity_of_all(self) -> Clarity | None:
+        """The verdict that the table would get in memory, which a sample would not give."""
+        if _is_mixed(self.estimator):
+            return None
+        if self.matrix is None:
+            rows = self.rows or FileRows(_parts(self.held, self.preparer))
+            return clarity_on_disk(self.estimator, rows, self.results.labels)
+        matrix = as_matrix(self.estimator, self.matrix, [])
+        return clarity_of(self.estimator, matrix, self.results.labels)
 
     def labelled(self) -> Iterator[tuple[Block, Added]]:
         """Yield the table's blocks with their added columns, for `write_table`."""
@@ -143,7 +144,7 @@ def fit_table(
     method = _method(estimator)
     if _is_mixed(estimator):
         preparer = ColumnPicker(**preparer.get_params())
-    preparer.fit_summary(held.summary)
+    preparer.plan(held.summary)
     held.summary = replace(held.summary, columns={})  # A wide table's histograms are large.
     n_rows, width = held.summary.rows, len(preparer.get_feature_names_out())
     needed = _bytes_to_fit(estimator, n_rows, width)
@@ -151,26 +152,31 @@ def fit_table(
         held.spill()
     require_room(method, 8 * n_rows * width, room)
 
-    def parts() -> Iterator[Any]:
-        for frame in held.frames():
-            announce("Preparing", frame.index[0], n_rows)
-            yield from map(preparer.transform, pieces(frame, width))
-
-    matrix, place = None, "memory"
+    if client is None and not _is_mixed(estimator) and (needed <= room or method not in BLOCKWISE):
+        estimator.fit(matrix := preparer.learn_matrix(_frames(held), n_rows))
+        return TableFit(held, preparer, estimator, Results.of(estimator), "memory", matrix)
+    parts = partial(_parts, held, preparer.learn_gaps(_frames(held)))
     if client is not None:
         from densemeans.analysis.remote import fit_on_workers
 
-        return TableFit(
-            held, preparer, estimator, fit_on_workers(client, estimator, parts), "workers"
-        )
+        results = fit_on_workers(client, estimator, parts)
+        return TableFit(held, preparer, estimator, results, "workers")
     if _is_mixed(estimator):
         _fit_mixed(estimator, join_frames(list(parts())))
-    elif needed > room and method in BLOCKWISE:
-        place = "disk"
-        estimator.fit(FileRows(parts()))
-    else:
-        estimator.fit(matrix := _matrix(held, preparer, width))
-    return TableFit(held, preparer, estimator, Results.of(estimator), place, matrix)
+        return TableFit(held, preparer, estimator, Results.of(estimator), "memory")
+    estimator.fit(rows := FileRows(parts()))
+    return TableFit(held, preparer, estimator, Results.of(estimator), "disk", rows=rows)
+
+
+def _frames(held: HeldTable) -> Iterator[pd.DataFrame]:
+    for frame in held.frames():
+        announce("Preparing", frame.index[0], held.summary.rows)
+        yield frame
+
+
+def _parts(held: HeldTable, preparer: TablePreparer) -> Iterator[Any]:
+    width = len(preparer.get_feature_names_out())
+    return (preparer.transform(piece) for frame in _frames(held) for piece in pieces(frame, width))
 
 
 def _fit_mixed(estimator: Any, frame: pd.DataFrame) -> None:
@@ -194,11 +200,3 @@ def _bytes_to_fit(estimator: Any, n_rows: int, width: int) -> int:
     k = getattr(estimator, "n_clusters", None)
     memberships = hasattr(estimator, "m") * (k if isinstance(k, int) else _USUAL_K)
     return n_rows * (16 * width + 24 * memberships + ROW_BYTES)
-
-
-def _matrix(held: HeldTable, preparer: TablePreparer, width: int) -> np.ndarray:
-    matrix = np.empty((held.summary.rows, width))
-    for frame in held.frames():
-        announce("Preparing", frame.index[0], len(matrix))
-        prepare(preparer.steps_, frame, out=matrix[frame.index[0] :][: len(frame)])
-    return matrix

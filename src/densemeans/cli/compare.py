@@ -56,18 +56,28 @@ _COLUMNS = {
 def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **options: Any) -> None:
     """Run several methods on one table, and show how each did.
 
-    Every method gets the same prepared columns. A random seeding runs ten times, and shows its
-    mean and range.
+    Every method gets the columns as it would from fit. A random seeding runs ten times, and shows
+    its mean and range.
     """
     shared.check_files(tables, None, page)
     from densemeans.analysis import comparing
+    from densemeans.kmeans.fit import Settings
 
     given = options["methods"]
     methods = comparing.check_methods(given and [name.lower() for name in given])
     with progress():
         announce("Reading")
-        X, columns, y = _prepared(tables, options)
-        results = comparing.compare(X, n_clusters, methods, y, reference=options["reference"])
+        X, picked, y = _prepared(tables, options)
+        columns = list(picked)
+        results = comparing.compare(
+            X,
+            n_clusters,
+            methods,
+            y,
+            table=picked,
+            tol=Settings.tol,
+            reference=options["reference"],
+        )
     if results["inertia"].isna().all():
         raise InputError(f"{methods[0]} cannot run on this table: {results['note'].iloc[0]}")
     if page is not None:
@@ -87,17 +97,22 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
         notes.append("A method that made more groups has no gap: more groups lower the inertia.")
     if page is not None:
         notes.append(f"Wrote the report to {page}.")
+    if y is not None:
+        from densemeans.reporting.comparison import headline
+
+        notes.insert(0, headline(results))
     grid = list(_grid(results))
     lines = aligned(grid, "<" + ">" * (len(grid[0]) - 1))
     say([f"{count(len(X), 'row')}, {used}", "", *lines, *[""] * bool(notes), *notes])
 
 
-def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, list[str], Any]:
-    """The matrix, the columns that it was made from, and the true classes if any."""
+def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """The matrix, the columns in use as `fit` gives them to dbik, and the true classes if any."""
+    from densemeans.tables.preparing import pick
     from densemeans.tables.roles import match_names
 
     truth = [] if options["truth"] is None else [options["truth"]]
-    ignore = [*(options["ignore"] or ()), *truth]
+    ignore = [*(shared.table_arguments(options)["ignore"] or ()), *truth]
     table = shared.open_table(
         tables, options, ignore=ignore, kinds=dict.fromkeys(truth, "category")
     )
@@ -106,7 +121,7 @@ def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, li
         raise InputError(f"{truth[0]!r} is the truth, so it cannot be in --columns; drop it there")
     preparer = shared.make_preparer(options, ignore=ignore)
     X = preparer.fit_transform(table.frame)
-    return X, preparer.columns_, table.frame[truth[0]] if truth else None
+    return X, pick(preparer.steps_, table.frame), table.frame[truth[0]] if truth else None
 
 
 def _grid(results: "pd.DataFrame") -> Iterator[list[str]]:

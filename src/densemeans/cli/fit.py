@@ -91,7 +91,7 @@ def _choice(*names: str) -> click.Choice:
 def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None:
     """Cluster the rows of a table.
 
-    TABLE is delimited text, a workbook, Parquet, a folder of Parquet files, .npy, or - for
+    TABLE is delimited text, a workbook, Parquet, a folder of Parquet files, ARFF, .npy, or - for
     standard input. Several tables with the same columns are read as one.
     """
     output, page, saved = options["output"], options["report"], options["save"]
@@ -178,7 +178,9 @@ def _report(context: click.Context, findings: "Findings") -> Any:
     given = context.params
     return clusters_page(
         findings,
-        source=given["tables"][0] if len(given["tables"]) == 1 else None,
+        source=given["tables"],
         command=shared.command_line(context),
-        read_options={name: given[name] for name in shared.READING if given[name] is not None},
+        read_options={
+            name: v for name, v in shared.table_arguments(given).items() if v is not None
+        },
     )

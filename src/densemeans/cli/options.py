@@ -17,7 +17,7 @@ import click
 from click.core import ParameterSource
 
 from densemeans.errors import InputError
-from densemeans.outputs import check_outputs
+from densemeans.outputs import check_outputs, check_redirections
 
 if TYPE_CHECKING:
     from densemeans.estimators.preparer import TablePreparer
@@ -77,7 +77,7 @@ class AutoOr(click.ParamType):
 
 tables_argument = click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
 reading_options = together(
-    click.option("--sheet", metavar="NAME|N", help="A workbook's sheet; by default, the first."),
+    click.option("--sheet", metavar="NAME|N", help="A workbook's sheet; by default, the data's."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, such as cp1252."),
     click.option("--sep", metavar="CHAR", help="The separator: a character, tab or space."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -90,16 +90,18 @@ reading_options = together(
 )
 column_options = together(
     names_option("--columns", "Use exactly these columns."),
-    names_option("--ignore", "Leave these columns out."),
+    names_option("--ignore", "Leave these columns out of the fit, the model and any report."),
+    names_option("--missing", "Codes or words that mean no value, as in 98,99."),
 )
 scale_option = click.option(
     "--scale",
-    type=click.Choice(["auto", "none", "standard", "minmax"], case_sensitive=False),
+    type=click.Choice(["auto", "none", "standard", "minmax", "cosine"], case_sensitive=False),
     default="auto",
     show_default=True,
     help="How numbers are scaled.",
 )
-table_options = together(column_options, scale_option, reading_options)
+describe_option = names_option("--describe", "Leave these columns out of the fit, but report them.")
+table_options = together(column_options, describe_option, scale_option, reading_options)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, as in tcp://HOST:8786."
@@ -125,15 +127,24 @@ def open_table(paths: str | Sequence[str], options: Mapping[str, Any], **more: A
     """Open files as the options say. ``more`` overrides `Table`'s arguments."""
     from densemeans.tables.reading import Table
 
-    given = {name: options.get(name) for name in (*READING, "columns", "ignore")}
-    return Table(paths, **(given | more))
+    return Table(paths, **(table_arguments(options) | more))
+
+
+def table_arguments(options: Mapping[str, Any]) -> dict[str, Any]:
+    """`Table`'s arguments as the options say."""
+    given = {name: options.get(name) for name in (*READING, "missing", "columns")}
+    return given | {
+        "ignore": [*(options.get("ignore") or ()), *(options.get("describe") or ())] or None
+    }
 
 
 def make_preparer(options: Mapping[str, Any], **more: Any) -> "TablePreparer":
     """An unfitted preparer as the options say. ``more`` overrides its arguments."""
     from densemeans.estimators.preparer import TablePreparer
 
-    given = {name: options[name] for name in ("scale", "columns", "ignore") if name in options}
+    given = {name: options[name] for name in ("scale", "columns", "ignore", "describe", "missing")}
+    if options.get("metric") == "cosine" and given["scale"] == "auto":
+        given["scale"] = "cosine"
     return TablePreparer(**(given | more))
 
 
@@ -147,11 +158,14 @@ def check_files(inputs: Sequence[str], table: str | None = None, *others: str | 
     # /dev/stdin finds the file behind `< table.csv`.
     sources = ["/dev/stdin" if name == "-" else name for name in inputs]
     check_outputs(map(str, outputs), sources)
+    check_redirections([*sources, *map(str, outputs)] if table == "-" else sources)
     if table is not None:
         from densemeans.tables.writing import check_table_output
 
         check_table_output(table)
     if folders := [name for name in inputs if Path(name).is_dir()]:
-        from densemeans.tables.sources import expand
+        from densemeans.tables.parquet import parts_of
 
-        check_outputs(map(str, outputs), [part for name in folders for part in expand(name)])
+        check_outputs(
+            map(str, outputs), [part for name in folders for part in parts_of(Path(name))]
+        )

@@ -33,7 +33,9 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
 
     labeller, sizes = Labeller(load(model)), Counter[int]()
     oddities = Counter[tuple[str, str]]()
-    table = shared.open_table(tables, options, kinds=labeller.kinds, columns=labeller.columns)
+    table = shared.open_table(
+        tables, options, kinds=labeller.kinds, columns=labeller.columns, missing=labeller.missing
+    )
     with ExitStack() as stack, nullcontext() if output == "-" else progress():
         parts = labeller.label(table.blocks())
         if options["scheduler"] is not None:
@@ -62,6 +64,7 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
     rows = [[str(at), f"{n:,}", percent(n / written.rows)] for at, n in sorted(sizes.items())]
     text = [f"Labelled {count(written.rows, 'row')}.", ""]
     text += aligned([["cluster", "rows", "share"], *rows], ">>>")
+    text += ["-1 is no cluster: noise, or a row without values."] * (-1 in sizes)
     text += ["", *cautions, f"Read as {'; '.join(table.notes)}.", *written_lines(output, written)]
     say(text, err=output == "-")
 

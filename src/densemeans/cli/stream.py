@@ -1,10 +1,12 @@
 """``densemeans stream``: label rows as they arrive."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import click
 
 from densemeans.cli.options import check_files, column_options, reading_options
+from densemeans.outputs import sole_writer
 
 
 @click.command()
@@ -22,6 +24,9 @@ from densemeans.cli.options import check_files, column_options, reading_options
     show_default=True,
     help="The time between checkpoints.",
 )
+@click.option(
+    "--follow", is_flag=True, help="Wait for more rows at the file's end, and through its rotation."
+)
 @column_options
 @reading_options
 def stream(table: str, state: str | None, output: str, **options: Any) -> None:
@@ -30,10 +35,15 @@ def stream(table: str, state: str | None, output: str, **options: Any) -> None:
     Each row is judged by those before it, so the first 32 get cluster -1. A malformed row is
     reported and passed through unlabelled.
 
-    With --state, a file is taken up after the rows already learnt, every row of a pipe counts as
-    new, and OUT is added to.
+    With --state, the input is taken up after the rows already learnt, and OUT is added to.
     """
     check_files([table], output, state)
-    from densemeans.cli.stream_run import Run
+    from densemeans.tables.appending import check_growing_output
 
-    Run(table, state, output, options).follow()
+    check_growing_output(output)
+    with ExitStack() as stack:
+        for path in filter(None, [state, None if output == "-" else output]):
+            stack.enter_context(sole_writer(path))
+        from densemeans.cli.stream_run import Run
+
+        Run(table, state, output, options).follow()

@@ -12,6 +12,8 @@ from densemeans.estimators.preparer import ColumnPicker
 from densemeans.tables.columns import Reading, apply_readings
 from densemeans.tables.deciding import decide_readings
 from densemeans.tables.live import Batch, LiveTable
+from densemeans.tables.missing import Missing, blanked, without_missing
+from densemeans.tables.remarks import remark
 from densemeans.tables.roles import column_roles, match_names
 from densemeans.tables.summaries import summarise
 
@@ -26,6 +28,7 @@ class StreamColumns:
         self.chosen = match_names(options["columns"] or (), table.names)
         self.ignored = match_names([*(options["ignore"] or ()), *self.labels], table.names)
         self.used: list[str] = []
+        self.missing = Missing.of(options["missing"])
         self.readings: dict[str, Reading] = {}
 
     def adopt(self, model: Pipeline, state: str | None) -> None:
@@ -34,6 +37,13 @@ class StreamColumns:
         if names is None:
             raise InputError(f"the model in {state} has no column names; fit it on a DataFrame")
         self.used = match_names(names, self.table.names)
+        saved = Missing.of(getattr(model[0], "missing", None))
+        if self.options["missing"] and set(saved.words) != set(self.missing.words):
+            raise InputError(
+                f"the model in {state} has other codes for missing; to change them, start a new "
+                "state file"
+            )
+        self.missing = saved
         if odd := set(self.used) ^ (set(self.chosen or self.used) - set(self.ignored)):
             raise InputError(
                 f"the model in {state} {'uses' if min(odd) in self.used else 'does not use'} the "
@@ -44,11 +54,15 @@ class StreamColumns:
         """Choose the columns by the first rows, and give a model of them."""
         wanted = set(self.chosen or self.table.names) - set(self.ignored)
         readings = self._decide(batch, {}, wanted)
-        frame = apply_readings(readings, self.table.sound_cells(batch), ())
+        frame = apply_readings(readings, blanked(self.table.sound_cells(batch), self.missing), ())
+        units = {name: reading.unit for name, reading in readings.items() if reading.unit}
+        frame = remark(without_missing(frame, self.missing), units, ())
         roles = column_roles(summarise(frame), self.options["columns"], self.ignored)
         # What is constant so far may be the very thing that changes.
         self.used = [r.name for r in roles if r.kind != "left out" or r.reason == "constant"]
-        picker = ColumnPicker(columns=self.used).fit(frame[self.used])
+        picker = ColumnPicker(columns=self.used, missing=self.options["missing"]).fit(
+            frame[self.used]
+        )
         left = [f"{r.name} ({r.reason})" for r in roles if r.name not in self.used + self.ignored]
         note = f" Left out: {', '.join(left)}." * bool(left and not self.chosen)
         say([f"Using {count(len(self.used), 'column')}.{note}"], err=True)
@@ -57,7 +71,9 @@ class StreamColumns:
 
     def resume(self, batch: Batch, model: Pipeline, earlier: Mapping[str, Reading]) -> None:
         """Read cells as a saved model's ``earlier`` ones were read."""
-        kinds = (kind if kind == "number" else "category" for kind in model[-1].kinds_)
+        kinds = [kind if kind == "number" else "category" for kind in model[-1].kinds_]
+        if len(model) > 1:
+            kinds = [role.read_as for role in model[0].roles_ if role.kind != "left out"]
         earlier = {name: earlier[name] for name in self.used if name in earlier}
         unsure = set(self.used) - set(earlier)
         readings = self._decide(batch, dict(zip(self.used, kinds, strict=True)), unsure)
@@ -66,7 +82,7 @@ class StreamColumns:
     def _decide(self, batch: Batch, kinds: dict[str, str], unsure: set[str]) -> dict[str, Reading]:
         cells, kinds = self.table.sound_cells(batch), dict.fromkeys(self.labels, "text") | kinds
         decimal, sep = self.options["decimal"], self.table.dialect.sep
-        return decide_readings(cells, kinds, decimal, sep, unsure)
+        return decide_readings(blanked(cells, self.missing), kinds, decimal, sep, unsure)
 
     def _keep(self, readings: Mapping[str, Reading]) -> None:
         self.readings = {name: readings[name] for name in self.used + self.labels}

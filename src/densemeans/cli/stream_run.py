@@ -1,11 +1,11 @@
 """One run of ``densemeans stream``."""
 
+import math
 import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -13,82 +13,115 @@ import pandas as pd
 import pyarrow as pa
 
 from densemeans.cli.stream_columns import StreamColumns
+from densemeans.cli.stream_inputs import Inputs
 from densemeans.cli.stream_news import announce
 from densemeans.cli.stream_state import load_state, save_state
 from densemeans.cli.terminal import count, say, written_lines
 from densemeans.density.streams import FIRST_GROUPING
 from densemeans.errors import InputError
-from densemeans.tables.appending import GrowingTable, check_growing_output
+from densemeans.tables.appending import GrowingTable
 from densemeans.tables.arriving import is_replayable
-from densemeans.tables.live import Batch, LiveTable, Mark, find_mark
+from densemeans.tables.live import Batch, LiveTable
+from densemeans.tables.marks import Mark
 from densemeans.tables.writing import Written
 
 
 class Run:
     """Learns, writes and saves, in that order, so that no checkpoint is ahead of the output."""
 
+    table: LiveTable
+    columns: StreamColumns
+
     def __init__(
         self, path: str, state: str | None, output: str, options: Mapping[str, Any]
     ) -> None:
-        check_growing_output(output)
-        self.state, self.options = state, options
+        self.path, self.state, self.output, self.options = path, state, output, options
         self.model, self.progress = load_state(state)
-        self.file = str(Path(path).resolve()) if is_replayable(path) else None
-        source = {name: options[name] for name in ("encoding", "sheet")}
-        self.mark = find_mark(path, self.progress.marks, **source) if self.file else Mark()
-        self.table = LiveTable(
-            path, sep=options["sep"], header=options["header"], known=self.progress.names, **source
-        )
-        self.columns = StreamColumns(self.table, options)
-        self.label = self.columns.label
-        if self.model is not None:
-            self.columns.adopt(self.model, state)
-        self.output = output
-        self.malformed, self.saved_at, self.unsaved = 0, time.monotonic(), False
+        # Without a model, the rows of a file can all be written again; those of a pipe cannot.
+        adding = state and (self.model is not None or not is_replayable(path))
+        self._keep = sys.maxsize if adding else None
         self._out: GrowingTable | None = None
+        self.malformed, self.saved_at, self.unsaved = 0, -math.inf, False
 
     def follow(self) -> None:
         """Take rows until the input ends or a signal comes."""
-        if self.mark.lines:
-            say([f"Resuming {self.table.name} after line {self.mark.lines:,}."], err=True)
+        try:
+            for table, mark, file in Inputs(
+                self.path, self.progress, bool(self.state), self.options
+            ):
+                self._begin(table, mark, file)
+                self._take_all(mark)
+            self._checkpoint(finished=True)
+            self._summarise()
+        finally:
+            if self._out is not None:
+                self._out.close()
+
+    def _begin(self, table: LiveTable, mark: Mark, file: tuple[int, int] | None) -> None:
+        self.table, self.columns = table, StreamColumns(table, self.options)
+        if self.model is not None:
+            self.columns.adopt(self.model, self.state)
+        if mark.lines:
+            say([f"Resuming {table.name} after line {mark.lines:,}."], err=True)
+        progress = self.progress
+        # After a crash the output is ahead of the model. Those rows go if they can come again.
+        again = progress.file or (mark.lines and mark in progress.marks[-2:])
+        crashed = progress.unfinished and self._out is None
+        if crashed and again and progress.written.lies_in(self.output):
+            self._keep = progress.written.size
+        progress.marks = [
+            *(other for other in progress.marks if other.lines and other != mark),
+            mark,
+        ]
+        progress.names, progress.file = progress.names or list(table.names), file
+        self._before_last, self._in_batch, self._opened = mark, False, False
+
+    def _take_all(self, after: Mark) -> None:
         early: Batch | None = None
         try:
-            for batch in self.table.batches(self.mark.lines):
+            for batch in self.table.batches(after):
                 with _undisturbed():
+                    self._in_batch = True
                     if self.model is None:
                         early = self._take_early(early, batch)
                     elif len(batch):
                         self._take(batch)
                     if time.monotonic() - self.saved_at >= self.options["checkpoint"]:
                         self._checkpoint()
-        except (KeyboardInterrupt, SystemExit):
-            self._checkpoint()
+                    self._in_batch = False
+        except (KeyboardInterrupt, SystemExit, InputError):
+            if not self._in_batch:  # Half a batch must not be saved.
+                with suppress(InputError):
+                    self._finish(early)
             raise
+        self._finish(early)
+        if self.table.source.unfinished:
+            say(
+                [f"The last row of {self.table.name} has no end yet, so it waits for one."],
+                err=True,
+            )
+
+    def _finish(self, early: Batch | None) -> None:
         if self.model is None:
             if early is None or not early.sound.any():
                 raise InputError(f"{self.table.name} has no rows of data; check the export")
             self._take(early, written=len(early))
-        with closing(self.out):
-            self._checkpoint(finished=True)
-        self._summarise()
+        if self.progress.file is None and self._before_last not in self.progress.marks:
+            # The pipe's last line may have been cut, and come whole when the pipe is started again.
+            self.progress.marks.insert(-1, self._before_last)
+            self.unsaved = True
+        self._checkpoint()
 
     @property
     def out(self) -> GrowingTable:
         """Opened when first needed, so that a refusal leaves an earlier output as it was."""
         if self._out is None:
-            progress, target = self.progress, str(Path(self.output).resolve())
-            # Without a model, the rows of a file can all be written again; those of a pipe cannot.
-            adding = self.state and (Path(self.state).exists() or not self.file)
-            keep = sys.maxsize if adding else None
-            same = progress.unfinished == self.file and self.mark in progress.marks[-1:]
-            if self.file and same and progress.output == target:
-                keep = progress.output_size
-            added = ["cluster", "anomaly", *["predicted"] * bool(self.label)]
-            self._out = GrowingTable(self.output, self.table.names, added, keep)
-            progress.output, progress.names = target, list(self.table.names)
-            if self.file:
-                others = [mark for mark in progress.marks if mark.lines and mark != self.mark]
-                progress.marks = [*others, self.mark]
+            added = ["cluster", "anomaly", *["predicted"] * bool(self.options["label"])]
+            names = self.table.names
+            if sorted(self.progress.names) == sorted(names):
+                names = tuple(self.progress.names)
+            self._out = GrowingTable(self.output, names, added, self._keep)
+            self.progress.names = list(names)
         return self._out
 
     def _take_early(self, early: Batch | None, batch: Batch) -> Batch:
@@ -104,7 +137,7 @@ class Run:
     def _take(self, batch: Batch, written: int = 0) -> None:
         if not batch.sound.any():
             self._write(batch, pd.DataFrame(columns=["cluster", "anomaly", "predicted"]))
-            self.mark, self.unsaved = batch.mark, True
+            self._advance(batch.mark)
             return
         columns = self.columns
         if self.model is None:
@@ -112,20 +145,25 @@ class Run:
         elif not columns.readings:
             columns.resume(batch, self.model, self.progress.readings)
         self.progress.readings = columns.readings
-        if self._out is None and hasattr(self.model[-1], "labels_"):
+        if not self._opened:
             self._checkpoint(opening=True)
+            self._opened = True
         reported = {row for row in batch.faults if row < written}
-        frame, batch = self.table.typed(batch, columns.readings, columns.used)
+        frame, batch = self.table.typed(batch, columns.readings, columns.used, columns.missing)
         verdicts = pd.DataFrame(columns=["cluster", "anomaly", "predicted"])
         if len(frame):
             estimator, rows = self.model[-1], frame[columns.used]
             known = len(getattr(estimator, "cluster_sizes_", ()))
             rows = self.model[:-1].transform(rows) if len(self.model) > 1 else rows
             rows = rows if hasattr(estimator, "feature_names_in_") or not known else rows.to_numpy()
-            verdicts = estimator.observe(rows, frame[self.label] if self.label else None)
+            verdicts = estimator.observe(rows, frame[columns.label] if columns.label else None)
             announce(estimator, [new for new in estimator.new_clusters_ if new >= known])
         self._write(batch, verdicts, written, reported)
-        self.mark, self.unsaved = batch.mark, True
+        self._advance(batch.mark)
+
+    def _advance(self, mark: Mark) -> None:
+        marks = self.progress.marks
+        self._before_last, marks[-1], self.unsaved = marks[-1], mark, True
 
     def _write(
         self, batch: Batch, verdicts: pd.DataFrame, start: int = 0, reported: set[int] | None = None
@@ -138,7 +176,7 @@ class Run:
             "cluster": pa.array(verdicts["cluster"].to_numpy(np.int64)),
             "anomaly": pa.array(verdicts["anomaly"].to_numpy(float).round(4), from_pandas=True),
         }
-        if self.label:
+        if self.options["label"]:
             labels = verdicts["predicted"].map(str, na_action="ignore").astype(object)
             added["predicted"] = pa.array(labels, pa.string(), from_pandas=True)
         self.out.write(batch.cells[start:], {name: a.take(places) for name, a in added.items()})
@@ -147,12 +185,8 @@ class Run:
         if self.state is None or self.model is None or not hasattr(self.model[-1], "labels_"):
             return
         if self.unsaved or finished or opening:
-            progress = self.progress
-            progress.output_size = self.out.settle()
-            progress.unfinished = None if finished else self.file
-            if self.file:
-                progress.marks[-1] = self.mark
-            save_state(self.model, progress, self.state)
+            self.progress.written, self.progress.unfinished = self.out.settle(), not finished
+            save_state(self.model, self.progress, self.state)
             self.saved_at, self.unsaved = time.monotonic(), False
 
     def _summarise(self) -> None:

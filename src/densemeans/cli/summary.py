@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from densemeans.analysis.findings import Findings
-from densemeans.analysis.names import number, percent, shorten
+from densemeans.analysis.labels import Labels
+from densemeans.analysis.names import number, percent
 from densemeans.analysis.summaries import NOISE
 from densemeans.analysis.workflow import TableFit
 from densemeans.cli.terminal import aligned, count, printable, written_lines
@@ -72,13 +73,14 @@ def facts(
         "sizes": [fit.sizes[label] for label in clusters],
         "names": [names[label] for label in clusters],
         "noise": fit.sizes.get(NOISE, 0),
+        "empty_rows": findings.clustering.groups.n_empty,
         "columns": fit.preparer.columns_,
         "method": options["method"],
         **fitted,
         "verdict": findings.verdict,
         "clear": clarity and bool(clarity.clear),
         "silhouette": clarity and clarity.silhouette,
-        "runner_up": getattr(getattr(estimator, "selection_", None), "runner_up", None),
+        "runner_up": findings.selection and findings.selection.runner_up,
         "column_notes": fit.notes,
         "notes": fit.held.table.notes,
         "warnings": cautions,
@@ -105,12 +107,14 @@ def _how(fit: TableFit, findings: Findings, method: str) -> Iterator[str]:
     ]
     if findings.clarity and len(_clusters(fit)) > 1:
         measures.append(f"silhouette {findings.clarity.silhouette:.2f}")
-    yield (
-        "; ".join(filter(None, [f"{count(n_rows, 'row')} by {method}", ", ".join(measures)])) + "."
-    )
-    if selection := getattr(fit.estimator, "selection_", None):
+    sheet = f" of the sheet {fit.held.table.sheet!r}" if fit.held.table.sheet else ""
+    fitted = f"{count(n_rows, 'row')}{sheet} by {method}"
+    yield "; ".join(filter(None, [fitted, ", ".join(measures)])) + "."
+    if selection := findings.selection:
         rival = f"; the runner-up is -k {selection.runner_up}" if selection.runner_up else ""
         yield f"k was chosen from the data{rival}."
+    elif chosen := getattr(fit.estimator, "selection_", None):
+        yield f"It began with {chosen.n_clusters} centres, of which some took no rows."
     if fit.place in _PLACES:
         yield _PLACES[fit.place]
     if n_described < n_rows:
@@ -122,8 +126,9 @@ def _treatments(notes: Mapping[str, str]) -> Iterator[str]:
     groups = _by_note(notes)
     if len(groups) > _MOST_TREATMENTS:
         groups = _by_note({name: _without_figures(note) for name, note in notes.items()})
+    labels = Labels(notes)
     for note, names in groups.items():
-        listed = ", ".join(shorten(name, 40) for name in names[:_MOST_NAMES])
+        listed = ", ".join(labels(name, 40) for name in names[:_MOST_NAMES])
         more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
         yield from _wrapped(f"{listed}{more}: {note}")
 
@@ -136,8 +141,7 @@ def _by_note(notes: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def _without_figures(note: str) -> str:
-    note = re.sub(r"[\d,]+ missing filled with the median.*", "gaps filled with the median", note)
-    note = re.sub(r"[\d,]+ missing count", "gaps count", note).replace("rarest", "rare ones")
+    note = re.sub(r"[\d,]+ missing, filled", "gaps filled", note).replace("rarest", "rare ones")
     return re.sub(r"the [\d,]+ (?=rare)", "", re.sub(r"[\d,]+ categories", "as categories", note))
 
 

@@ -7,36 +7,13 @@ import numpy as np
 
 from densemeans.density.lookup import Lookup, without_gaps
 from densemeans.density.mixed import Metric
+from densemeans.engine.columns import Columns
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, Block, Rows, State
 from densemeans.errors import NotFiniteError
 
 NONE = -1  # No cluster yet, or no class.
 NEVER = np.iinfo(np.int64).max
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Arrays that have an entry for each of the same things."""
-
-    def __post_init__(self) -> None:
-        if len({len(part) for part in self._parts()}) > 1:
-            raise ValueError(f"the arrays of its {type(self).__name__} differ in length")
-
-    def _parts(self) -> list[Any]:
-        return list(vars(self).values())
-
-    def __len__(self) -> int:
-        return len(self._parts()[0])
-
-    def __getitem__(self, which: Any) -> Self:
-        return type(self)(*(part[which] for part in self._parts()))
-
-    def __add__(self, other: Self) -> Self:
-        pairs = zip(self._parts(), other._parts(), strict=True)
-        return type(self)(
-            *(a + b if isinstance(a, Columns) else np.concatenate([a, b]) for a, b in pairs)
-        )
 
 
 @dataclass(frozen=True)

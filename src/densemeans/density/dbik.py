@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from densemeans.density.chart import Arrivals, Chart, Columns, Tally, Verdicts
+from densemeans.density.chart import Arrivals, Chart, Tally, Verdicts
 from densemeans.density.isolation import Snapshot, is_flooded
 from densemeans.density.novelty import (
     BUFFER,
@@ -22,8 +22,10 @@ from densemeans.density.novelty import (
 )
 from densemeans.density.review import FairSample, are_unlike, redraw
 from densemeans.density.streams import Stream
-from densemeans.density.summary import draw_more, draw_rows, summarise_rows
+from densemeans.density.summary import draw_rows, summarise_rows
+from densemeans.engine.columns import Columns
 from densemeans.engine.rows import Array, ArrayRows, Rows
+from densemeans.geometry.draws import draw_more
 
 _STAYING = BUFFER // 4
 # Scores refer to a snapshot of the cells, renewed when the stream has grown by an eighth or by this
@@ -89,7 +91,7 @@ class DensityStream(Stream):
             return
         rows = ArrayRows(fair.rows.values, fair.rows.weights, n_jobs)
         fresh, self.eps = summarise_rows(rows, self.categorical, self.sample_size, self.max_cells)
-        self.chart = redraw(chart, fresh, self.seen, self.max_cells)
+        self._replace_chart(chart, redraw(chart, fresh, self.seen, self.max_cells))
         self.fair = FairSample.of(fair.rows, fresh.metric, self.seen)
         if self.waiting is not None:
             self._keep_waiting(self.waiting)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class CentreStream(Stream):
     n_clusters: int = 8
     threshold: float = 0.0
     tracks: Array | None = None
+
+    _reuses: ClassVar[bool] = True  # It has k centres, and they only move.
 
     def _chart_of(self, rows: Rows) -> Chart:
         """Pass over the distinct rows in the order of their hashes, which no sorting can bias."""

@@ -13,8 +13,8 @@ from densemeans.density.lookup import Lookup
 from densemeans.density.mixed import Metric
 from densemeans.density.novelty import cluster_room, survivors
 from densemeans.density.streams import match_ids
-from densemeans.density.summary import Drawn
 from densemeans.engine.rows import Array
+from densemeans.geometry.draws import Drawn
 
 # In standard errors: chance passes it less than once in a million columns.
 _MOVED = 5

@@ -5,6 +5,7 @@ batches cannot matter.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -36,6 +37,11 @@ class Stream:
     held: Arrivals | None = None
     chart: Chart | None = None
     n_settled: int | None = None
+    #: By id, the last typical values of the clusters that a new drawing did away with.
+    retired: Array | None = None
+
+    # Whether a new cluster of the sample phase takes the id of one that has just gone.
+    _reuses: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         chart = self.chart
@@ -69,7 +75,19 @@ class Stream:
 
     def kept_values(self) -> list[Array]:
         """Every row that the model still holds."""
-        return [part.values for part in (self.held, self.chart and self.chart.cells) if part]
+        parts = self.held, self.chart and self.chart.cells
+        kept = [part.values for part in parts if part]
+        return kept if self.retired is None else [*kept, self.retired]
+
+    def typical(self) -> Array:
+        """The typical values of every cluster that there has been."""
+        if self.chart is None:
+            return np.empty((0, len(self.categorical)))
+        typical = self.chart.typical()
+        if self.retired is not None:
+            gone = np.setdiff1d(np.arange(len(self.retired)), self.chart.cells.clusters)
+            typical[gone] = self.retired[gone]
+        return typical
 
     def _chart_of(self, rows: Rows) -> Chart:
         """Cluster rows that are all at hand."""
@@ -89,6 +107,12 @@ class Stream:
     def anomalies(self, cells: Array, gaps: Array) -> Array:
         """How unusual rows are to the model as it stands, given their nearest cells."""
         return gaps.astype(np.float64)
+
+    def _replace_chart(self, before: Chart, after: Chart) -> None:
+        if len(np.setdiff1d(before.cells.clusters, after.cells.clusters)):
+            self.chart = before
+            self.retired = self.typical()
+        self.chart = after
 
     def _settle(self) -> None:
         assert self.chart is not None
@@ -117,7 +141,9 @@ class Stream:
             self._regroup(ArrayRows(held.values, held.weights, n_jobs), held.classes)
             assert self.chart is not None
             if before is not None:
-                self.chart = _keep_ids(before, self.chart, held.values)
+                self._replace_chart(
+                    before, _keep_ids(before, self.chart, held.values, self._reuses)
+                )
             full = len(np.unique(hash_rows(held.values))) >= 0.75 * self.sample_size
             if not outdated and due >= self.sample_size * (1 if full else _PATIENCE):
                 self._settle()
@@ -149,10 +175,13 @@ def match_ids(new: Array, old: Array, weights: Array, count: int) -> Array:
     return ids
 
 
-def _keep_ids(before: Chart, after: Chart, values: Array) -> Chart:
+def _keep_ids(before: Chart, after: Chart, values: Array, reuse: bool) -> Chart:
     """Give each cluster the id that most of its rows had, or a new one."""
     old, new = (chart.cells.clusters[chart.locate(values)[0]] for chart in (before, after))
     ids = match_ids(new, old, np.ones(len(values)), len(after.clusters))
+    if reuse:
+        spare = np.setdiff1d(before.cells.clusters, ids)[: np.count_nonzero(ids < 0)]
+        ids[np.flatnonzero(ids < 0)[: len(spare)]] = spare
     fresh = int(np.count_nonzero(ids < 0))
     ids[ids < 0] = len(before.clusters) + np.arange(fresh)
     cells = after.cells

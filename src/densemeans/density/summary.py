@@ -5,12 +5,11 @@ counts, and the summaries are merged. The rows are drawn by their hashes, so nei
 nor the blocks can change the result.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from densemeans.density.chart import NEVER, Cells, Chart, Columns, Tally, refuse_infinity
+from densemeans.density.chart import NEVER, Cells, Chart, Tally, refuse_infinity
 from densemeans.density.crosscuts import join_crosscuts
 from densemeans.density.grouping import FEWEST
 from densemeans.density.lookup import Lookup, without_gaps
@@ -18,8 +17,8 @@ from densemeans.density.mixed import Metric, learn_metric, relative_copies
 from densemeans.density.novelty import FAR, REMOTE, admit, beyond, find_new
 from densemeans.density.valleys import split_at_valleys
 from densemeans.engine.progress import announce
-from densemeans.engine.rows import Array, Block, Rows, State, frozen
-from densemeans.geometry.samples import hash_rows
+from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.geometry.draws import Drawn, join_drawn, lowest, priorities_of
 
 # The second draw of far rows reaches those that a large new cluster crowded out of the first.
 _DRAWS = 2
@@ -27,15 +26,6 @@ _DRAWS = 2
 _WITNESSES = 5
 # Eps where every row is the same, in units of a column's range.
 _LEAST_EPS = 1e-3
-
-
-@dataclass(frozen=True)
-class Drawn(Columns):
-    """Distinct rows by rising priority, each with the exact weight of its copies."""
-
-    priorities: Array
-    weights: Array
-    values: Array
 
 
 def summarise_rows(
@@ -86,18 +76,9 @@ def add_votes(chart: Chart, cells: Array, classes: Array, weights: Array) -> Non
     np.add.at(chart.clusters.votes, (chart.cells.clusters[cells], classes), weights)
 
 
-def draw_more(drawn: Drawn, values: Array, weights: Array, size: int) -> Drawn:
-    """What `draw_rows` would give if these rows had followed those of its draw."""
-    priorities = _priorities(values, weights)
-    wanted = priorities <= (drawn.priorities[-1] if len(drawn) >= size else 2.0**53)
-    if not wanted.any():
-        return drawn
-    return _join_drawn(drawn, Drawn(priorities, weights, values)[wanted], size)
-
-
 def draw_rows(rows: Rows, size: int, chart: Chart | None = None, far: float = 0.0) -> Drawn:
     """Up to ``size`` distinct rows. With a chart, only ``far`` ones: the farther the likelier."""
-    return rows.fold(_draw_step, size, chart, far, combine=partial(_join_drawn, size=size))
+    return rows.fold(_draw_step, size, chart, far, combine=partial(join_drawn, size=size))
 
 
 def _group_sample(
@@ -134,7 +115,7 @@ def _group_sample(
 def _draw_step(block: Block, state: State, size: int, chart: Chart | None, far: float) -> Drawn:
     if chart is None:
         refuse_infinity(block.values, block.start)
-        state["draws"] = _priorities(block.values, block.weights)
+        state["draws"] = priorities_of(block.values, block.weights)
         chosen = np.flatnonzero(block.weights)
         priorities = state["draws"][chosen]
     else:
@@ -143,27 +124,8 @@ def _draw_step(block: Block, state: State, size: int, chart: Chart | None, far: 
         state["draws"][chosen[gaps <= far]] = np.inf  # Cells are only added: near rows stay near.
         chosen, gaps = chosen[gaps > far], gaps[gaps > far]
         priorities = state["draws"][chosen] / gaps**2
-    priorities, weights, first = _lowest(priorities, block.weights[chosen], size)
+    priorities, weights, first = lowest(priorities, block.weights[chosen], size)
     return Drawn(priorities, weights, block.values[chosen[first]].astype(np.float64))
-
-
-def _priorities(values: Array, weights: Array) -> Array:
-    return np.where(weights > 0, (hash_rows(frozen(values)) >> np.uint64(11)) + 1.0, np.inf)
-
-
-def _join_drawn(first: Drawn, second: Drawn, size: int) -> Drawn:
-    both = first + second
-    priorities, weights, places = _lowest(both.priorities, both.weights, size)
-    return Drawn(priorities, weights, both.values[places])
-
-
-def _lowest(priorities: Array, weights: Array, size: int) -> tuple[Array, Array, Array]:
-    """The lowest distinct priorities, the total weight of each, and a place where each occurs."""
-    levels = np.unique(priorities)[:size]
-    wanted = np.flatnonzero(priorities <= levels.max(initial=0))
-    owners, places = np.searchsorted(levels, priorities[wanted]), np.zeros(len(levels), np.intp)
-    places[owners] = wanted
-    return levels, np.bincount(owners, weights[wanted], len(levels)), places
 
 
 def _count_step(block: Block, state: State, chart: Chart) -> tuple[Array, Array]:

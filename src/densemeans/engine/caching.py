@@ -7,6 +7,8 @@ public in Numba: tests/engine/test_caching.py holds what is assumed of it.
 """
 
 import hashlib
+import inspect
+import os
 import pickle
 import re
 import sys
@@ -18,11 +20,22 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from densemeans.errors import InputError
 from densemeans.outputs import atomic_write
+
+_FROM_IMPORT = re.compile(rb"\nfrom (densemeans\.[\w.]+) import")
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread loads a kernel would find the lock taken for good.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 class KernelCache(FunctionCache):
@@ -57,9 +70,15 @@ class KernelCache(FunctionCache):
 
 @cache
 def source_stamp(module_name: str) -> str:
-    """Hash a module's source, and that of each module of ours that it imports from."""
-    source = Path(sys.modules[module_name].__file__ or "").read_bytes()
+    """Hash a module's source, and that of each module of ours that it imports."""
+    module: Any = sys.modules[module_name]
+    source = module.__spec__.loader.get_data(module.__file__)  # It may lie in a zip file.
+    imported = {name.decode() for name in _FROM_IMPORT.findall(source)}
+    if not hasattr(module, "__path__"):
+        # `from package import module` shows only among the importer's own names.
+        imported |= {value.__name__ for value in vars(module).values() if inspect.ismodule(value)}
     digest = hashlib.sha256(source)
-    for imported in re.findall(rb"\nfrom (densemeans\.[\w.]+) import", source):
-        digest.update(source_stamp(imported.decode()).encode())
+    for name in sorted(imported):
+        if name.startswith("densemeans."):
+            digest.update(source_stamp(name).encode())
     return digest.hexdigest()

@@ -25,12 +25,18 @@ _FAN_IN = 8
 
 def is_dask(X: Any) -> bool:
     """Whether ``X`` is a Dask array, DataFrame or Series."""
-    return hasattr(type(X), "__dask_graph__")
+    # The objects of xarray have Dask's methods too, whatever they hold.
+    return hasattr(type(X), "__dask_graph__") and not type(X).__module__.startswith("xarray")
+
+
+def is_dask_array(X: Any) -> bool:
+    """Whether ``X`` is a Dask array. Its class is asked, since a frame's columns are attributes."""
+    return hasattr(type(X), "numblocks")
 
 
 def row_chunks(X: Any) -> list[Any]:
     """A Dask collection as delayed pieces of whole rows, in order."""
-    if hasattr(X, "chunks"):
+    if is_dask_array(X):
         X = X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
         return list(X.to_delayed().ravel())
     return list(X.to_delayed())
@@ -67,7 +73,10 @@ class DaskRows(Rows):
         if self.n_rows == 0:
             raise InputError("X has no rows (0 samples); give at least one")
         starts = [0, *accumulate(self._given)]
-        weights = _chunked_like(weights, self._given)
+        if weights is None:
+            weights = [None] * len(chunks)
+        else:
+            weights = row_chunks(lazy_weights(weights, self._given))
         pieces = [
             dask.delayed(convert)(*piece) for piece in zip(chunks, weights, starts, strict=False)
         ]
@@ -186,12 +195,13 @@ def _groups(lengths: tuple[int, ...], enough: int) -> list[list[int]]:
     return groups
 
 
-def _chunked_like(weights: Any, lengths: tuple[int, ...]) -> list[Any]:
+def lazy_weights(weights: Any, lengths: tuple[int, ...]) -> Any:
+    """Weights of any kind as a Dask array in chunks of these lengths."""
     import dask.array as da
 
-    if weights is None or (not is_dask(weights) and np.ndim(weights) == 0):
-        return [weights] * len(lengths)
     weights = weights.to_dask_array() if hasattr(weights, "to_dask_array") else da.asarray(weights)
+    if not weights.ndim:
+        weights = da.broadcast_to(weights, (sum(lengths),))
     if np.isnan(weights.shape[0]):
         weights = weights.copy().compute_chunk_sizes()
     if weights.shape != (sum(lengths),):
@@ -199,4 +209,4 @@ def _chunked_like(weights: Any, lengths: tuple[int, ...]) -> list[Any]:
             f"sample_weight has shape {weights.shape}; "
             f"give one weight for each of the {sum(lengths)} rows"
         )
-    return row_chunks(weights.rechunk((tuple(lengths),)))
+    return weights.rechunk((tuple(lengths),))

@@ -23,7 +23,7 @@ def kernel(function: Callable[..., Any] | None = None, /, *, reorder: bool = Fal
     if function is None:
         return partial(kernel, reorder=reorder)
     compiled = _compile(function, reorder)
-    with suppress(RuntimeError):  # No folder is writable: compile anew in each process.
+    with suppress(RuntimeError, OSError):  # No folder is writable: compile anew in each process.
         compiled._cache = KernelCache(function)
     return compiled
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from densemeans.engine.filled import FilledRows
 from densemeans.engine.rows import Array, Rows, State, block_bounds, make_block
 from densemeans.engine.scratch import Scratch
 from densemeans.engine.threads import fold_tasks
@@ -16,18 +17,22 @@ from densemeans.errors import InputError
 class FileArray:
     """An array in a temporary file. A slice of its rows, or ``np.asarray``, reads it."""
 
-    def __init__(self, parts: Iterable[Array]) -> None:
+    def __init__(self, parts: Iterable[Array] = ()) -> None:
         self._scratch = Scratch()
         self.shape: tuple[int, ...] = ()
         for part in parts:
-            if not self.shape:
-                self.shape, self.dtype = (0, *part.shape[1:]), part.dtype
-            if part.shape[1:] != self.shape[1:]:
-                raise InputError(f"a block of shape {part.shape} does not fit the ones before it")
-            self._scratch.write(np.ascontiguousarray(part, self.dtype).reshape(-1))
-            self.shape = (len(self) + len(part), *part.shape[1:])
-        if not self.shape or not math.prod(self.shape):
-            raise InputError("the blocks hold no values; give at least one row")
+            self.append(part)
+
+    def append(self, part: Array) -> None:
+        """Add rows of the same width, and of a type that loses nothing."""
+        if not self.shape:
+            self.shape, self.dtype = (0, *part.shape[1:]), part.dtype
+        if part.shape[1:] != self.shape[1:]:
+            raise InputError(f"a block of shape {part.shape} does not fit the ones before it")
+        if not np.can_cast(part.dtype, self.dtype):
+            raise InputError(f"a block of {part.dtype} follows some of {self.dtype}; use one type")
+        self._scratch.write(np.ascontiguousarray(part, self.dtype).reshape(-1))
+        self.shape = (len(self) + len(part), *part.shape[1:])
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -62,11 +67,27 @@ class FileRows(Rows):
     """
 
     def __init__(self, parts: Iterable[Array], n_jobs: int | None = None) -> None:
-        self._values = FileArray(map(_floats, parts))
-        self.n_rows, self.n_columns = self._values.shape
-        self.dtype, self.n_jobs = self._values.dtype, n_jobs
+        self.values, known, filled = FileArray(), FileArray(), False
+        for part in parts:
+            self.values.append(_floats(part))
+            shares = part.known if isinstance(part, FilledRows) else None
+            known.append(np.ones(len(part), np.float32) if shares is None else shares)
+            filled |= shares is not None
+        if not self.values.shape or not math.prod(self.values.shape):
+            raise InputError("the blocks hold no values; give at least one row")
+        #: As for `FilledRows`.
+        self.known = known if filled else None
+        self.n_rows, self.n_columns = self.values.shape
+        self.dtype, self.n_jobs = self.values.dtype, n_jobs
         self._bounds = block_bounds(self.n_rows, self.n_columns)
         self._states = _States()
+        self._weights: Array | FileArray | None = None
+
+    def weighted(self, weights: "Array | FileArray | None", n_jobs: int | None = None) -> Self:
+        """The same rows with these weights, which have been checked, and on these threads."""
+        twin = self.fresh()
+        twin._weights, twin.n_jobs = weights, self.n_jobs if n_jobs is None else n_jobs
+        return twin
 
     def fold(
         self,
@@ -77,7 +98,9 @@ class FileRows(Rows):
         def task(at: int) -> Any:
             start, stop = self._bounds[at]
             state = self._states.load(at)
-            partial = step(make_block(self._values.view(start, stop), None, start), state, *params)
+            weights = None if self._weights is None else self._weights[start:stop]
+            block = make_block(self.values.view(start, stop), weights, start)
+            partial = step(block, state, *params)
             self._states.store(at, state)
             return partial
 
@@ -94,8 +117,9 @@ class FileRows(Rows):
         return twin
 
     def mapped(self, change: Callable[[Array], Array]) -> Rows:
-        parts = (change(self._values.view(*bounds)) for bounds in self._bounds)
-        return FileRows((part.astype(self.dtype, copy=False) for part in parts), self.n_jobs)
+        parts = (change(self.values.view(*bounds)) for bounds in self._bounds)
+        changed = FileRows((part.astype(self.dtype, copy=False) for part in parts), self.n_jobs)
+        return changed.weighted(self._weights)
 
 
 class _Slot(NamedTuple):
@@ -126,7 +150,10 @@ class _States:
 
 
 def _floats(part: Array) -> Array:
-    part = np.asarray(part)
+    part = np.ma.filled(part.astype(float), np.nan) if np.ma.is_masked(part) else np.asarray(part)
     if part.ndim != 2:
         raise InputError(f"a block has shape {part.shape}; give blocks of rows × columns")
-    return part if part.dtype == np.float32 else part.astype(np.float64, copy=False)
+    try:
+        return part if part.dtype == np.float32 else part.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a block holds more than numbers ({error}); use TablePreparer") from None

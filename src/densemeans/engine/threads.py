@@ -2,6 +2,7 @@
 
 import operator
 import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -30,11 +31,31 @@ def _cores() -> int:
     return cpu_count()
 
 
+@cache
+def _openmp() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp").lib_controllers
+
+
+def _default_count() -> int:
+    """Ask scikit-learn's OpenMP, which heeds `threadpool_limits`.
+
+    It read ``OMP_NUM_THREADS`` on loading. The variable itself is no guide later on: Dask sets it
+    to 1 for its workers, and leaves it so.
+    """
+    given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    most = int(given) if given.isdigit() and int(given) > 0 else _cores()
+    if "sklearn.base" not in sys.modules or not _openmp():
+        return most
+    count = min(library.num_threads for library in _openmp())
+    return min(count, max(most, _cores()))
+
+
 def thread_count(n_jobs: int | None) -> int:
-    """The threads to use: ``None`` is every core or ``OMP_NUM_THREADS``, and -2 all but one."""
+    """The threads to use: ``None`` is as many as scikit-learn would, and -2 all cores but one."""
     if n_jobs is None:
-        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        return int(limit) if limit.isdigit() and int(limit) > 0 else _cores()
+        return _default_count()
     if n_jobs == 0:
         raise InputError("n_jobs=0 means no threads; use None for every core, or a count")
     return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
@@ -61,14 +82,18 @@ def fold_tasks(
     tickets = iter(range(n_tasks))
     waiting: dict[int, T] = {}
     failures: dict[int, BaseException] = {}
-    folding = threading.Lock()
+    drawing, folding = threading.Lock(), threading.Lock()
     folded, result = 0, start
+
+    def draw() -> int:
+        with drawing:  # Without the GIL, an iterator can give two threads the same number.
+            return next(tickets, -1)
 
     def work() -> None:
         nonlocal folded, result
         index, token = -1, _failures.set((*_failures.get(), failures))
         try:
-            while not failures and (index := next(tickets, -1)) >= 0:
+            while not failures and (index := draw()) >= 0:
                 with plain_interrupts():
                     waiting[index] = task(index)
                 with folding:

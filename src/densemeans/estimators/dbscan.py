@@ -10,6 +10,7 @@ from densemeans.engine.cluster import is_dask
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
+from densemeans.estimators.gaps import Gaps, split_gaps
 from densemeans.estimators.lazy import lazy_on_dask
 
 
@@ -83,13 +84,15 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
         self._check_parameters()
-        rows = self._rows(X, sample_weight, reset=True)
+        X, gaps = (X, Gaps(None, None)) if is_dask(X) else split_gaps(X, sample_weight)
+        rows = self._rows(X, gaps.weights, reset=True)
         with inputs.naming_columns(X):
             scanner = Scanner(rows, self.min_samples)
         found = search_radius(scanner) if self.eps == "auto" else scanner.clusters(float(self.eps))
-        self.labels_, self.core_sample_indices_ = found.labels, found.cores
+        order, self.cluster_sizes_ = gaps.recount(found.labels, found.sizes)
+        self.labels_, self.core_sample_indices_ = gaps.labels(found.labels, order), found.cores
         self.components_ = rows.values.take(found.cores, axis=0)
-        self.eps_, self.cluster_sizes_, self.n_clusters_ = found.eps, found.sizes, len(found.sizes)
+        self.eps_, self.n_clusters_ = found.eps, len(order)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -100,9 +103,10 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest core row, or -1 if none is within ``eps_``."""
         inputs.require_fitted(self)
+        X, gaps = split_gaps(X)
         rows, labels = self._rows(X), self.labels_[self.core_sample_indices_]
         with inputs.naming_columns(X):
-            return nearest_core_labels(rows, self.components_, labels, self.eps_)
+            return gaps.labels(nearest_core_labels(rows, self.components_, labels, self.eps_))
 
     def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> ArrayRows:
         # Making rows of a Dask collection would already compute it.

@@ -1,6 +1,7 @@
 """What the fuzzy and possibilistic estimators share."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -10,9 +11,11 @@ from densemeans.engine.progress import progress_bar
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
+from densemeans.estimators.gaps import Gaps, split_gaps
 from densemeans.estimators.kmeans import resolve_n_clusters, warn_if_fewer
 from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.fuzzy.fit import fit_rows
+from densemeans.fuzzy.loop import Assignment
 from densemeans.fuzzy.methods import METHODS, Settings, starting_centers
 from densemeans.fuzzy.model import assign
 from densemeans.fuzzy.solvers import Partition
@@ -46,6 +49,17 @@ def as_settings(params: dict[str, Any]) -> Settings:
             raise InputError(f"m must be a number above 1 or 'auto', not {m!r}") from None
         chosen["m"] = float(m)
     return Settings(**chosen)
+
+
+def _recounted(found: Partition, gaps: Gaps, by_size: bool) -> Partition:
+    """The partition with rows counted in full, and without the rows that have no values."""
+    if gaps.known is None:
+        return found
+    result = found.assignment
+    order, sizes = gaps.recount(result.labels, result.sizes, by_size)
+    degrees, labels = gaps.degrees(result.memberships, order), gaps.labels(result.labels, order)
+    result = Assignment(result.centers[order], degrees, labels, sizes, result.objective)
+    return replace(found, assignment=result, model=found.model.reordered(order))
 
 
 class SoftClusterer(ClusterMixin, BaseEstimator):
@@ -82,7 +96,8 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
         method, settings = METHODS[self._method], as_settings(self.get_params(deep=False))
         inputs.check_count("n_clusters", self.n_clusters, also=["auto"])
         inputs.check_jobs(self.n_jobs)
-        rows = inputs.as_rows(self, X, sample_weight, reset=True)
+        X, gaps = split_gaps(X, sample_weight)
+        rows = inputs.as_rows(self, X, gaps.weights, reset=True)
         if method.has_neighbors and not isinstance(rows, ArrayRows):
             raise InputError(
                 f"{type(self).__name__} looks up each row's neighbours, so it needs all rows in "
@@ -94,7 +109,7 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
             given = not isinstance(self.init, str) and not callable(self.init)
             found = fit_rows(problem, method, settings, start, given_start=given)
         self.initial_centers_ = start.astype(rows.dtype)
-        self._name_results(found)
+        self._name_results(_recounted(found, gaps, by_size=not given))
         warn_if_fewer(self.n_clusters_, problem.n_clusters)
         if found.validity.merged:
             warnings.warn(self._merger_message(found), ConvergenceWarning, stacklevel=2)
@@ -111,8 +126,11 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
 
     def _assign(self, X: Any) -> tuple[Array, Array]:
         inputs.require_fitted(self, "cluster_centers_")
+        X, gaps = split_gaps(X)
         with inputs.naming_columns(X):
-            return assign(self._model, self.cluster_centers_, inputs.as_rows(self, X, reset=False))
+            rows = inputs.as_rows(self, X, reset=False)
+            degrees, labels = assign(self._model, self.cluster_centers_, rows)
+        return gaps.degrees(degrees), gaps.labels(labels)
 
     def _name_results(self, found: Partition) -> None:
         result, validity = found.assignment, found.validity

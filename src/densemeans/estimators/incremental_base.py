@@ -19,11 +19,13 @@ from densemeans.density.mixed import MISSING_CATEGORY
 from densemeans.density.streams import FIRST_GROUPING, Stream
 from densemeans.density.summary import add_votes
 from densemeans.engine.cluster import is_dask
+from densemeans.engine.per_row import map_rows
 from densemeans.engine.progress import listening, progress_bar
 from densemeans.engine.rows import Array, ArrayRows, Rows
 from densemeans.errors import InputError
 from densemeans.estimators import incremental_inputs as mixed
 from densemeans.estimators import inputs
+from densemeans.estimators.gaps import Gaps, empty_rows
 from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.tables.roles import match_names
 
@@ -62,7 +64,9 @@ class OnePass(ClusterMixin, BaseEstimator):
     def _fit(self, table: Any, y: Any, sample_weight: Any) -> None:
         stream, schema = self._stream, self._schema
         with progress_bar(self.verbose), inputs.naming_columns(table):
-            rows = self._rows(table, sample_weight, self._spellings)
+            values = self._values(table, self._spellings)
+            gaps = self._gaps(values, sample_weight)
+            rows = self._rows(values, sample_weight := gaps.weights)
             held = isinstance(rows, ArrayRows)
             stream.fit(rows, self._classes_of(y, rows.n_rows) if held else None)
         assert stream.chart is not None
@@ -75,8 +79,8 @@ class OnePass(ClusterMixin, BaseEstimator):
             self._spellings = schema.spell(table, self._codes())
         self._forget_spellings()
         clusters = stream.chart.cells.clusters
-        lazy = is_dask(cells)
-        self.labels_ = cells.map_blocks(clusters.take, dtype=np.int64) if lazy else clusters[cells]
+        labels = gaps.labels(map_rows(clusters.take, cells))
+        self.labels_ = labels if is_dask(labels) else np.asarray(labels)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Cluster the rows, and return their labels."""
@@ -108,20 +112,20 @@ class OnePass(ClusterMixin, BaseEstimator):
 
     @lazy_on_dask
     def predict(self, X: Any) -> Array:
-        """The cluster of each row, or -1 if the stream has not yet had 32 rows."""
-        chart, cells, _ = self._locate(X)
-        return cells if chart is None else chart.cells.clusters[cells]
+        """The cluster of each row, or -1 if it has no values or the stream under 32 rows."""
+        chart, cells, _, gaps = self._locate(X)
+        return cells if chart is None else gaps.labels(chart.cells.clusters[cells])
 
     @lazy_on_dask
     def score_samples(self, X: Any) -> Array:
         """Minus each row's anomaly: the lower, the more unusual."""
-        chart, cells, gaps = self._locate(X)
-        return gaps if chart is None else -self._stream.anomalies(cells, gaps)
+        chart, cells, distances, _ = self._locate(X)
+        return distances if chart is None else -self._stream.anomalies(cells, distances)
 
     @lazy_on_dask
     def classify(self, X: Any) -> Array:
         """The commonest label among rows like each one; ``None`` if its cluster has had none."""
-        chart, cells, _ = self._locate(X)
+        chart, cells, _, _ = self._locate(X)
         if not self._classes:
             raise InputError("this model has had no labels; fit it with y before calling classify")
         if chart is None:
@@ -133,19 +137,24 @@ class OnePass(ClusterMixin, BaseEstimator):
     def describe(self) -> pd.DataFrame:
         """Each cluster's size, the number of its first row (from 0), and its typical values."""
         inputs.require_fitted(self, "_stream")
-        chart, schema = self._stream.chart, self._schema
-        sizes = self.cluster_sizes_
+        chart, sizes = self._stream.chart, self.cluster_sizes_
         first = np.empty(0, np.int64) if chart is None else chart.clusters.first_seen
         whole = np.array_equal(sizes, sizes.round()) and sizes.sum() < 2**53
         columns = {"size": sizes.astype(np.int64) if whole else sizes, "first_seen": first}
-        typical = np.empty((0, len(schema.names))) if chart is None else chart.typical()
+        for name, values in self._typical().items():
+            columns[name + " (column)" * (name in ("size", "first_seen"))] = values
+        return pd.DataFrame(columns).rename_axis("cluster")[first != NEVER]
+
+    def _typical(self) -> dict[str, Array]:
+        schema, columns = self._schema, {}
         spellings = self._spellings | {MISSING_CATEGORY: None}
-        for name, kind, values in zip(schema.names, schema.kinds, typical.T, strict=True):
+        for name, kind, values in zip(
+            schema.names, schema.kinds, self._stream.typical().T, strict=True
+        ):
             if kind != "date":
                 spelled = np.array([spellings.get(code) for code in values.tolist()], object)
-                name += " (column)" * (name in ("size", "first_seen"))
                 columns[name] = values if kind == "number" else spelled
-        return pd.DataFrame(columns).rename_axis("cluster")[first != NEVER]
+        return columns
 
     @property
     def n_clusters_(self) -> int:
@@ -159,8 +168,7 @@ class OnePass(ClusterMixin, BaseEstimator):
 
     @property
     def cluster_centers_(self) -> Array:
-        typical = self.describe().iloc[:, 2:]
-        return typical.reindex(range(len(self.cluster_sizes_))).to_numpy()
+        return pd.DataFrame(self._typical()).to_numpy()
 
     @property
     def new_clusters_(self) -> range:
@@ -184,7 +192,7 @@ class OnePass(ClusterMixin, BaseEstimator):
         inputs.check_jobs(self.n_jobs)
         schema = mixed.learn_schema(table, self.categorical)
         self._stream, self._schema = self._new_stream(schema.categorical), schema
-        self._spellings, self._classes = {}, []
+        self._spellings, self._classes, self._skips_empty = {}, [], True
         self.n_features_in_ = len(schema.names)
         self.__dict__.pop("feature_names_in_", None)
         if mixed.column_names(table):
@@ -204,22 +212,32 @@ class OnePass(ClusterMixin, BaseEstimator):
             )
         return table
 
-    def _rows(self, table: Any, weights: Any, spellings: dict[float, str] | None) -> Rows:
+    def _values(self, table: Any, spellings: dict[float, str] | None) -> Any:
         if isinstance(table, Rows):
-            return table.fresh()
+            return table
         if is_dask(table):
-            return inputs.as_rows(None, self._schema.encode_lazily(table), weights, reset=True)
-        values = self._schema.encode(table, spellings)
-        return ArrayRows(values, inputs.as_weights(weights, len(values)), self.n_jobs)
+            return self._schema.encode_lazily(table)
+        return self._schema.encode(table, spellings)
 
-    def _locate(self, X: Any) -> tuple[Chart | None, Array, Array]:
-        table = self._matched(X)
-        rows, chart = self._rows(table, None, None), self._stream.chart
+    def _gaps(self, values: Any, weights: Any) -> Gaps:
+        """Which rows have no values at all. The distance itself skips single gaps."""
+        if "_skips_empty" not in vars(self):  # Models of version 0.2 give those a cluster too.
+            return Gaps(None, weights)
+        return empty_rows(values, self._schema.have_values, weights)
+
+    def _rows(self, values: Any, weights: Any) -> Rows:
+        if isinstance(values, np.ndarray):
+            return ArrayRows(values, inputs.as_weights(weights, len(values)), self.n_jobs)
+        return inputs.as_rows(None, values, weights, reset=True, n_jobs=self.n_jobs)
+
+    def _locate(self, X: Any) -> tuple[Chart | None, Array, Array, Gaps]:
+        values = self._values(table := self._matched(X), None)
+        rows, chart, gaps = self._rows(values, None), self._stream.chart, self._gaps(values, None)
         if chart is None:
-            return None, np.full(rows.n_rows, NONE), np.full(rows.n_rows, np.nan)
+            return None, np.full(rows.n_rows, NONE), np.full(rows.n_rows, np.nan), gaps
         with inputs.naming_columns(table):
-            cells, gaps = locate_rows(rows, chart)
-        return chart, np.asarray(cells), np.asarray(gaps)
+            cells, distances = locate_rows(rows, chart)
+        return chart, np.asarray(cells), np.asarray(distances), gaps
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, scored: bool) -> Verdicts:
         if is_dask(X) or isinstance(X, Rows):
@@ -231,10 +249,14 @@ class OnePass(ClusterMixin, BaseEstimator):
         refuse_infinity(values)
         weights, count = inputs.as_weights(sample_weight, len(values)), len(values)
         weights = np.ones(count) if weights is None else np.array(weights)
+        empty = np.flatnonzero(~self._schema.have_values(values) & ("_skips_empty" in vars(self)))
+        weights[empty] = 0
         rows = Arrivals(values, weights, self._classes_of(y, count), stream.seen + np.arange(count))
         with listening(None):
             verdicts = stream.learn(rows, self.n_jobs, scored)
         self._forget_spellings()
+        verdicts.clusters[empty], verdicts.anomalies[empty] = NONE, np.nan
+        verdicts.classes[empty] = NONE
         self.labels_ = verdicts.clusters
         return verdicts
 

@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_array
 
 from densemeans.density.mixed import MISSING_CATEGORY, category_code
 from densemeans.engine.cluster import is_dask, join_chunks, row_chunks
+from densemeans.engine.filled import FilledRows, lazy_pack, unpacked
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
-from densemeans.estimators.inputs import as_input_errors
+from densemeans.estimators.inputs import as_input_errors, as_pandas
 from densemeans.tables.roles import match_names
 from densemeans.tables.summaries import as_numbers, as_spellings
 from densemeans.tables.words import MAX_CATEGORIES, fold
@@ -33,6 +34,14 @@ class Schema:
     def categorical(self) -> Array:
         return np.array([kind != "number" for kind in self.kinds])
 
+    def have_values(self, values: Array) -> Array:
+        """Which encoded rows are not gaps throughout."""
+        categorical = self.categorical
+        absent = np.flatnonzero(np.isnan(values[:, 0]) | (values[:, 0] == MISSING_CATEGORY))
+        rest, found = values[absent], np.ones(len(values), bool)
+        found[absent] = ~np.where(categorical, rest == MISSING_CATEGORY, np.isnan(rest)).all(axis=1)
+        return found
+
     def encode(self, table: Any, spellings: dict[float, str] | None = None) -> Array:
         """The values of a table that has these columns in order. New codes go in ``spellings``."""
         if isinstance(table, np.ndarray) and table.dtype.kind == "f" and not self.categorical.any():
@@ -52,8 +61,12 @@ class Schema:
         """`encode` for a Dask collection."""
         import dask
 
-        pieces = [dask.delayed(self.encode)(chunk) for chunk in row_chunks(table)]
-        return join_chunks(pieces, [np.nan] * len(pieces), np.empty((0, len(self.names))))
+        chunks = row_chunks(table)
+        if (pack := lazy_pack(table)) is not None:
+            chunks = [dask.delayed(_emptied)(dask.delayed(unpacked)(c)) for c in row_chunks(pack)]
+        pieces = [dask.delayed(self.encode)(chunk) for chunk in chunks]
+        example = np.empty((0, len(self.names)))
+        return join_chunks(pieces, [np.nan] * len(pieces), example).persist()
 
     def spell(self, table: Any, codes: Collection[float]) -> dict[float, str]:
         """The spellings of some codes, found by the workers that hold a Dask collection."""
@@ -93,7 +106,7 @@ def as_table(X: Any) -> Any:
         if X.ndim != 2:
             raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
         return X
-    X = X.to_pandas() if hasattr(X, "to_pandas") else X
+    X = _emptied(as_pandas(X))
     if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):
         raise InputError("X has no rows (0 samples); give at least one")
     if isinstance(X, pd.DataFrame) and X.shape[1]:
@@ -105,6 +118,13 @@ def as_table(X: Any) -> Any:
         X = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
     plain = X.dtype.kind not in "biuf" or X.dtype in (np.float32, np.float64)
     return X if plain else X.astype(np.float64)
+
+
+def _emptied(X: Any) -> Any:
+    """Take out again what `TablePreparer` put into rows without values."""
+    if isinstance(X, FilledRows) and X.known is not None:
+        return np.where(X.known[:, None] > 0, X, np.nan)
+    return X
 
 
 def column_names(table: Any) -> list[str] | None:

@@ -9,42 +9,69 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, validate_data
 
-from densemeans.engine.cluster import DaskRows, is_dask
+from densemeans.engine.cluster import DaskRows, is_dask, is_dask_array
+from densemeans.engine.files import FileArray, FileRows
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.engine.sparse import SparseValues
 from densemeans.errors import InputError, NotFiniteError, plain_interrupts
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _NO_WEIGHT = "every sample_weight is zero; give at least one row a positive weight"
+_ODD_CHUNKS = "the chunks of X are of the type {}; make them dense NumPy arrays with map_blocks"
 
 
 def as_rows(
-    estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool, sparse: bool = False
+    estimator: Any,
+    X: Any,
+    sample_weight: Any = None,
+    *,
+    reset: bool,
+    sparse: bool = False,
+    n_jobs: int | None = None,
 ) -> Rows:
     """The rows of ``X``. With ``reset``, the estimator learns its columns; else they must match.
 
     Whether cells are finite is left to the first pass over them: run it under ``naming_columns``.
     """
+    n_jobs = getattr(estimator, "n_jobs", n_jobs)
     if is_dask(X):
         return _dask_rows(estimator, X, sample_weight, reset)
     if isinstance(X, Rows):
         as_matrix(estimator, np.zeros((1, X.n_columns)), reset=reset)
-        return X.fresh()
-    if sparse and hasattr(X, "tocsr"):
+        return _weighted(X, sample_weight, n_jobs)
+    if sparse and hasattr(type(X), "tocsr"):
         options = {"accept_sparse": "csr", "dtype": list(_FLOATS), "ensure_all_finite": False}
         values: Any = SparseValues.of(check_array(X, **options))
         _match_columns(estimator, X, reset)
     else:
         values = as_matrix(estimator, X, reset=reset)
-    return ArrayRows(
-        values, as_weights(sample_weight, len(values)), getattr(estimator, "n_jobs", None)
-    )
+    return ArrayRows(values, as_weights(sample_weight, len(values)), n_jobs)
+
+
+def as_pandas(X: Any) -> Any:
+    """A Polars or Arrow table as a pandas one, an xarray as an array, and all else as it is."""
+    if type(X).__module__.startswith("xarray"):
+        return X.to_numpy() if hasattr(type(X), "to_numpy") else X.to_dataframe()
+    # The class is asked, since a frame's columns are attributes.
+    return X.to_pandas() if hasattr(type(X), "to_pandas") else X
+
+
+def _weighted(rows: Rows, sample_weight: Any, n_jobs: int | None) -> Rows:
+    if isinstance(rows, FileRows):
+        on_disk = isinstance(sample_weight, FileArray)  # Made here, from weights that were checked.
+        weights = sample_weight if on_disk else as_weights(sample_weight, rows.n_rows)
+        return rows.weighted(weights, n_jobs)
+    if sample_weight is not None:
+        raise InputError("these rows carry their own weights; leave sample_weight out")
+    return rows.fresh()
 
 
 def _dask_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows:
     if X.ndim != 2:
         raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
-    framed = hasattr(X, "columns")
+    framed = not is_dask_array(X)
+    if not framed and not isinstance(X._meta, np.ndarray):
+        raise InputError(_ODD_CHUNKS.format(type(X._meta).__name__))
     _match_columns(estimator, X._meta if framed else np.zeros((1, X.shape[1])), reset)
     single = all(dtype == np.float32 for dtype in (X.dtypes if framed else [X.dtype]))
     rows = DaskRows(X, sample_weight, _FLOATS[single], _converted_chunk)
@@ -54,6 +81,8 @@ def _dask_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows:
 
 
 def _converted_chunk(chunk: Any, weights: Any, start: int) -> tuple[Array, Array | None]:
+    if hasattr(type(chunk), "toarray"):
+        raise InputError(_ODD_CHUNKS.format(type(chunk).__name__))
     return _converted(chunk, start), _checked_weights(weights, len(chunk), start)
 
 
@@ -153,7 +182,10 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
 def _checked_weights(sample_weight: Any, n_rows: int, start: int) -> Array | None:
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, np.float64)
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must hold numbers: {error}") from None
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

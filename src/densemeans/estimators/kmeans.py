@@ -16,10 +16,17 @@ from densemeans.engine.progress import progress_bar
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
+from densemeans.estimators.gaps import split_gaps
 from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.geometry.distance_table import distances_to
-from densemeans.geometry.distances import cluster_errors, unit_length
+from densemeans.geometry.distances import (
+    cluster_errors,
+    fit_in_single,
+    single_unit_length,
+    unit_length,
+)
 from densemeans.geometry.nearest import label_rows, scale_among
+from densemeans.kmeans.fit import Clustering, relabel
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.starts import run_kmeans
 
@@ -66,6 +73,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     cluster_centers_ : ndarray of shape (n_clusters_, n_features)
         By falling size, unless ``init`` is an array, which keeps its order.
     labels_ : ndarray of shape (n_samples,)
+        -1 only for a row in which `TablePreparer` found no value.
     inertia_ : float
         J: the weighted sum of squared distances from rows to their centres.
     n_clusters_ : int
@@ -121,33 +129,37 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
         self._check_parameters()
-        rows, spherical = self._rows(X, sample_weight, reset=True), self.metric == "cosine"
+        X, gaps = split_gaps(X, sample_weight)
+        rows = inputs.as_rows(self, X, gaps.weights, reset=True, sparse=True)
         with inputs.naming_columns(X), progress_bar(self.verbose):
-            problem = Problem(rows, resolve_n_clusters(self, rows, spherical), spherical)
-            found = run_kmeans(
-                problem,
-                self.init,
-                self.search,
-                self.n_init,
-                self.random_state,
-                self.max_iter,
-                self.tol,
-            )
-        self.cluster_centers_, self.initial_centers_ = found.centers, found.start
-        self.labels_, self.cluster_sizes_ = found.labels, found.sizes
-        self.inertia_, self.n_iter_, self.n_clusters_ = (
-            found.inertia,
-            found.n_iter,
-            len(found.sizes),
-        )
-        warn_if_fewer(self.n_clusters_, problem.n_clusters)
+            found = self._on_sphere(rows) if self.metric == "cosine" else self._cluster(rows)
+        by_size = isinstance(self.init, str) or callable(self.init)
+        order, self.cluster_sizes_ = gaps.recount(found.labels, found.sizes, by_size)
+        self.cluster_centers_, self.initial_centers_ = found.centers[order], found.start
+        self.labels_, self.n_clusters_ = gaps.labels(found.labels, order), len(order)
+        self.inertia_, self.n_iter_ = found.inertia, found.n_iter
+        warn_if_fewer(self.n_clusters_, wanted_clusters(self))
         return self
+
+    def _cluster(self, rows: Rows) -> Clustering:
+        spherical = self.metric == "cosine"
+        problem = Problem(rows, resolve_n_clusters(self, rows, spherical), spherical)
+        settings = self.init, self.search, self.n_init, self.random_state, self.max_iter, self.tol
+        return run_kmeans(problem, *settings)
+
+    def _on_sphere(self, rows: Rows) -> Clustering:
+        if rows.dtype == np.float32 or not fit_in_single(rows):
+            return self._cluster(rows.mapped(unit_length))
+        # Samples go by the rows' bits, so a float64 copy of float32 rows must round as they do.
+        found = self._cluster(rows.mapped(single_unit_length))
+        return relabel(Problem(rows.mapped(unit_length), len(found.sizes)), found)
 
     @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row, ties going to the lowest number."""
+        X, gaps = split_gaps(X)
         with inputs.naming_columns(X):
-            return label_rows(self._rows(X), self.cluster_centers_).collect("labels")
+            return gaps.labels(label_rows(self._rows(X), self.cluster_centers_).collect("labels"))
 
     @lazy_on_dask
     def transform(self, X: Any) -> Array:
@@ -167,7 +179,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus J of these rows."""
-        rows, centers = self._rows(X, sample_weight), self.cluster_centers_.astype(np.float64, "C")
+        X, gaps = split_gaps(X, sample_weight)
+        rows, centers = self._rows(X, gaps.weights), self.cluster_centers_.astype(np.float64, "C")
         scale = scale_among(centers)
         with inputs.naming_columns(X):
             return (
@@ -176,10 +189,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 / scale
             )
 
-    def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Rows:
-        if not reset:
-            inputs.require_fitted(self, "cluster_centers_")
-        rows = inputs.as_rows(self, X, sample_weight, reset=reset, sparse=True)
+    def _rows(self, X: Any, sample_weight: Any = None) -> Rows:
+        inputs.require_fitted(self, "cluster_centers_")
+        rows = inputs.as_rows(self, X, sample_weight, reset=False, sparse=True)
         return rows.mapped(unit_length) if self.metric == "cosine" else rows
 
     def _check_parameters(self) -> None:
@@ -220,6 +232,12 @@ def resolve_n_clusters(estimator: Any, rows: Rows, spherical: bool = False) -> i
 
     estimator.selection_ = choose_k(rows, spherical)
     return estimator.selection_.n_clusters
+
+
+def wanted_clusters(estimator: Any) -> int:
+    """The number that `resolve_n_clusters` gave."""
+    chosen = estimator.n_clusters == "auto"
+    return estimator.selection_.n_clusters if chosen else int(estimator.n_clusters)
 
 
 def warn_if_fewer(found: int, wanted: int) -> None:

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from densemeans.engine.cluster import is_dask, join_chunks, row_chunks
+from densemeans.engine.cluster import is_dask, is_dask_array, join_chunks, row_chunks
+from densemeans.engine.filled import lazy_pack, unpacked
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError
 
@@ -31,10 +32,12 @@ def _lazily(model: Any, name: str, X: Any) -> Any:
     light.__dict__ = {key: None if is_dask(value) else value for key, value in vars(model).items()}
     light.n_jobs = 1  # Dask's own threads fill the cores.
     # One made-up row checks the columns now, and shows the result's type.
-    framed = hasattr(X, "columns")
+    framed, pack = not is_dask_array(X), lazy_pack(X)
     row = X._meta_nonempty.head(1) if framed else np.ones((1, *X.shape[1:]), X.dtype)
     example = np.asarray(getattr(light, name)(row))
     shared, chunks = dask.delayed(light, traverse=False), row_chunks(X)
+    if pack is not None:
+        chunks = list(map(dask.delayed(unpacked), row_chunks(pack)))
     pieces = [
         dask.delayed(_apply)(shared, name, chunk, at, example) for at, chunk in enumerate(chunks)
     ]

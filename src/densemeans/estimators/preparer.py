@@ -1,38 +1,63 @@
 """The transformer that turns a mixed table into a matrix fit for distances."""
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from densemeans.engine.cluster import is_dask
+from densemeans.engine.cluster import is_dask, is_dask_array
+from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
-from densemeans.tables.partitions import prepare_lazily, summarise_partitions
-from densemeans.tables.preparing import pick, plan_steps, prepare, restore
-from densemeans.tables.roles import Role
+from densemeans.estimators.inputs import as_input_errors, as_pandas
+from densemeans.geometry.draws import Drawn
+from densemeans.tables.filling import Filler, draw_into, learn_filler
+from densemeans.tables.missing import Missing, without_missing
+from densemeans.tables.partitions import Partitions
+from densemeans.tables.preparing import (
+    Step,
+    coordinates,
+    filled,
+    level_mask,
+    pick,
+    picking_note,
+    pieces,
+    plan_steps,
+    prepare,
+    restore,
+)
+from densemeans.tables.roles import NUMBERED, Role, match_names
 from densemeans.tables.summaries import Summary, merge, summarise
 
 
 class TablePreparer(TransformerMixin, BaseEstimator):
     """Turn a table of numbers, categories and gaps into a matrix, without dropping a row.
 
-    Identifiers, dates, free text and constants are left out. Missing numbers, and codes for them
-    such as -999, become the median. Categories are one-hot encoded, with rare ones pooled.
+    Identifiers, dates, free text and constants are left out. Ordered answers become ranks, and
+    other categories are one-hot encoded, with rare ones pooled. Gaps, and codes for them such as
+    -999, are filled from the rest of their row.
+
+    Where there are gaps, the matrix has an attribute ``known``: the share of each row that was
+    there. Our estimators count a row only that far, and label -1 a row without values.
 
     Parameters
     ----------
-    scale : {"auto", "none", "standard", "minmax"}, default="auto"
-        "auto" compresses long tails, standardises and clips at ±4, but keeps the proportions of
-        columns that plainly share a unit.
+    scale : {"auto", "none", "standard", "minmax", "cosine"}, default="auto"
+        "auto" standardises by the bulk of each column and compresses its tails, but keeps the
+        proportions of columns that plainly share a unit. "cosine", for that metric, is "none" if
+        the whole table shares a unit, and otherwise "auto".
     columns : list of str, optional
         Use exactly these columns. An array's columns are named x0, x1 and so on.
     ignore : list of str, optional
-        Leave these columns out.
+        Leave these columns out, and out of any report.
+    describe : list of str, optional
+        Leave these columns out, but show them in a report.
+    missing : list of numbers or str, optional
+        Values that mean "no value" in any column, beside the customary ones.
 
     Attributes
     ----------
@@ -44,17 +69,24 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         Every input column's kind and missing-value codes.
     steps_ : tuple of Step
         Every input column's preparation.
+    filler_ : Filler
+        The mixture that fills gaps.
 
     Examples
     --------
     >>> import pandas as pd
-    >>> table = pd.DataFrame({"id": [1, 2, 3], "age": [30, None, 50], "plan": ["a", "b", "a"]})
+    >>> table = pd.DataFrame({"id": range(4), "age": [30, None, 50, 35], "plan": list("abaa")})
     >>> preparer = TablePreparer().fit(table)
     >>> preparer.get_feature_names_out().tolist()
-    ['age', 'plan=a', 'plan=b']
+    ['age', 'plan=b']
     >>> preparer.notes_["age"]
-    'standardised; 1 missing filled with the median, 40'
+    'standardised; 1 missing, filled from the other columns'
+    >>> preparer.transform(table).known.tolist()
+    [1.0, 0.5, 1.0, 1.0]
     """
+
+    steps_: tuple[Step, ...]
+    filler_: Filler | None
 
     def __init__(
         self,
@@ -62,29 +94,77 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         *,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
+        describe: Sequence[str] | None = None,
+        missing: Sequence[float | str] | None = None,
     ) -> None:
         self.scale = scale
         self.columns = columns
         self.ignore = ignore
+        self.describe = describe
+        self.missing = missing
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn how to prepare each column of a pandas, Polars or Dask table, or of an array."""
         if is_dask(X):
-            names = self._table(_stand_in(X), reset=True).columns
-            self.fit_summary(summarise_partitions(X, list(names)))
+            partitions = self._partitions(X, reset=True)
+            self.plan(partitions.summary())
+            self._learn_filler(partitions.sample(self.steps_))
         else:
-            self.fit_summary(summarise(self._table(X, reset=True)))
+            self.plan(summarise(table := self._table(X, reset=True))).learn_gaps([table])
+        return self._name_columns(X)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """`fit` and then `transform`, in less time."""
+        if is_dask(X):
+            return self.fit(X).transform(X)
+        self.plan(summarise(table := self._table(X, reset=True)))._name_columns(X)
+        return self.learn_matrix([table], len(table))
+
+    def fit_blocks(self, blocks: Iterable[pd.DataFrame]) -> Self:
+        """Fit on a table given in blocks, with exactly the result of `fit`.
+
+        Each block is taken once, and waits in a temporary file for a second look.
+        """
+        summary, spool = Summary(0, {}), Spool()
+        for block in blocks:
+            spool.append(block := self._table(block, reset=True))
+            summary = merge(summary, summarise(block))
+        return self.plan(summary).learn_gaps(spool)
+
+    def learn_gaps(self, blocks: Iterable[pd.DataFrame]) -> Self:
+        """The second half of a fit, on the blocks that were summarised."""
+        drawn, width = None, len(level_mask(self.steps_))
+        for piece in (piece for block in blocks for piece in pieces(block, width)):
+            matrix, known = coordinates(self.steps_, piece)
+            drawn = draw_into(drawn, matrix, known > 0)
+        assert drawn is not None
+        self._learn_filler(drawn)
+        return self
+
+    def learn_matrix(self, blocks: Iterable[pd.DataFrame], n_rows: int) -> NDArray[np.float64]:
+        """As `learn_gaps`, but give the prepared rows of all the blocks."""
+        matrix, start = np.empty((n_rows, len(level_mask(self.steps_)))), 0
+        known = np.empty(n_rows, np.float32)
+        for block in blocks:
+            rows = slice(start, start := start + len(block))
+            known[rows] = coordinates(self.steps_, block, matrix[rows])[1]
+        return filled(self._learn_filler(draw_into(None, matrix, known > 0)), matrix, known)
+
+    def _learn_filler(self, sample: Drawn) -> Filler:
+        self.filler_ = learn_filler(sample, level_mask(self.steps_))
+        return self.filler_
+
+    def _name_columns(self, X: Any) -> Self:
         if not _has_names(X):
             del self.feature_names_in_
         return self
 
-    def fit_blocks(self, blocks: Iterable[pd.DataFrame]) -> Self:
-        """Fit on a table given in blocks, in one pass, with exactly the result of `fit`."""
-        return self.fit_summary(reduce(merge, map(summarise, blocks), Summary(0, {})))
-
-    def fit_summary(self, summary: Summary) -> Self:
-        """Fit on the merged summaries of a table's blocks, wherever those were made."""
-        self.steps_ = plan_steps(summary, self.scale, _names(self.columns), _names(self.ignore))
+    def plan(self, summary: Summary) -> Self:
+        """The first half of a fit, on the summary of blocks that hold no ``missing`` values."""
+        unused = [*(_names(self.ignore) or ()), *(_names(self.describe) or ())]
+        codes = Missing.of(self.missing).codes
+        self.steps_ = plan_steps(summary, self.scale, _names(self.columns), unused, codes)
+        self.filler_ = None
         self.columns_ = [step.role.name for step in self.steps_ if step.features]
         self.notes_ = {step.role.name: step.note for step in self.steps_}
         self.n_features_in_ = len(self.steps_)
@@ -95,16 +175,21 @@ class TablePreparer(TransformerMixin, BaseEstimator):
     def roles_(self) -> tuple[Role, ...]:
         return tuple(step.role for step in self.steps_)
 
+    @property
+    def ignored_(self) -> list[str]:
+        """The columns that no report may show."""
+        return match_names(_names(self.ignore) or (), list(self.notes_))
+
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return the rows as a C-contiguous matrix, lazy for Dask. Columns are matched by name."""
         check_is_fitted(self)
+        filler = vars(self).get("filler_")
         if is_dask(X):
-            names = self._table(_stand_in(X), reset=False).columns
-            return prepare_lazily(self.steps_, X, list(names))
-        return prepare(self.steps_, self._table(X, reset=False))
+            return self._partitions(X, reset=False).prepared(self.steps_, filler)
+        return prepare(self.steps_, filler, self._table(X, reset=False))
 
     def inverse_transform(self, X: Any) -> pd.DataFrame:
-        """Return prepared rows or centres in the original units; clipping is not undone."""
+        """Return prepared rows or centres in the original units."""
         check_is_fitted(self)
         return restore(self.steps_, np.asarray(X, dtype=np.float64))
 
@@ -129,9 +214,14 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         tags.input_tags.string = True
         return tags
 
+    def _partitions(self, X: Any, reset: bool) -> Partitions:
+        return Partitions(X, list(self._named(_stand_in(X), reset)), Missing.of(self.missing))
+
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        if hasattr(X, "to_pandas"):
-            X = X.to_pandas()
+        return without_missing(self._named(X, reset), Missing.of(self.missing))
+
+    def _named(self, X: Any, reset: bool) -> pd.DataFrame:
+        X = as_pandas(X)
         if _has_names(X) and (reset or hasattr(self, "feature_names_in_")):
             names = pd.Index(map(str, X.columns))
             if names.has_duplicates:
@@ -140,18 +230,42 @@ class TablePreparer(TransformerMixin, BaseEstimator):
             return X.set_axis(names, axis=1)
         if not isinstance(X, pd.DataFrame):
             dtype = object if isinstance(X, list) else None  # NumPy turns mixed rows into text
-            X = pd.DataFrame(check_array(X, dtype=dtype, ensure_all_finite=False), copy=False)
+            X = np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else X
+            with as_input_errors():
+                X = pd.DataFrame(check_array(X, dtype=dtype, ensure_all_finite=False), copy=False)
         if reset:
             return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        with as_input_errors():
+            validate_data(self, X, reset=False, skip_check_array=True)
         return X.set_axis(list(self.notes_), axis=1)
 
 
 class ColumnPicker(TablePreparer):
     """Give the columns that `TablePreparer` would use as they are, for methods of mixed tables.
 
-    Only codes for a missing value, such as -999, change: they become NaN.
+    Only codes for a missing value, such as -999, change to NaN, and ordered answers to ranks.
     """
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """`fit` and then `transform`."""
+        return self.fit(X).transform(X)
+
+    def plan(self, summary: Summary) -> Self:
+        """As for `TablePreparer`, with notes of what is done here."""
+        used = [role for role in super().plan(summary).roles_ if role.kind != "left out"]
+        self.notes_ |= {role.name: picking_note(role) for role in used}
+        return self
+
+    def learn_gaps(self, blocks: Iterable[pd.DataFrame]) -> Self:
+        """Gaps stay as they are."""
+        return self
+
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether a method of mixed tables would read the columns in use just so by itself."""
+        roles = (role for role in self.roles_ if role.kind != "left out")
+        marked = (r.missing_codes or r.unit or r.is_ordered or r.reason == NUMBERED for r in roles)
+        return not (self.missing or any(marked))
 
     def transform(self, X: Any) -> Any:
         """Return the columns in use as a DataFrame."""
@@ -168,11 +282,11 @@ def _stand_in(X: Any) -> Any:
     """A table in memory with the columns of a Dask collection."""
     if X.ndim != 2:
         raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
-    return X._meta if hasattr(X, "columns") else np.zeros((1, X.shape[1]))
+    return np.zeros((1, X.shape[1])) if is_dask_array(X) else X._meta
 
 
 def _has_names(X: Any) -> bool:
-    names = list(getattr(X, "columns", ()))
+    names = list(getattr(X, "column_names" if isinstance(X, pa.Table) else "columns", ()))
     return names != list(range(len(names)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
+from densemeans.estimators.gaps import split_gaps
 from densemeans.estimators.kmeans import KMeans, warn_if_fewer
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import find_seeding
@@ -68,7 +69,8 @@ def initial_centers(
     inputs.check_count("n_clusters", n_clusters)
     inputs.check_jobs(n_jobs)
     _check_options(method, options)
-    rows = inputs.as_rows(KMeans(n_jobs=n_jobs), X, sample_weight, reset=True, sparse=True)
+    X, gaps = split_gaps(X, sample_weight)
+    rows = inputs.as_rows(KMeans(n_jobs=n_jobs), X, gaps.weights, reset=True, sparse=True)
     inputs.check_enough_rows(n_clusters, rows.n_rows)
     with inputs.naming_columns(X):
         centers = next(starts(Problem(rows, int(n_clusters)), method, 1, random_state, **options))

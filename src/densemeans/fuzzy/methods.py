@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from densemeans.engine.rows import Array, Rows
 from densemeans.fuzzy.defaults import typical_costs
 from densemeans.fuzzy.independent import Independent
@@ -64,7 +62,7 @@ class Settings:
 def starting_centers(problem: Problem, init: Any = "k-means", random_state: Any = None) -> Array:
     """The default k-means' centres, or those of any seeding."""
     if isinstance(init, str) and init == "k-means":
-        return run_kmeans(problem).centers.astype(np.float64)
+        return run_kmeans(problem).means
     return next(starts(problem, init, 1, random_state))
 
 

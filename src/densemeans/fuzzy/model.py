@@ -1,12 +1,12 @@
 """What a fuzzy fit keeps, and the memberships of new rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from densemeans.engine.once import once
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen, require_finite
 from densemeans.errors import InputError
 from densemeans.fuzzy.coupled import spare_table
@@ -36,7 +36,7 @@ class Training:
     strength: float
     reach: float | None
 
-    @cached_property
+    @once
     def hashes(self) -> Array:
         """The rows' hashes, which rise."""
         return hash_rows(frozen(self.values))
@@ -50,11 +50,19 @@ class Model:
     rule: Rule
     training: Training | None = None
 
-    @cached_property
+    @once
     def index(self) -> CellIndex:
         """The search among the training rows, which is built again after loading."""
         assert self.training is not None
         return CellIndex(self.frame.enter(self.training.values))
+
+    def reordered(self, order: Array) -> "Model":
+        """The model for ``centers[order]``."""
+        rule, known = self.rule, self.training
+        if known is not None:
+            labels = order.argsort().astype(known.labels.dtype)[known.labels]
+            known = replace(known, memberships=known.memberships.take(order, 1), labels=labels)
+        return Model(self.frame, replace(rule, etas=rule.etas[order[: len(rule.etas)]]), known)
 
     def fits(self, k: int, n_columns: int) -> bool:
         """Whether the arrays have the shapes that compiled code will trust them to have."""

@@ -5,12 +5,12 @@ result depend on how the rows were sorted. A row of weight w fills w of a neighb
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import fma, load, prefetch, splat, store
+from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
 from densemeans.fuzzy.coupled import GATHERED, Picks, spare_table
@@ -28,7 +28,7 @@ class Neighbors:
     strengths: Array
     n_slots: int
 
-    @cached_property
+    @once
     def slots(self) -> Array:
         """The training rows' places in a table of penalties."""
         return np.arange(self.n_slots, dtype=np.int32)

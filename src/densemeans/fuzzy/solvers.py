@@ -99,7 +99,11 @@ def _find_graph(
     strength = settings.alpha if method.blended else settings.smoothing
     if strength == 0:
         return None
-    rows = problem.sample(problem.rows.n_rows).rows(problem.rows.n_jobs)
+    distinct = problem.sample(problem.rows.n_rows)
+    # Memberships are kept in the rows' type, whose rounding would steer the iterations.
+    rows = ArrayRows(
+        distinct.values.astype(float, copy=False), distinct.weights, problem.rows.n_jobs
+    )
     index = CellIndex(frame.enter(rows.values), rows.n_jobs)
     find = partial(
         find_neighbors, index, rows.weights, count=settings.n_neighbors, n_jobs=rows.n_jobs
@@ -137,7 +141,7 @@ def _with_neighbors(
             else Coupled(rows, frame, rule, neighbors, masses)
         )
         centers, n_iter = iterate(update, start, settings.max_iter, settings.tol)
-        found = update.finish(centers, ordering)
+        found = update.finish(centers.astype(problem.rows.dtype), ordering)
         rows.fold(attach, "memberships", found.memberships)
         known = found.memberships, found.labels
         model = Model(

@@ -32,6 +32,33 @@ def unit_length(rows: Any) -> Any:
     return out
 
 
+def single_unit_length(rows: Any) -> Any:
+    """`unit_length` of float64 rows, rounded as it would be if they were float32."""
+    unit = unit_length(rows)
+    cells = unit.data if isinstance(unit, SparseValues) else unit
+    cells[...] = cells.astype(np.float32)
+    return unit
+
+
+def fit_in_single(rows: Rows) -> bool:
+    """Whether float32 holds every value of the rows that have weight."""
+    return rows.fold(_single_step, combine=min)
+
+
+def _single_step(block: Block, state: State) -> bool:
+    return _are_single(block.values, block.weights)
+
+
+@kernel
+def _are_single(rows: Any, weights: Array) -> bool:
+    for i in range(len(rows)):
+        for at in range(*cell_span(rows, i)):
+            value = cell(rows, i, at)[1]
+            if np.float32(value) != value and weights[i] > 0:
+                return False
+    return True
+
+
 @kernel
 def _normalize(rows: Any, out: Array, stride: int) -> None:
     for i in range(len(rows)):

@@ -37,8 +37,9 @@ class Sample:
 
     @property
     def copies(self) -> Array:
-        """The weights in units of one row, for statistics that leave out a row itself."""
-        return self.weights / min(self.weights.min(), 1.0 if self.exact else np.inf)
+        """The weights in units of one whole row, for statistics that leave out a row itself."""
+        unit = min(self.weights.max(), 1.0) if self.exact else np.median(self.weights)
+        return self.weights / unit
 
     def rows(self, n_jobs: int | None = None) -> ArrayRows:
         """The sample as rows that steps can run on."""

@@ -71,7 +71,7 @@ def integer_screen(screen: Screen, farthest: float, typical: float) -> Screen:
     if not 0 < farthest <= _INTEGER_TAIL**2 * typical < math.inf:
         return screen
     room = _INTEGER_RADIUS - math.sqrt(len(screen.origin))
-    # Coarse steps, so that rows of no weight hardly ever matter.
+    # Coarse steps, so that the last bits of `farthest` cannot matter.
     fraction, exponent = math.frexp(room / math.sqrt(farthest))
     zoom = math.ldexp(math.floor(fraction * 4) * screen.scale, exponent - 2)
     return screen._replace(zoom=zoom, integer=True)

@@ -18,7 +18,7 @@ from densemeans.geometry.screen import Screen, float_screen
 def sketch(sample: Sample, screen: Screen, width: int) -> tuple[Sample, Screen]:
     """The sample with ``width`` columns, and a screen for it."""
     signs = np.random.default_rng(0).choice([-screen.scale, screen.scale], len(screen.origin))
-    sums = np.zeros((len(sample.values), width), sample.values.dtype)
+    sums = np.zeros((len(sample.values), width), np.float32)
     _add_columns(sample.values, screen.origin, signs, sums)
     scale = scale_for(float(sums.max() - sums.min()))
     return replace(sample, values=frozen(sums)), float_screen(sums, scale)

@@ -34,7 +34,10 @@ class Box(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """Squared, scaled distances from an origin: the greatest, and the mean from the rows' mean."""
+    """Squared, scaled distances: the greatest from an origin, and the mean from the rows' mean.
+
+    Rows of no weight count in neither.
+    """
 
     farthest: float
     variance: float
@@ -125,7 +128,7 @@ def moments(
             store(offsets, at, fma(steps, weights[i], load(offsets, at, 8)))
             sums = fma(steps, steps, sums)
         distance = total(sums)
-        farthest = distance if distance > farthest else farthest
+        farthest = distance if distance > farthest and weights[i] > 0 else farthest
         weight += weights[i]
         squares += weights[i] * distance
     return farthest, weight, squares

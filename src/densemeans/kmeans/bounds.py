@@ -62,8 +62,12 @@ def _charge(labels: Array, slack: Array, shrink: Array, due: Array) -> int:
         while spent:
             due[np.uint64(n_due)], n_due = first + lowest_bit(spent), n_due + 1
             spent &= spent - 1
-    for i in range(whole, len(labels)):  # Too few to be worth sparing.
-        due[n_due], n_due = i, n_due + 1
+    # The same arithmetic: under relaxed bounds, which rows are looked at decides the path, so it
+    # must not depend on where a row stands.
+    for i in range(whole, len(labels)):
+        slack[i] = slack[i] * _DOWN - shrink[labels[i] + 1]
+        if not slack[i] > 0:
+            due[n_due], n_due = i, n_due + 1
     return n_due
 
 

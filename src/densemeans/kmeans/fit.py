@@ -26,6 +26,7 @@ _QUICK_PER_CLUSTER, _QUICK_CELLS, _QUICK_ROWS = 4, 5_500_000, 2**15
 # centres an iteration costs more, and more of what it gains is the sample's noise.
 _QUICK_GAIN = 1.2e-5
 _THOROUGH_SAMPLE = 3  # Times the default's.
+_WIDTH_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Clustering:
     """A finished fit. ``labels`` is lazy where the rows are not in memory."""
 
     centers: Array
+    means: Array  # The centres in float64, whatever the rows' type.
     labels: Any
     sizes: Array
     inertia: float
@@ -59,15 +61,22 @@ def fit_from(problem: Problem, start: Array, settings: Settings) -> Clustering:
         solution = _search_and_finish(problem, start, problem.sample(), settings, thorough=False)
         if settings.search == "thorough":
             sample = problem.sample(_THOROUGH_SAMPLE * problem.sample_size)
-            rival = _search_and_finish(problem, solution.centers, sample, settings, thorough=True)
+            rival = _search_and_finish(problem, solution.means, sample, settings, thorough=True)
             solution = min(solution, rival, key=lambda found: found.error)
     return _named(problem, solution, start)
+
+
+def relabel(problem: Problem, found: Clustering) -> Clustering:
+    """The labels and J, under the same centres, of rows that differ from the fitted by rounding."""
+    solution = lloyd(problem.space(found.means), found.means, Stop(max_iter=0))
+    return _named(problem, replace(solution, n_iter=found.n_iter), found.start)
 
 
 def _named(problem: Problem, solution: Solution, start: Array) -> Clustering:
     dtype, scale = problem.rows.dtype, problem.box.scale
     return Clustering(
         solution.centers.astype(dtype),
+        solution.means,
         solution.rows.collect("labels"),
         solution.weights,
         float(solution.error) / scale / scale,
@@ -79,7 +88,10 @@ def _named(problem: Problem, solution: Solution, start: Array) -> Clustering:
 
 def quick_problem(problem: Problem) -> Problem:
     """The same problem on a uniform sample, on which a quick fit does most of its work."""
-    size = min(_QUICK_CELLS // problem.rows.width, _QUICK_ROWS)
+    rows = problem.rows
+    if rows.sparse:  # Their width is a mean, in which copies must not count otherwise than weights.
+        rows = problem.sample(_WIDTH_ROWS, uniform=True).rows()
+    size = min(_QUICK_CELLS // rows.width, _QUICK_ROWS)
     sample = problem.sample(max(size, _QUICK_PER_CLUSTER * problem.n_clusters), uniform=True)
     return Problem(
         sample.rows(problem.rows.n_jobs), problem.n_clusters, problem.spherical, quick=True
@@ -113,7 +125,7 @@ def _search_and_finish(
     if sample.exact or not _hid_error(found, solution):
         return solution
     sample = sample_around(solution, len(sample.weights), problem.box.scale)
-    found = Search(sample, problem.space(solution.centers, sample)).improve(solution.centers)
+    found = Search(sample, problem.space(solution.means, sample)).improve(solution.means)
     second = _finish(problem, found.centers, settings, least_gain)
     return min(solution, second, key=lambda found: found.error)
 

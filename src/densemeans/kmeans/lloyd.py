@@ -8,8 +8,9 @@ import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
-from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
+from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, make_block
 from densemeans.geometry.distances import row_costs, unit_length
+from densemeans.geometry.nearest import label_block
 from densemeans.geometry.screen import Screen
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import Sums, cluster_weights, transfer, zero_sums
@@ -42,6 +43,7 @@ class Solution:
     """Centres, and each cluster's weight and scaled error. ``rows`` holds the ``labels``."""
 
     centers: Array
+    means: Array  # The centres before rounding: what any further step must start from.
     weights: Array
     errors: Array
     error: float
@@ -80,15 +82,18 @@ def lloyd(
             max_iter=n_iter + left, caution=min(2 * stop.caution, 1.0) if left else 1.0
         )
         n_iter += (taken := loop.converge(stop._replace(max_iter=left)))
+    loop.fill_empties()
+    means, origins = loop.centers, loop.origins
     if precision is not np.float64:
         loop.place(loop.centers.astype(precision).astype(np.float64))
-    loop.fill_empties()
+        loop.fill_empties()
     # A row tied between two centres follows the numbering, which can change the order again.
     while renumber and loop.reorder(size_order(loop.weights, loop.centers)):
         loop.fill_empties()
     errors = loop.rows.fold(_last_step, loop.centers, space.screen.scale, combine=np.add)
     return Solution(
         loop.centers,
+        loop.centers if precision is np.float64 else means[origins.searchsorted(loop.origins)],
         loop.weights,
         errors,
         errors.sum(),
@@ -231,14 +236,15 @@ class _Loop:
 
 def _bounds(block: Block, state: State) -> tuple[Array, Array, Array, Array]:
     if not state:
-        n_rows = len(block.weights)
-        state.update(labels=np.full(n_rows, -1, np.int32), slack=np.zeros(n_rows, np.float32))
+        # Rows of no weight may lie outside the screen. They wait for the last step.
+        absent = block.weights == 0
+        slack = np.where(absent, np.float32(np.inf), np.float32(0))
+        state.update(labels=absent.astype(np.int32) - 1, slack=slack)
     return block.values, block.weights, state["labels"], state["slack"]
 
 
 def _renumber_step(block: Block, state: State, numbers: Array) -> None:
     labels = state["labels"]
-    state["slack"][block.weights == 0] = 0  # Such a row's cluster may be among those dropped.
     numbers.take(labels, out=labels, mode="clip")
 
 
@@ -260,6 +266,9 @@ def _assign_step(
 
 def _last_step(block: Block, state: State, centers: Array, scale: float) -> Array:
     del state["slack"]  # It takes as much memory as the labels do.
+    if len(absent := np.flatnonzero(block.weights == 0)):
+        values = block.values.take(absent, axis=0)
+        state["labels"][absent] = label_block(make_block(values, None, 0), centers)
     return row_costs(block, state["labels"], centers, scale)[0]
 
 

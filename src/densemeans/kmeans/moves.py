@@ -103,7 +103,8 @@ def _losses(
         store(labels, 0, label)
         store(rises, 0, second - best)
         for lane in range(min(TILE, len(rows) - first)):
-            losses[labels[lane]] += weights[first + lane] * rises[lane]
+            if weights[first + lane] > 0:
+                losses[labels[lane]] += weights[first + lane] * rises[lane]
     return losses
 
 

@@ -1,10 +1,13 @@
 """What is to be clustered, with the facts about it that seeding and search share."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
+import numpy as np
+
+from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Rows
+from densemeans.errors import InputError
 from densemeans.geometry.samples import Sample, draw_sample
 from densemeans.geometry.space import Space, make_space
 from densemeans.geometry.survey import Box, bounding_box
@@ -18,6 +21,8 @@ _CHEAP_PASS, _FEWEST_ROWS, _MOST_CHEAP_ROWS, _MOST_CELLS = 2.4e7, 4096, 20_480, 
 # Sparse rows cost less than their centres do, and it takes many to show their rarer columns.
 _SPARSE_ROWS = 50_000
 _QUICK_PER_CLUSTER, _QUICK_ROWS = 2, 1024
+# Scaled differences below these have no square in float32, which the search uses, or in float64.
+_LEAST_SINGLE, _LEAST_DOUBLE = 2.0**-74, 2.0**-500
 
 
 @dataclass
@@ -30,7 +35,7 @@ class Problem:
     quick: bool = False  # Seed from a few uniformly drawn rows per cluster.
     _samples: dict[tuple[int, bool], Sample] = field(default_factory=dict, repr=False)
 
-    @cached_property
+    @once
     def box(self) -> Box:
         """The box around the rows. Asking for it checks that every cell is finite."""
         return bounding_box(self.rows)
@@ -61,6 +66,7 @@ class Problem:
                 if uniform
                 else summarize(self.rows, self.n_clusters, size, box)
             )
+            _require_resolution(self._samples[size, uniform], self.n_clusters, box)
         return self._samples[size, uniform]
 
     def space(self, landmarks: Array, sample: Sample | None = None) -> Space:
@@ -69,3 +75,24 @@ class Problem:
             return make_space(self.rows, landmarks, self.n_clusters, self.spherical, self.box)
         rows = sample.rows(self.rows.n_jobs)
         return make_space(rows, landmarks, self.n_clusters, self.spherical, self.box)
+
+
+def _require_resolution(sample: Sample, n_clusters: int, box: Box) -> None:
+    """Refuse rows of which a few lie so far out that the others cannot be told apart."""
+    n_rows = len(sample.weights)
+    least = _LEAST_SINGLE if n_rows > n_clusters else _LEAST_DOUBLE
+    few = sample.values[np.arange(min(n_rows, 5))].astype(np.float64)
+    gaps = abs(few[:, None] - few).max(axis=2) * box.scale
+    if np.count_nonzero(gaps < least) == len(few):  # As good as always.
+        return
+    cells, middle = set(), np.median(few, axis=0)
+    for row in range(n_rows):
+        cells.add((np.rint((sample.values[[row]] - middle) * box.scale / least) + 0.0).tobytes())
+        if len(cells) >= min(n_clusters, n_rows):
+            return
+    column = int((box.high - box.low).argmax())
+    raise InputError(
+        f"column {column} runs from {box.low[column]:.3g} to {box.high[column]:.3g}, and beside "
+        f"that most rows are too close to part into {n_clusters} clusters; correct or drop the "
+        "outlying values, or use TablePreparer"
+    )

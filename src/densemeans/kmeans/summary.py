@@ -44,7 +44,7 @@ def sample_around(rough: Solution, size: int, scale: float, masses: Array | None
     slope = rough.weights.sum() / rough.error if rough.error else 0.0
     importance = partial(
         _importance,
-        centers=rough.centers,
+        centers=rough.means,
         scale=scale,
         floors=round_bits(floors * rough.weights.sum(), 16),
         slope=round_bits(slope, 16),

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from densemeans.analysis.names import number, shorten
+from densemeans.analysis.labels import shorten
+from densemeans.analysis.names import number
 from densemeans.errors import InputError
 from densemeans.reporting.rendering import Report, render
 
@@ -56,17 +57,22 @@ def comparison_page(results: pd.DataFrame, **heading: Any) -> Report:
     spans = {f"{name}_{end}" for name in results.columns for end in ("min", "max")}
     measures = {name: _measure(results, name) for name in results.columns if name not in spans}
     methods = [str(method) for method in results.index]
-    verdict = f"{len(methods)} methods compared."
-    if "inertia" in measures:
-        cells = measures["inertia"].cells
-        winners = [method for method, cell in zip(methods, cells, strict=True) if cell.best]
-        if len(winners) == len(methods) > 1:
-            verdict = f"All {len(methods)} methods reach the same inertia."
-        elif len(winners) > 3:
-            verdict = f"{len(winners)} of {len(methods)} methods tie for the lowest inertia."
-        elif winners:
-            verdict = f"Lowest inertia: {', '.join(winners)}."
+    verdict = headline(results)
     return render("comparison.html", verdict=verdict, methods=methods, measures=measures, **heading)
+
+
+def headline(results: pd.DataFrame) -> str:
+    """Name the best methods: by their accuracy if there is a truth, and else by their inertia."""
+    name, best = ("accuracy", "highest") if "accuracy" in results else ("inertia", "lowest")
+    cells = _measure(results, name).cells if name in results else []
+    winners = [str(method) for method, cell in zip(results.index, cells, strict=False) if cell.best]
+    if len(winners) == len(results) > 1:
+        return f"All {len(results)} methods reach the same {name}."
+    if len(winners) > 3:
+        return f"{len(winners)} of {len(results)} methods tie for the {best} {name}."
+    if winners:
+        return f"{best.capitalize()} {name}: {', '.join(winners)}."
+    return f"{len(results)} methods compared."
 
 
 def _measure(results: pd.DataFrame, name: Any) -> Measure:

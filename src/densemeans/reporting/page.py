@@ -1,6 +1,7 @@
 """The report: one HTML page that explains a clustering."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from densemeans.analysis.findings import Findings, find
 from densemeans.analysis.fitted import Clustering, examine
+from densemeans.analysis.labels import Labels
 from densemeans.analysis.placement import flat_map, rank_rows
 from densemeans.analysis.summaries import Sizes
 from densemeans.errors import InputError
@@ -38,7 +40,7 @@ def report(
     table: Any = None,
     *,
     title: str | None = None,
-    source: PathLike | None = None,
+    source: PathLike | Sequence[PathLike] | None = None,
     command: str | None = None,
     read_options: Mapping[str, Any] | None = None,
     labels: ArrayLike | None = None,
@@ -53,11 +55,11 @@ def report(
         A fitted model, or the result of `compare`.
     table : DataFrame or array
         The rows to describe. It may hold columns that the model does not use. A few of its rows
-        are quoted in the page.
+        are quoted in the page, but never the columns in the preparer's ``ignore``.
     title : str, optional
         The page's title.
-    source : str or path, optional
-        The file that the table came from, for the heading and the Python lines.
+    source : path or list of paths, optional
+        The files that the table came from, for the heading and the Python lines.
     command : str, optional
         The command line that repeats the result.
     read_options : mapping, optional
@@ -85,7 +87,7 @@ def report(
         return comparison_page(model, title=title, command=command)
     if table is None:
         raise InputError("report needs the rows as well as the model: report(model, table)")
-    clustering = examine(model, table, labels, sizes)
+    clustering = examine(model, table, labels, sizes).without_ignored()
     findings = find(clustering, clustering.frame.columns, clarity=clarity)
     return clusters_page(findings, title, source, command, read_options)
 
@@ -93,23 +95,29 @@ def report(
 def clusters_page(
     findings: Findings,
     title: str | None = None,
-    source: PathLike | None = None,
+    source: PathLike | Sequence[PathLike] | None = None,
     command: str | None = None,
     read_options: Mapping[str, Any] | None = None,
 ) -> Report:
     """As `report`, from findings on all the columns."""
-    path = None if source is None else str(source)
     return render(
         "clusters.html",
         title=title or _title("Clusters", source),
         command=command,
-        python=python_lines(findings.clustering, path, read_options or {}),
+        python=python_lines(findings.clustering, _paths(source), read_options or {}),
         **_content(findings),
     )
 
 
-def _title(subject: str, source: PathLike | None) -> str:
-    return f"{subject} in {Path(source).name}" if source and source != "-" else subject
+def _paths(source: PathLike | Sequence[PathLike] | None) -> list[str]:
+    return [
+        os.fspath(p) for p in ([source] if isinstance(source, str | os.PathLike) else source or ())
+    ]
+
+
+def _title(subject: str, source: PathLike | Sequence[PathLike] | None) -> str:
+    paths = _paths(source)
+    return f"{subject} in {Path(paths[0]).name}" if len(paths) == 1 and paths != ["-"] else subject
 
 
 def _content(findings: Findings) -> dict[str, Any]:
@@ -127,7 +135,9 @@ def _content(findings: Findings) -> dict[str, Any]:
     unsummarised = [name for name in frame.columns if name not in used and name not in summaries]
     leading = [name for name in unsummarised if frame[name].iloc[:100].map(str).nunique() > 1][:1]
     quoted = (leading + [summary.name for summary in inside])[:ROW_COLUMNS]
-    selection = getattr(clustering.estimator, "selection_", None)
+    # The curves score the partitions of k-means, so they are no figures of another method's.
+    selection = findings.selection if hasattr(clustering.estimator, "inertia_") else None
+    labels = Labels(frame.columns)
     return {
         "verdict": findings.verdict,
         "clarity": findings.clarity,
@@ -138,20 +148,24 @@ def _content(findings: Findings) -> dict[str, Any]:
         "n_columns": frame.shape[1],
         "used": used,
         "names": findings.names,
+        "labels": labels,
         "shown": shown,
-        "cards": {g: sections.card(clustering, inside, g, typical[g], leading) for g in shown},
+        "cards": {
+            g: sections.card(clustering, labels, inside, g, typical[g], leading) for g in shown
+        },
         "flat": flat,
         "map": map_chart(flat, groups),
         # On paper a wide table cannot scroll, so many clusters are split among several tables.
         "heat_parts": np.array_split(range(len(shown)), -(-len(shown) // HEAT_WIDTH)),
-        "heat_inside": sections.heat_rows(inside[:MAX_HEAT_COLUMNS], shown),
-        "heat_outside": sections.heat_rows(outside[:MAX_HEAT_COLUMNS], shown),
+        "heat_inside": sections.heat_rows(labels, inside[:MAX_HEAT_COLUMNS], shown),
+        "heat_outside": sections.heat_rows(labels, outside[:MAX_HEAT_COLUMNS], shown),
         "heat_cut": max(len(inside), len(outside)) > MAX_HEAT_COLUMNS,
         "distributions": [sections.distribution(s, shown) for s in inside[:DISTRIBUTIONS]],
         "selection": selection,
         "curves": _curves(selection) if selection else [],
         "misfits": misfits,
         "misfit_rows": sections.rows_text(clustering, misfits.rows, quoted),
+        "oddities": sections.oddities(clustering, labels, misfits),
         "notes": _notes(clustering),
     }
 

@@ -13,11 +13,13 @@ MAX_SPELLED_OUT = 400
 
 
 def python_lines(
-    clustering: Clustering, source: str | None, read_options: Mapping[str, Any]
+    clustering: Clustering, sources: list[str], read_options: Mapping[str, Any]
 ) -> str:
     """Give a script that fits the same model. Without a source, it starts from ``table``."""
-    preparers = clustering.preparation
-    steps = [*preparers, clustering.estimator]
+    steps = clustering.steps
+    preparers = steps[:-1]
+    # Unlike `read_table`, it lets a word pass among the numbers of a column that is not used.
+    lenient = bool(sources) and not read_options.keys().isdisjoint(["columns", "ignore"])
     ours = [type(step).__module__.startswith("densemeans.") for step in steps]
     calls = [
         f"{'densemeans.' * own}{type(step).__name__}({_arguments(_changed_params(step))})"
@@ -29,17 +31,22 @@ def python_lines(
         for step, own in zip(steps, ours, strict=True)
         if not own
     ]
+    if lenient:
+        lines.append("from densemeans.tables.reading import Table")
     if preparers:
         lines.append("from sklearn.pipeline import make_pipeline")
     lines.append("")
-    if source is not None:
-        arguments = ", ".join(filter(None, [repr(source), _arguments(read_options)]))
-        lines.append(f"table = densemeans.read_table({arguments})")
+    if sources:
+        paths = repr(sources[0] if len(sources) == 1 else sources)
+        arguments = ", ".join(filter(None, [paths, _arguments(read_options)]))
+        call = f"Table({arguments}).frame" if lenient else f"densemeans.read_table({arguments})"
+        lines.append(f"table = {call}")
     lines.append(
         f"model = make_pipeline({', '.join(calls)})" if preparers else f"model = {calls[0]}"
     )
     columns = list(getattr(steps[0], "feature_names_in_", clustering.frame.columns))
-    whole = columns == list(clustering.frame.columns)
+    whole = hasattr(steps[0], "notes_") and set(clustering.frame.columns) <= set(columns)
+    whole = whole or columns == list(clustering.frame.columns)
     lines.append(f"labels = model.fit_predict(table{'' if whole else [list(map(str, columns))]})")
     lines.append('densemeans.report(model, table).save("report.html")')
     return "\n".join(lines)

@@ -8,7 +8,8 @@ from typing import Any
 import jinja2
 
 from densemeans import __version__
-from densemeans.analysis.names import number, percent, shorten
+from densemeans.analysis.labels import shorten
+from densemeans.analysis.names import number, percent
 from densemeans.outputs import PathLike, atomic_write
 
 

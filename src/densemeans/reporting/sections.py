@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from densemeans.analysis.fitted import Clustering
-from densemeans.analysis.names import NOTABLE, percent, shorten, value_text
+from densemeans.analysis.labels import Labels, shorten
+from densemeans.analysis.names import NOTABLE, percent, value_text
+from densemeans.analysis.placement import Misfits
 from densemeans.analysis.summaries import Categories, Groups, Numbers, Summary
 from densemeans.reporting.charts import Axis
 
@@ -65,22 +67,23 @@ def by_importance(summaries: Sequence[Summary], groups: Groups) -> list[Summary]
     return sorted(summaries, key=lambda summary: -float(weights @ summary.contrasts**2))
 
 
-def _fact(summary: Summary, group: int, level: int | None = None) -> Fact:
+def _fact(labels: Labels, summary: Summary, group: int, level: int | None = None) -> Fact:
     if isinstance(summary, Numbers):
         mean, overall = summary.means[[group, -1]]
         contrast = summary.contrasts[group]
         # An arrow must not contradict the two means that stand beside it.
         contrast *= (mean > overall) == (contrast > 0)
         texts = value_text(summary, mean), value_text(summary, overall)
-        return Fact(shorten(summary.name, 44), *texts, contrast)
+        return Fact(labels(summary.name, 44), *texts, contrast)
     level = int(summary.telling[group]) if level is None else level
     share, overall = summary.shares[[group, -1], level]
-    label = f"{shorten(summary.name, 32)}: {shorten(summary.levels[level], 24)}"
+    label = f"{labels(summary.name, 32)}: {summary.level(level, 24)}"
     return Fact(label, percent(share), percent(overall), summary.all_contrasts[group, level])
 
 
 def card(
     clustering: Clustering,
+    labels: Labels,
     summaries: Sequence[Summary],
     group: int,
     typical: np.ndarray,
@@ -89,11 +92,13 @@ def card(
     """Give the columns that set a group apart most, and its typical rows in those columns."""
     ranked = sorted(summaries, key=lambda summary: -abs(summary.contrasts[group]))[:CARD_COLUMNS]
     columns = leading + [summary.name for summary in ranked[:TYPICAL_COLUMNS]]
-    facts = [_fact(summary, group) for summary in ranked]
+    facts = [_fact(labels, summary, group) for summary in ranked]
     return Card(facts, rows_text(clustering, typical, columns))
 
 
-def heat_rows(summaries: Sequence[Summary], shown: Sequence[int]) -> list[list[Fact]]:
+def heat_rows(
+    labels: Labels, summaries: Sequence[Summary], shown: Sequence[int]
+) -> list[list[Fact]]:
     """Give a row of facts for each column of numbers, and for the telling levels of a category."""
     rows: list[list[Fact]] = []
     for summary in summaries:
@@ -102,12 +107,13 @@ def heat_rows(summaries: Sequence[Summary], shown: Sequence[int]) -> list[list[F
             strength = np.abs(summary.all_contrasts[list(shown)]).max(axis=0)
             count = 1 if len(summary.levels) == 2 else 3
             levels = sorted(np.argsort(-strength, kind="stable")[:count].tolist())
-        rows += [[_fact(summary, group, level) for group in shown] for level in levels]
+        rows += [[_fact(labels, summary, group, level) for group in shown] for level in levels]
     return rows
 
 
 def distribution(summary: Summary, shown: Sequence[int]) -> Distribution:
     """Lay out how a column's values are spread in each group. A group with none gets no bar."""
+    levels: list[str]
     if isinstance(summary, Numbers):
         quantiles = summary.quantiles[[*shown, -1]]
         axis = Axis.around(quantiles)
@@ -119,7 +125,8 @@ def distribution(summary: Summary, shown: Sequence[int]) -> Distribution:
             ]
     else:
         shares = 100 * summary.shares[[*shown, -1]]
-        bars, ticks, levels = shares[:, :STACKED_LEVELS], [], summary.levels[:STACKED_LEVELS]
+        bars, ticks = shares[:, :STACKED_LEVELS], []
+        levels = [summary.level(place, 40) for place in range(bars.shape[1])]
         if len(summary.levels) > STACKED_LEVELS:
             bars = np.column_stack([bars, shares[:, STACKED_LEVELS:].sum(axis=1)])
             levels = [*levels, "all others"]
@@ -136,6 +143,12 @@ def rows_text(clustering: Clustering, rows: np.ndarray, columns: list[str]) -> R
     cells = zip(*(map(_cell, column.array) for _, column in part.items()), strict=True)
     lines = zip(map(_cell, numbers), groups.of_row[rows].tolist(), map(list, cells), strict=True)
     return Rows(list(part.columns), list(lines))
+
+
+def oddities(clustering: Clustering, labels: Labels, misfits: Misfits) -> list[str]:
+    """For each row that fits badly, the column in which it stands out and its value there."""
+    pairs = zip(misfits.rows, misfits.columns, strict=False)
+    return [f"{labels(name, 32)}: {_cell(clustering.frame[name].iloc[row])}" for row, name in pairs]
 
 
 def _cell(value: object) -> str:

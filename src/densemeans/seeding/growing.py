@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from densemeans.engine.once import once
 from densemeans.engine.progress import announce, listening
 from densemeans.engine.rows import Array, unit_weights
 from densemeans.geometry.distances import measure_errors
@@ -29,7 +30,7 @@ class Growth:
         self.space = pool.problem.space(pool.sample.values, pool.sample)
         self.solution = lloyd(self.space, pool.sample.values[:1], Stop())
 
-    @cached_property
+    @once
     def arranged(self) -> tuple[Cloud, Array]:
         """The pool's points as sweeps want them, and each row's place among them."""
         return self.pool.arranged(self.pool.points)

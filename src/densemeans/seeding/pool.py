@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
 from densemeans.errors import InputError
@@ -42,24 +42,24 @@ class Pool:
     problem: Problem
     sample: Sample
 
-    @cached_property
+    @once
     def copies(self) -> Array:
         """The weights as counts of rows. Where some are below 1, the least of them is one row."""
         weights = self.sample.weights
         return weights / max(min(weights.min(), 1.0), weights.max() * 1e-100)
 
-    @cached_property
+    @once
     def origin(self) -> Array:
         """The least value of each column that lies far from 0, where subtracting it is exact."""
         low, high, _ = self.problem.box
         return np.where(high - low <= np.minimum(np.abs(low), np.abs(high)), low, 0.0)
 
-    @cached_property
+    @once
     def points(self) -> Array:
         """The rows in units in which no square under- or overflows."""
         return self.to_points(self.sample.values)
 
-    @cached_property
+    @once
     def cloud(self) -> Cloud:
         """The points, ready for distances."""
         return make_cloud(self.points, self.copies)

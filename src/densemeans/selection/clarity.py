@@ -1,11 +1,12 @@
 """Whether there are groups at all: k-means splits even data that have none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from densemeans.engine.progress import listening
-from densemeans.engine.rows import Array, ArrayRows, frozen
+from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
 from densemeans.geometry.nearest import scale_among
 from densemeans.geometry.samples import Sample, draw_sample, hash_rows
 from densemeans.geometry.screen import float_screen
@@ -18,7 +19,6 @@ _MARGIN = 0.02
 # The silhouette of noise varies by about this, over the root of the number of cells.
 _CHANCE = 0.5
 _QUANTILES, _STEPS = 16, 2**12
-_CANDIDATE_ROWS, _CANDIDATE_CELLS = 50_000, 5_000_000
 # Sketches would blur faint groups, but the copies have none: their silhouette moves by under 0.005.
 _SKETCH_COLUMNS = 512
 
@@ -36,35 +36,55 @@ class Clarity:
         return self.silhouette >= self.baseline + _MARGIN
 
 
-def judge(X: Array, labels: Array) -> Clarity:
-    """Judge the labels of a matrix on a sample. Rows labelled -1 are left out."""
-    X, labels = np.asarray(X), np.asarray(labels)
-    kept = np.flatnonzero(labels >= 0)
-    if not len(kept):
-        return Clarity(0.0, 0.0)
-    most = max(min(_CANDIDATE_ROWS, _CANDIDATE_CELLS // X.shape[1]), 4 * SILHOUETTE_ROWS)
-    if len(kept) > most:
-        kept = kept[np.random.default_rng(0).integers(len(kept), size=most)]
-    both = draw_sample(
-        ArrayRows(np.column_stack([X[kept], labels[kept]]).astype(float)), SILHOUETTE_ROWS
-    )
-    values = frozen(both.values[:, :-1])
-    order = hash_rows(values).argsort(kind="stable")  # So that numbering cannot matter.
-    sample = Sample(frozen(values[order]), frozen(both.weights[order]), both.exact)
-    found = both.values[order, -1]
-    return Clarity(Silhouette(sample)(found), baseline(sample, len(np.unique(found))))
+def judge(rows: Rows, labels: Any, known: Any = None) -> Clarity | None:
+    """Judge labels on a sample of the rows that have weight. There is no verdict on one cluster.
+
+    ``labels`` and the rows' ``known`` shares need only give slices.
+    """
+    sample = draw_sample(rows.fresh(), SILHOUETTE_ROWS)
+    places = rows.fold(_find_step, hash_rows(sample.values), combine=np.maximum).tolist()
+    found = np.unique([labels[at : at + 1][0] for at in places], return_inverse=True)[1]
+    if not 0 < found.max() < sample.copies.sum() - 1:
+        return None
+    if known is not None:
+        sample = _with_full_spread(sample, found, np.array([known[at : at + 1] for at in places]))
+    return Clarity(Silhouette(sample)(found), baseline(sample, found.max() + 1))
+
+
+def _find_step(block: Block, state: State, wanted: Array) -> Array:
+    """A row of some weight for each of these rising hashes, or -1."""
+    hashes, places = hash_rows(block.values), np.full(len(wanted), -1)
+    marked = np.zeros(2**16, bool)  # Spares nearly all rows the search.
+    marked[wanted.astype(np.uint16)] = True
+    rows = np.flatnonzero(marked[hashes.astype(np.uint16)] & (block.weights > 0))
+    at = np.minimum(wanted.searchsorted(hashes[rows]), len(wanted) - 1)
+    hit = wanted[at] == hashes[rows]
+    places[at[hit]] = block.start + rows[hit]
+    return places
+
+
+def _with_full_spread(sample: Sample, labels: Array, known: Array) -> Sample:
+    """Move rows as far from their clusters' means as they would lie if they were whole.
+
+    A filled cell sits in the middle of its cluster, which would make every cluster look tighter.
+    """
+    members = (labels == np.arange(labels.max() + 1)[:, None]) * sample.weights
+    means = (np.einsum("ci,ij->cj", members, sample.values) / members.sum(axis=1)[:, None])[labels]
+    moved = means + (sample.values - means) / np.sqrt(known, dtype=np.float64)
+    return replace(sample, values=frozen(np.where(known < 1, moved, sample.values)))
 
 
 def baseline(sample: Sample, n_clusters: int) -> float:
     """The higher silhouette of two copies without groups: a uniform one, and a shuffled one."""
     if n_clusters < 2:
         return 0.0
+    sample = replace(sample, values=frozen(sample.values, np.float64))
     if sample.values.shape[1] > 2 * _SKETCH_COLUMNS:
         screen = float_screen(sample.values, scale_among(sample.values))
         sample = sketch(sample, screen, _SKETCH_COLUMNS)[0]
     rng = np.random.default_rng(0)
     shares = np.cumsum(sample.weights) / sample.weights.sum()
-    n_rows = int(min(sample.copies.sum(), SILHOUETTE_ROWS))
+    n_rows = int(min(max(sample.copies.sum(), n_clusters + 1), SILHOUETTE_ROWS))
     rows = sample.values[np.searchsorted(shares, (np.arange(n_rows) + 0.5) / n_rows)]
     rows = (rows - np.median(rows, axis=0).astype(np.float64)) * (scale_among(rows) * 2.0**-50)
     scores = []

@@ -3,7 +3,7 @@
 import numpy as np
 
 from densemeans.engine.compiling import kernel
-from densemeans.engine.rows import Array
+from densemeans.engine.rows import Array, ArrayRows
 from densemeans.geometry.distance_table import distances_to
 from densemeans.geometry.nearest import scale_among
 from densemeans.geometry.samples import Sample
@@ -17,8 +17,8 @@ class Silhouette:
 
     def __init__(self, sample: Sample, n_jobs: int | None = None) -> None:
         self.weights = sample.copies
-        values = sample.values
-        self.distances = distances_to(sample.rows(n_jobs), values, scale_among(values))
+        values = sample.values.astype(np.float64, copy=False)
+        self.distances = distances_to(ArrayRows(values, None, n_jobs), values, scale_among(values))
 
     def __call__(self, labels: Array) -> float:
         """The weighted mean silhouette. A row alone in its cluster scores 0."""
@@ -28,7 +28,7 @@ class Silhouette:
             return 0.0
         sums = _sums_by_cluster(self.distances, self.weights, labels, len(sizes))
         own = labels, np.arange(len(labels))
-        others = sizes[labels] - 1
+        others = sizes[labels] - np.minimum(self.weights, 1)
         inside = sums[own] / np.maximum(others, 1e-9)
         sums[own] = np.inf
         outside = (sums / sizes[:, None]).min(axis=0)

@@ -11,7 +11,7 @@ from densemeans.storage.classes import class_named, name_of
 from densemeans.storage.parts import FLOATS, INTEGERS, check_array, check_type, require
 
 _DOUBLE, _SINGLE, _LONG = ("float64",), ("float32",), ("int64",)
-_NOT_NEGATIVE = (0, math.inf)
+_NOT_NEGATIVE, _POSITIVE = (0, math.inf), (math.ulp(0), math.inf)
 _SLOTS = 16  # Categories that IK-means counts for a centre and column, in format 1.
 _STREAMS = {"DBIKMeans": "DensityStream", "IKMeans": "CentreStream"}
 
@@ -53,13 +53,32 @@ def _check_preparer(preparer: Any) -> int:
     steps = vars(preparer).get("steps_", ())
     for step in steps:
         check_type("columns' steps", step, Step)
-        kind = "number" if step.scaling else "category" if step.levels else "left out"
-        require(step.role.kind == kind and len(step.levels) <= MAX_LEVELS, "columns' steps")
-        require(not step.scaling or step.scaling.unit > 0, "units")
+        role = step.role
+        kind = "category" if step.levels or role.ranks else "number" if step.scaling else "left out"
+        require(role.kind == kind and len(step.levels) <= MAX_LEVELS, "columns' steps")
+        require(len(role.words) == len(role.ranks) and (step.scaling or not role.ranks), "ranks")
+        require(not step.scaling or (step.scaling.unit and (step.scaling.bend or 1) > 0), "units")
     state = vars(preparer)
     require([step.role.name for step in steps] == list(state.get("notes_", ())), "columns")
     require([step.role.name for step in steps if step.features] == state.get("columns_"), "columns")
-    return len(preparer.get_feature_names_out())
+    width = len(preparer.get_feature_names_out())
+    if name_of(type(preparer)) == "TablePreparer":
+        _check_filler(state.get("filler_"), steps, width)
+    return width
+
+
+def _check_filler(filler: Any, steps: Any, width: int) -> None:
+    if filler is None:
+        require(all(step.scaling.fill is not None for step in steps if step.scaling), "fills")
+        return
+    check_type("fills", filler, class_named("GapFiller"))
+    check_array("fills", filler.shares, _DOUBLE, (None,), _POSITIVE)
+    shape = len(filler.shares), width
+    require(shape[0], "fills")
+    check_array("fills", filler.origin, _DOUBLE, (width,))
+    check_array("fills", filler.unit, _DOUBLE, (width,), _POSITIVE)
+    check_array("fills", filler.means, _DOUBLE, shape)
+    check_array("fills", filler.variances, _DOUBLE, shape, _POSITIVE)
 
 
 def _check_estimator(estimator: Any) -> None:
@@ -127,6 +146,9 @@ def _check_one_pass(state: Any, width: int, stream_class: type) -> None:
         require(len(stream.held or ()) == stream.seen, "held rows")
     else:
         require(stream.chart is not None, "cells")
+    if stream.retired is not None:
+        check_array("retired clusters", stream.retired, _DOUBLE, (None, width), None)
+        require(stream.chart and len(stream.retired) <= len(stream.chart.clusters), "clusters")
     if stream.held is not None:
         _check_arrivals(stream.held, stream)
     if stream.chart is not None:

@@ -10,6 +10,7 @@ CLASSES = {
     "PreparerStep": "densemeans.tables.preparing:Step",
     "ColumnRole": "densemeans.tables.roles:Role",
     "ColumnScaling": "densemeans.tables.scaling:Scaling",
+    "GapFiller": "densemeans.tables.filling:Filler",
     "KMeans": "densemeans.estimators.kmeans:KMeans",
     "DBSCAN": "densemeans.estimators.dbscan:DBSCAN",
     "Selection": "densemeans.selection.choosing:Selection",
@@ -21,7 +22,7 @@ CLASSES = {
     "DensityStream": "densemeans.density.dbik:DensityStream",
     "CentreStream": "densemeans.density.ikmeans:CentreStream",
     "WaitingRows": "densemeans.density.dbik:Waiting",
-    "DrawnRows": "densemeans.density.summary:Drawn",
+    "DrawnRows": "densemeans.geometry.draws:Drawn",
     "FairSample": "densemeans.density.review:FairSample",
     "CellSnapshot": "densemeans.density.isolation:Snapshot",
     "CellChart": "densemeans.density.chart:Chart",
@@ -42,7 +43,11 @@ CLASSES = {
     "FuzzyRule": "densemeans.fuzzy.rules:Rule",
 }
 # Record fields, as "Name.field", that earlier files lack. Only these may take their defaults.
-ADDED_LATER = frozenset({"DensityStream.fair", "CellSnapshot.flood_eps"})
+ADDED_LATER = frozenset(
+    {"DensityStream.fair", "CellSnapshot.flood_eps", "ColumnScaling.bend"}
+    | {"ColumnRole.unit", "ColumnRole.words", "ColumnRole.ranks"}
+    | {"DensityStream.retired", "CentreStream.retired"}
+)
 
 
 def class_named(name: str) -> type:

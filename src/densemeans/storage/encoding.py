@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from densemeans.engine.cluster import is_dask
+from densemeans.engine.files import FileArray
 from densemeans.errors import InputError
 from densemeans.storage.classes import ADDED_LATER, CLASSES, class_named, name_of
 
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 _PLAIN_KINDS = "biufUMm"
+# What scikit-learn's `set_fit_request` and its like leave on an estimator. It only steers a fit.
+_WIRING = ("_metadata_request",)
 
 
 def encode(value: Any, arrays: dict[str, np.ndarray], where: str = "the model") -> Any:
@@ -65,9 +68,11 @@ def _encode_object(value: Any, arrays: dict[str, np.ndarray], where: str) -> dic
         fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
         return {"type": "record", "class": name, "fields": members(fields)}
     params = value.get_params(deep=False)
-    # Per-row results that live on a cluster are not part of the model.
+    # Per-row results that live on a cluster or on disk are not part of the model.
     state = {
-        key: item for key, item in vars(value).items() if key not in params and not is_dask(item)
+        key: item
+        for key, item in vars(value).items()
+        if key not in (*params, *_WIRING) and not is_dask(item) and not isinstance(item, FileArray)
     }
     return {
         "type": "estimator",

@@ -9,8 +9,6 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from densemeans.engine.rows import Array
-
 FLOATS = ("float32", "float64")
 INTEGERS = ("int32", "int64")
 _hints: Any = cache(get_type_hints)  # A wide table has thousands of records of a few classes.
@@ -57,7 +55,7 @@ def check_type(what: str, value: Any, hint: Any) -> None:
 
 def _is_a(value: Any, hint: Any) -> bool:
     origin, options = get_origin(hint), get_args(hint)
-    if hint == Array:
+    if origin is np.ndarray:
         return isinstance(value, np.ndarray)
     if origin in (Union, UnionType):
         return any(_is_a(value, option) for option in options)

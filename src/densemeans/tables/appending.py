@@ -3,15 +3,20 @@
 import io
 import os
 import sys
+import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 
 from densemeans.errors import InputError
 from densemeans.tables.limits import MAX_LINE
+from densemeans.tables.roles import match_names
 from densemeans.tables.writing import check_table_output, free_names, write_header, write_rows
+
+_CHECKED_BYTES = 2**16
 
 
 def check_growing_output(path: str) -> str:
@@ -20,6 +25,22 @@ def check_growing_output(path: str) -> str:
     if extension not in (".csv", ".tsv"):
         raise InputError(f"cannot add rows to {path} one by one; end its name in .csv or .tsv")
     return "\t" if extension == ".tsv" else ","
+
+
+class Extent(NamedTuple):
+    """How far a file had been written: its size, and a checksum of its end that identifies it."""
+
+    size: int = 0
+    checksum: int = 0
+
+    @classmethod
+    def of(cls, path: str, size: int) -> "Extent":
+        with Path(path).open("rb") as file:
+            start = file.seek(max(size - _CHECKED_BYTES, 0))
+            return cls(size, zlib.crc32(file.read(size - start)))
+
+    def lies_in(self, path: str) -> bool:
+        return self.size > 0 and Path(path).is_file() and Extent.of(path, self.size) == self
 
 
 class GrowingTable:
@@ -32,7 +53,7 @@ class GrowingTable:
         self, path: str, names: Sequence[str], added: Sequence[str], keep: int | None = None
     ) -> None:
         self.path, self._sep = path, check_growing_output(path)
-        self.names = free_names(names, added)
+        self.columns, self.names = list(names), free_names(names, added)
         self._header = [*names, *self.names.values()]
         self.rows = self.escaped = 0
         escaped = write_header(titles := io.BytesIO(), self._header, self._sep)
@@ -57,17 +78,21 @@ class GrowingTable:
         return path.open("ab")
 
     def write(self, cells: pa.Table, added: Mapping[str, pa.Array]) -> None:
+        if cells.column_names != self.columns:  # A later file has them in another order.
+            cells = cells.select(match_names(self.columns, cells.column_names))
         table = pa.table([*cells.columns, *(added[name] for name in self.names)], self._header)
         self.escaped += write_rows(self._file, table, self._sep)
         self._file.flush()
         self.rows += len(cells)
 
-    def settle(self) -> int:
-        """Put what was written on the disk, and give its size."""
+    def settle(self) -> Extent:
+        """Put what was written on the disk, and say how far it reaches."""
         if self.path == "-":
-            return 0
+            return Extent()
         os.fsync(self._file.fileno())
-        return self._file.tell()
+        with suppress(FileNotFoundError):  # It has been moved away.
+            return Extent.of(self.path, self._file.tell())
+        return Extent()
 
     def close(self) -> None:
         if self.path != "-":

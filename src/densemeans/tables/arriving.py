@@ -3,19 +3,26 @@
 import codecs
 import gzip
 import io
+import os
 import queue
+import re
 import sys
 import threading
+import time
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 
 from densemeans.errors import InputError
+from densemeans.tables.arff import is_arff
 from densemeans.tables.columns import as_text
-from densemeans.tables.dialects import settle_encoding
+from densemeans.tables.dialects import settle_encoding, undecodable
 from densemeans.tables.limits import MAX_LINE
 from densemeans.tables.sources import naming_faults, open_source
 
@@ -23,6 +30,7 @@ from densemeans.tables.sources import naming_faults, open_source
 PAUSE = 0.2
 # Some ten thousand rows: enough to hide the cost of a call, and little memory.
 _BATCH_BYTES, _PIECE_BYTES = 2**20, 2**16
+_TAIL_BYTES = 2**12
 # How workbooks, Parquet and .npy begin.
 _STORED = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x93NUMPY"
 
@@ -36,45 +44,124 @@ def input_name(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def arriving_lines(path: str, encoding: str | None, sheet: str | None) -> Iterator[list[str]]:
-    """Yield the whole lines that have arrived, or none after each pause."""
-    name, rest = input_name(path), ""
-    decoder: codecs.IncrementalDecoder | None = None
-    with naming_faults(name):
-        for data in (
-            _file_bytes(path, encoding, sheet) if is_replayable(path) else _pipe_bytes(path)
-        ):
-            if data:
-                if decoder is None:
-                    decoder = codecs.getincrementaldecoder(_codec(data, name, encoding))("replace")
-                rest += decoder.decode(data)
-            # A final carriage return may be the first half of a line's end.
-            cut = max(rest.rfind("\n"), rest.rfind("\r", 0, -1 if data else None)) + 1
-            if len(rest) - cut > MAX_LINE:
-                raise InputError(
-                    f"{name}: a line is longer than the limit of {MAX_LINE >> 20} MB; "
-                    "check that the input is a table"
-                )
-            lines, rest = io.StringIO(rest[:cut], newline="").readlines(), rest[cut:]
-            if lines or not data:
-                yield lines
-    if rest := rest + (decoder.decode(b"", final=True) if decoder else ""):
-        yield [rest]
+class ArrivingLines:
+    """The whole lines that have arrived, in lists, and an empty list after each pause.
+
+    A file that may be ``growing`` keeps back a last line that has no end yet, and ``unfinished``
+    then says so. One that is followed is read until another file takes its name or its place.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        growing: bool = False,
+        follow: bool = False,
+    ) -> None:
+        self.path, self.name, self.encoding, self.sheet = path, input_name(path), encoding, sheet
+        self.growing, self.follow, self.unfinished = growing or follow, follow, False
+        with naming_faults(self.name):
+            self._stored = is_replayable(path) and (sheet is not None or _is_stored(path))
+            self._zipped = is_replayable(path) and _head(path).startswith(b"\x1f\x8b")
+        if follow and (self._stored or self._zipped or not is_replayable(path)):
+            raise InputError(f"only a file of plain text can be followed, and {self.name} is none")
+        self.growing &= is_replayable(path) and not (self._stored or self._zipped)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        rest, count, has_newlines = "", 0, False
+        with naming_faults(self.name):
+            try:
+                for text in _decoded(self._bytes(), self.name, self._codec, self.growing):
+                    rest += text
+                    has_newlines |= "\n" in text
+                    # A final carriage return may be the first half of a line's end.
+                    last = -1 if text or has_newlines else None
+                    cut = max(rest.rfind("\n"), rest.rfind("\r", 0, last)) + 1
+                    _check_length(len(rest) - cut, self.name)
+                    lines, rest = io.StringIO(rest[:cut], newline="").readlines(), rest[cut:]
+                    count += len(lines)
+                    if lines or not text:
+                        yield lines
+            except UnicodeDecodeError as error:
+                raise undecodable(f"{self.name}, line {count + 1}", error.encoding) from error
+        if self.growing and (has_newlines or not rest.endswith("\r")):
+            self.unfinished = bool(rest.strip())
+        elif rest:
+            yield [rest]
+
+    @property
+    def _codec(self) -> str | None:
+        return "utf-8" if self._stored else self.encoding
+
+    def _bytes(self) -> Iterator[bytes]:
+        if self._stored:
+            yield from _as_csv(self.path, self.encoding, self.sheet)
+        elif not is_replayable(self.path):
+            yield from _pipe_bytes(self.path)
+        elif self.follow:
+            yield from _followed_bytes(Path(self.path))
+        else:
+            with gzip.open(self.path) if self._zipped else Path(self.path).open("rb") as file:
+                yield from iter(partial(file.read, _BATCH_BYTES), b"")
 
 
-def _codec(head: bytes, name: str, encoding: str | None) -> str:
-    codec = settle_encoding(head, name, encoding)
-    return "utf-8-sig" if codec == "utf-8" else codec
-
-
-def _file_bytes(path: str, encoding: str | None, sheet: str | None) -> Iterator[bytes]:
-    """A text file's bytes, or any other table as CSV."""
+def _head(path: str) -> bytes:
     with Path(path).open("rb") as file:
-        magic = file.read(6)
-    if sheet is None and not magic.startswith(_STORED):
-        with gzip.open(path) if magic.startswith(b"\x1f\x8b") else Path(path).open("rb") as file:
-            yield from iter(partial(file.read, _BATCH_BYTES), b"")
+        return file.read(_BATCH_BYTES)
+
+
+def _is_stored(path: str) -> bool:
+    head = _head(path)
+    if head.startswith(b"\x1f\x8b"):
+        head = zlib.decompressobj(31).decompress(head, _BATCH_BYTES)
+    return head.startswith(_STORED) or is_arff(head)
+
+
+def _check_length(length: int, name: str) -> None:
+    if length > MAX_LINE:
+        raise InputError(
+            f"{name}: a line is longer than the limit of {MAX_LINE >> 20} MB; "
+            "check that the input is a table"
+        )
+
+
+def _decoded(
+    pieces: Iterator[bytes], name: str, encoding: str | None, growing: bool
+) -> Iterator[str]:
+    """Yield the text, and "" for each pause. The first lines beyond ASCII settle the encoding."""
+    waiting = b""
+    for data in pieces:
+        waiting += data
+        if not encoding and waiting.isascii() and b"\0" not in waiting:
+            yield waiting.decode()
+            waiting = b""
+        elif waiting and (encoding or re.search(rb"[\x80-\xff\0][^\r\n]*+[\r\n]", waiting)):
+            break
+        elif not data:
+            yield ""
+        _check_length(len(waiting), name)
+    else:
+        if growing and waiting:  # All that is beyond ASCII lies in a line that is half written.
+            waiting = re.split(rb"[\x80-\xff\0]", waiting)[0] + b"?"
+    if not waiting:
         return
+    codec = settle_encoding(waiting, name, encoding)
+    decoder = codecs.getincrementaldecoder("utf-8-sig" if codec == "utf-8" else codec)()
+    for data in chain([waiting], pieces):
+        try:
+            text = decoder.decode(data)
+        except UnicodeDecodeError as error:
+            yield error.object[: error.start].decode(codec, "ignore").removeprefix("\ufeff")
+            error.encoding = codec
+            raise
+        if text or not data:
+            yield text
+    if decoder.getstate()[0] and not growing:
+        decoder.decode(b"", final=True)
+
+
+def _as_csv(path: str, encoding: str | None, sheet: str | None) -> Iterator[bytes]:
     titled = False
     for cells in open_source(Path(path), sheet, encoding, None, None).blocks():
         texts = pa.table(list(map(as_text, cells.table.columns)), cells.table.column_names)
@@ -83,6 +170,30 @@ def _file_bytes(path: str, encoding: str | None, sheet: str | None) -> Iterator[
             pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=not titled))
             titled = True
             yield text.getvalue()
+
+
+def _followed_bytes(path: Path) -> Iterator[bytes]:
+    """A file's bytes as they come, and nothing after each pause, until it is rotated."""
+    with path.open("rb", buffering=0) as file:
+        tail, replaced = b"", False
+        while True:
+            # The last bytes are read again. They differ if the file was emptied and refilled.
+            file.seek(-len(tail), os.SEEK_CUR)
+            data = file.read(len(tail) + _BATCH_BYTES)
+            if not data.startswith(tail) or (replaced and len(data) == len(tail)):
+                return
+            yield data[len(tail) :]
+            # A writer may go on with the old file until it has begun the new one.
+            if len(data) == len(tail) and not (replaced := _is_replaced(path, file.fileno())):
+                time.sleep(PAUSE)
+            tail = data[-_TAIL_BYTES:]
+
+
+def _is_replaced(path: Path, descriptor: int) -> bool:
+    with suppress(FileNotFoundError):
+        status = path.stat()
+        return status.st_size > 0 and not os.path.samestat(status, os.fstat(descriptor))
+    return False
 
 
 def _pipe_bytes(path: str) -> Iterator[bytes]:

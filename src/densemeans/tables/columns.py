@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,9 @@ import pyarrow.compute as pc
 
 from densemeans.errors import InputError
 from densemeans.tables import numbers, words
+from densemeans.tables.remarks import remark
 from densemeans.tables.threads import each
+from densemeans.tables.units import same_unit
 
 KINDS = ("number", "category", "date", "text")
 
@@ -53,11 +56,23 @@ def apply_readings(
     """
     table, names = cells.table, cells.table.column_names
 
-    def typed(name: str) -> np.ndarray | pd.Series | pd.Categorical:
-        locate = cells.locate if used is None or name in used else None
-        return _apply(name, readings[name], table[name], locate)
+    units: dict[str, str] = {}
 
-    return pd.DataFrame(dict(zip(names, each(typed, names, len(table)), strict=True)), copy=False)
+    def typed(name: str) -> np.ndarray | pd.Series | pd.Categorical:
+        if readings[name].kind not in ("number", "empty"):
+            return _apply(readings[name], table[name])
+        values, unit, fault = _numbers(table[name], readings[name])
+        if used is None or name in used:
+            if fault:
+                raise InputError(
+                    f"{cells.locate(fault[0])}, column {name!r}: {fault[1]}, "
+                    "or leave the column out with --ignore"
+                )
+            units[name] = unit
+        return np.require(values.to_numpy(), requirements="W")
+
+    frame = pd.DataFrame(dict(zip(names, each(typed, names, len(table)), strict=True)), copy=False)
+    return remark(frame, {name: units[name] for name in names if units.get(name)}, ())
 
 
 def as_dates(cells: pa.Array | pa.ChunkedArray, date_format: str) -> pd.Series:
@@ -70,27 +85,11 @@ def as_dates(cells: pa.Array | pa.ChunkedArray, date_format: str) -> pd.Series:
     return pd.Series(dates.as_unit("s")[places])
 
 
-def _apply(
-    name: str, reading: Reading, column: pa.ChunkedArray, locate: Callable[[int], str] | None
-) -> np.ndarray | pd.Series | pd.Categorical:
-    if reading.kind in ("number", "empty"):
-        values, bad = _numbers(column, reading.decimal or ".", reading.unit)
-        if bad >= 0 and locate:
-            text = str(column[bad].as_py())
-            other = "." if reading.decimal == "," else ","
-            misread = numbers.spelled_numbers(pa.array([text]), other)[1] < 0
-            raise InputError(
-                f"{locate(bad)}, column {name!r}: {text[:60]!r} is not a number"
-                + (
-                    f" with {reading.decimal or '.'!r} as the decimal mark (--decimal)"
-                    if misread
-                    else ""
-                )
-                + "; correct or empty the cell, or leave the column out with --ignore"
-            )
-        return np.require(values.to_numpy(), requirements="W")
+def _apply(reading: Reading, column: pa.ChunkedArray) -> pd.Series | pd.Categorical:
     if reading.kind == "date":
         return as_dates(column, reading.date_format) if reading.date_format else column.to_pandas()
+    if reading.kind == "category" and (levels := _order(column)):
+        return pd.Categorical(as_text(column).to_pandas(), levels, ordered=True)
     column = as_text(column)
     missing = words.MISSING.difference(reading.not_missing)
     if reading.kind == "text":
@@ -111,18 +110,48 @@ def _apply(
     return pd.Categorical.from_codes(codes, pd.Index([labels[key] for key in order], dtype=str))
 
 
-def _numbers(column: pa.ChunkedArray, decimal: str, unit: str) -> tuple[pa.ChunkedArray, int]:
+def _order(column: pa.ChunkedArray) -> list[str]:
+    """The categories of a column that is stored as ordered, or none."""
+    if not (pa.types.is_dictionary(column.type) and column.type.ordered and column.num_chunks):
+        return []
+    orders = (as_text(pa.chunked_array([chunk.dictionary])) for chunk in column.chunks)
+    return list(reduce(words.joined_order, (tuple(order.to_pylist()) for order in orders)))
+
+
+def _numbers(
+    column: pa.ChunkedArray, reading: Reading
+) -> tuple[pa.ChunkedArray, str, tuple[int, str] | None]:
+    """The values, their unit, and the first row at fault with what is wrong and its remedy."""
+    decimal = reading.decimal or "."
     if is_numeric(column.type):
         values = pc.cast(column, pa.float64(), safe=False)
-        endless = pc.is_inf(values)
-        return pc.if_else(endless, None, values), pc.index(endless, True).as_py()
+        row = pc.index(endless := pc.is_inf(values), True).as_py()
+        fault = None if row < 0 else (row, _no_number(str(column[row].as_py()), decimal))
+        return pc.if_else(endless, None, values), "", fault
     column = as_text(column)
     if decimal == "." and (plain := numbers.plain_numbers(column)) is not None:
-        return plain, -1
+        return plain, "", None
     encoded = column.combine_chunks().dictionary_encode()
-    values, bad = numbers.spelled_numbers(encoded.dictionary, decimal, unit)
-    row = pc.index(encoded.indices, bad).as_py() if bad >= 0 else -1
-    return pa.chunked_array([values.take(encoded.indices)]), row
+    texts = numbers.tidy(encoded.dictionary)
+    units = numbers.units_in(texts, reading.unit)
+    unit = reading.unit or next(iter(units), "")
+    values, bad = numbers.spelled_numbers(texts, decimal, units)
+    faults = {bad: _no_number(encoded.dictionary[bad].as_py(), decimal)} if bad >= 0 else {}
+    for other, place in units.items():
+        if not same_unit(unit, other):
+            text = texts[place].as_py()[:60]
+            faults[place] = f"{text!r} is in {other}, and others are in {unit}; convert the cell"
+            values = pc.if_else(numbers.written_with(texts, other), None, values)
+    fault = None
+    if faults:
+        fault = pc.index(encoded.indices, min(faults)).as_py(), faults[min(faults)]
+    return pa.chunked_array([values.take(encoded.indices)]), unit if units else "", fault
+
+
+def _no_number(text: str, decimal: str) -> str:
+    misread = numbers.spelled_numbers(pa.array([text]), "." if decimal == "," else ",")[1] < 0
+    mark = f" with {decimal!r} as the decimal mark (--decimal)" * misread
+    return f"{text[:60]!r} is not a number{mark}; correct or empty the cell"
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

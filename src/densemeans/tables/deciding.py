@@ -105,18 +105,24 @@ def _decide_stored(cells: pa.Array, kind: str | None) -> Reading:
 
 
 def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
+    if not forced and _are_part_numbers(cells):
+        return None
     if not words.names_a_code(name) and (plain := _decide_plain(cells)):
         return plain
-    texts = numbers.bare(cells).drop_null()
+    stripped = numbers.bare(cells)
+    written, texts = cells.filter(stripped.is_valid()), stripped.drop_null()
     if not len(texts):
         return Reading("number" if forced else "empty")
-    if unit := numbers.common_unit(texts, forced):
-        texts = numbers.bare(texts, unit).drop_null()
+    unit = numbers.common_unit(written, forced)
+    if unit:
+        texts = numbers.bare(written, numbers.units_in(written, unit)).drop_null()
     point, comma = (_mask(numbers.fits(texts, mark)) for mark in ".,")
     numeric = point | comma
     if not forced:
         whole = _all_digits(texts)
-        if not numeric.any() or (words.names_a_code(name) and (whole or not numeric.all())):
+        if not numeric.any() or (
+            words.names_a_code(name) and not (numeric.all() and _has_marks(texts))
+        ):
             return None
         if whole and _are_codes(texts) and not _are_padded_amounts(name, texts):
             return Reading("text")
@@ -125,7 +131,8 @@ def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
             note = f"read as text, since words such as {word!r} stand among its numbers"
             return replace(_decide_text(name, cells, None), note=note * bool(numeric.mean() > 0.3))
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
-    reading = Reading("number", unit=unit, note=f"numbers in {unit}" if unit else "")
+    note = f"numbers in {unit}" if unit else ""
+    reading = Reading("number", unit=unit or next(iter(numbers.units_in(written)), ""), note=note)
     if points or commas:
         return replace(reading, decimal="." if points >= commas else ",")
     marked = pc.any(pc.match_substring_regex(texts.filter(numeric), "[.,]")).as_py()
@@ -144,6 +151,14 @@ def _decide_plain(cells: pa.Array) -> Reading | None:
         return Reading("number", ".")
     whole = points.max() < 0 and lengths.max() < 16 and not zero_led.any()
     return Reading("number") if whole else None
+
+
+def _are_part_numbers(cells: pa.Array) -> bool:
+    """Tell codes such as 43E7 from powers of ten, which programs write with a sign or a point."""
+    if not pc.any(pc.match_substring(cells, "E")).as_py():
+        return False
+    coded = pc.match_substring_regex(cells, r"^\d{2,}E\d+$|^\dE\d{2,}$")
+    return pc.mean(coded.cast(pa.int8())).as_py() >= 0.05 and not _has_marks(cells)
 
 
 def _all_digits(texts: pa.Array) -> bool:

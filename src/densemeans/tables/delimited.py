@@ -21,14 +21,15 @@ from densemeans.tables.dialects import (
     BLANKS,
     SEPARATORS,
     Dialect,
-    find_separator,
-    named_separator,
     settle_encoding,
+    settle_separator,
     split_rows,
+    undecodable,
 )
 from densemeans.tables.joining import join_cells
 from densemeans.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout, split_footer
 from densemeans.tables.limits import MAX_CELL, MAX_LINE
+from densemeans.tables.source import Source
 
 # Large enough that the cost of each call vanishes, small enough for a tight memory limit.
 BLOCK_BYTES = 8 << 20
@@ -49,20 +50,21 @@ def rows_to_cells(rows: list[Row], layout: Layout, file: str) -> Cells:
     return Cells(pa.table(columns, list(layout.names)), lambda row: f"{file}, line {lines[row]}")
 
 
-class DelimitedFile:
-    """A text file whose encoding, separator and header are settled on opening."""
+class DelimitedFile(Source):
+    """A text file whose encoding, separator and header are settled by its ``head``."""
+
+    sep: str
 
     def __init__(
         self,
         name: str,
         opener: Callable[[], IO[bytes]],
+        head: bytes,
         encoding: str | None,
         sep: str | None,
         header: int | None,
     ) -> None:
         self.name, self._opener = name, opener
-        with opener() as file:
-            head = file.read(MAX_LINE)
         self._encoding = settle_encoding(head, name, encoding)
         text = codecs.getincrementaldecoder(self._encoding)("replace").decode(head)
         stream = io.StringIO(text.lstrip("\ufeff"), newline="")
@@ -71,9 +73,7 @@ class DelimitedFile:
         if not whole:
             lines.pop()
             self._check_line(len(lines) > 0, 1)
-        if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-            sep, lines[0] = sep or hint[1], "\n"
-        self.sep = named_separator(sep) if sep else find_separator(lines[(header or 1) - 1 :])
+        lines, self.sep = settle_separator(lines, sep, header)
         padded = re.search(
             rf'{re.escape(self.sep)} +"[^{self.sep}\r\n]', "".join(lines[:HEAD_ROWS])
         )
@@ -135,10 +135,7 @@ class DelimitedFile:
         except UnicodeError as error:
             with io.TextIOWrapper(self._opener(), self._encoding, "replace") as lines:
                 line = next((n for n, text in enumerate(lines, 1) if "\ufffd" in text), 1)
-            raise InputError(
-                f"{self.name}, line {line}: not {self._encoding} text; "
-                "name the file's encoding, as in --encoding cp1252"
-            ) from error
+            raise undecodable(f"{self.name}, line {line}", self._encoding) from error
 
     def _check_line(self, short: bool, line: int | None) -> None:
         if not short:

@@ -7,18 +7,33 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 import chardet
+import numpy as np
 
 from densemeans.errors import InputError
 from densemeans.tables.layout import HEAD_ROWS, Row
-from densemeans.tables.limits import MAX_CELL, MAX_LINE
+from densemeans.tables.limits import MAX_CELL
 from densemeans.tables.numbers import is_number
 
 # Runs of blanks, as in aligned text.
 BLANKS = " "
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", BLANKS: "blanks"}
+# What programs save tables in: Unicode, and the code pages of Windows.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r"),
+)
+# Measured on lists of place names: no guess this sure was wrong, and a few words are often enough.
+_SURE = 0.05
+_WIDE_BYTES, _EVIDENCE_BYTES = 2**12, 2**17
+_FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*[\x80-\xff][0-9@-\xff]*")
+
+# A row that starts with # or % and a digit is data: "#1042".
+_COMMENT = re.compile(r"\s*$|(?:[#%]|//)(?:[ \t#%]|\s*$)")
+
 _END = "\ufdd0"  # a noncharacter, fed after the last line to reveal an unclosed quote
 
 
@@ -56,20 +71,61 @@ def split_rows(lines: Iterable[str], dialect: Dialect, file: str, after: int = 0
 
 
 def settle_encoding(head: bytes, file: str, encoding: str | None) -> str:
-    """Return the codec asked for, or else the one that the file's first bytes suggest."""
-    encoding = (
-        encoding
-        or chardet.detect(head, max_bytes=MAX_LINE, encoding_era=chardet.EncodingEra.MODERN_WEB)[
-            "encoding"
-        ]
-    )
+    """Return the codec asked for, or else the one that the file's first bytes show."""
     if encoding is None:
-        raise InputError(f"{file} is not text; save it as CSV, xlsx or Parquet, or give --encoding")
+        words = _evidence(head)
+        guess = chardet.detect(words, include_encodings=_ENCODINGS)
+        if (encoding := guess["encoding"]) is None:
+            raise InputError(
+                f"{file} is not text; save it as CSV, xlsx or Parquet, or give --encoding"
+            )
+        reading, western = (words.decode(name, "replace") for name in (encoding, "cp1252"))
+        if guess["confidence"] < _SURE and reading != western:
+            raise InputError(
+                f"{file} has too little text to show its encoding: {western[:30]!r} in cp1252 is "
+                f"{reading[:30]!r} in {encoding}; say which it is, as in --encoding cp1252"
+            )
     try:
         b"a".decode(encoding, "replace")
     except (LookupError, UnicodeError) as error:
         raise InputError(f"unknown encoding {encoding!r}; try utf-8, cp1252 or gbk") from error
     return codecs.lookup(encoding).name.replace("ascii", "utf-8")
+
+
+def _evidence(head: bytes) -> bytes:
+    """The distinct words that are not ASCII. Among a table's numbers they would be lost."""
+    if b"\0" in head[:_WIDE_BYTES]:  # Two bytes to a letter, or no text at all.
+        return head[:_WIDE_BYTES]
+    if head.isascii():
+        return b""
+    first = int((np.frombuffer(head, np.uint8) > 127).argmax())
+    window = head[max(first - 40, 0) : first + _EVIDENCE_BYTES]
+    words = _FOREIGN_WORD.findall(window)
+    cut = len(words) > 1 and window.endswith(words[-1])  # Perhaps inside a letter.
+    return b" ".join(dict.fromkeys(words[: len(words) - cut]))
+
+
+def undecodable(place: str, encoding: str) -> InputError:
+    """The error for bytes that do not fit the encoding."""
+    return InputError(
+        f"{place}: not {encoding.removesuffix('-sig')} text; "
+        "name the file's encoding, as in --encoding cp1252"
+    )
+
+
+def settle_separator(
+    lines: list[str], sep: str | None, header: int | None
+) -> tuple[list[str], str]:
+    """Return a file's first lines with the comments above the table blanked, and its separator."""
+    lines = list(lines)
+    if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        sep, lines[0] = sep or hint[1], "\n"
+    comments = len(list(takewhile(_COMMENT.match, lines)))
+    if not header and comments < len(lines):
+        # The last may be the header, as NumPy writes it.
+        last = max((at for at in range(comments) if lines[at].strip()), default=0)
+        lines[:last] = ["\n"] * last
+    return lines, named_separator(sep) if sep else find_separator(lines[(header or 1) - 1 :])
 
 
 def named_separator(sep: str) -> str:

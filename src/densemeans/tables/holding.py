@@ -1,12 +1,11 @@
 """A table that is parsed once, and held in memory or, once it outgrows that, on disk."""
 
-import pickle
 from collections.abc import Callable, Iterator
 
 import pandas as pd
 
 from densemeans.engine.progress import announce
-from densemeans.engine.scratch import Scratch
+from densemeans.engine.spool import Spool
 from densemeans.tables.reading import Block, Table
 from densemeans.tables.summaries import Summary, merge, summarise
 
@@ -35,8 +34,7 @@ class HeldTable:
         self.table, self.summary, self.nbytes = table, Summary(0, {}), 0
         self._frames: list[pd.DataFrame] = []
         self._blocks: list[Block] = []
-        self._scratch: Scratch | None = None
-        self._extents: list[tuple[int, tuple[int]]] = []
+        self._spool: Spool | None = None
         for block in table.blocks():
             self.summary = merge(self.summary, summarise(block.frame))
             announce(f"Reading: {self.summary.rows:,} rows")
@@ -53,21 +51,18 @@ class HeldTable:
     @property
     def on_disk(self) -> bool:
         """Whether the blocks have left memory."""
-        return self._scratch is not None
+        return self._spool is not None
 
     def spill(self) -> None:
         """Move the typed blocks to disk. The cells as written can be read again."""
-        self._scratch = self._scratch or Scratch()
+        self._spool = self._spool or Spool()
         for frame in self._frames:
-            data = pickle.dumps(frame, pickle.HIGHEST_PROTOCOL)
-            self._extents.append((self._scratch.write(data), (len(data),)))
+            self._spool.append(frame)
         self._frames, self._blocks, self.nbytes = [], [], 0
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """Yield the typed blocks."""
-        if self._scratch is not None:
-            # The file has no name, so it holds only what `spill` wrote.
-            yield from (pickle.loads(self._scratch.read(*at).data) for at in self._extents)
+        yield from self._spool or ()
         yield from self._frames
 
     def blocks(self) -> Iterator[Block]:

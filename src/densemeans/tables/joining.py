@@ -1,6 +1,7 @@
 """Stacking blocks of rows, as written or typed."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import accumulate
 
 import numpy as np
@@ -9,8 +10,9 @@ import pyarrow as pa
 from pandas.api.types import union_categoricals
 
 from densemeans.tables.columns import Cells
+from densemeans.tables.remarks import index_of, joined_units, remark, units_of
 from densemeans.tables.threads import each
-from densemeans.tables.words import fold
+from densemeans.tables.words import fold, joined_order
 
 # Each column of a block costs about as much in Python as 5,000 of its cells do in Arrow and
 # NumPy, so the short blocks of wide tables and of small files are gathered up to this.
@@ -51,7 +53,8 @@ def join_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
         return frames[0].reset_index(drop=True)
     stacks = list(zip(*([column for _, column in frame.items()] for frame in frames), strict=True))
     columns = each(_join_column, stacks, sum(map(len, frames)))
-    return pd.DataFrame(dict(zip(frames[0].columns, columns, strict=True)), copy=False)
+    joined = pd.DataFrame(dict(zip(frames[0].columns, columns, strict=True)), copy=False)
+    return remark(joined, reduce(joined_units, map(units_of, frames)), index_of(frames[0]))
 
 
 def _join_column(parts: Sequence[pd.Series]) -> np.ndarray | pd.Categorical | pd.Series:
@@ -59,9 +62,12 @@ def _join_column(parts: Sequence[pd.Series]) -> np.ndarray | pd.Categorical | pd
         return np.concatenate([part.to_numpy() for part in parts])
     if not all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
         return pd.concat(parts, ignore_index=True)
-    joined = union_categoricals(parts)
+    joined = union_categoricals(parts, ignore_order=True)
+    orders = [tuple(part.cat.categories) if part.cat.ordered else () for part in parts]
+    if order := reduce(joined_order, orders):
+        return joined.set_categories(order, ordered=True)
     keys = [fold(label) for label in joined.categories]
     labels = dict(zip(keys[::-1], joined.categories[::-1], strict=True))
-    order = {key: place for place, key in enumerate(sorted(labels))}
-    codes = np.array([*(order[key] for key in keys), -1])[joined.codes]
-    return pd.Categorical.from_codes(codes, [labels[key] for key in order])
+    places = {key: place for place, key in enumerate(sorted(labels))}
+    codes = np.array([*(places[key] for key in keys), -1])[joined.codes]
+    return pd.Categorical.from_codes(codes, [labels[key] for key in places])

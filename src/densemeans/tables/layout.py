@@ -24,6 +24,7 @@ _TOTAL = re.compile(
 )
 # In fewer rows, categories need not yet have repeated.
 MIN_SUMMED = 10
+_YEAR = re.compile(r"(?:18|19|20)\d\d(?:\.0)?")
 _DASH = re.compile(r"[(\[]?[-–—]+[)\]]?")
 _NOTE = re.compile(r"^(?:[*#(©`]|sources?\b|notes?\b)|: |(?:\S+ ){7}|\d+ (?:rows|records)")
 
@@ -63,7 +64,10 @@ def find_layout(rows: Sequence[Row], file: str, header: int | None, whole: bool)
     width = max(lengths, key=lambda length: (lengths[length] * min(length, 4), length))
     check_width(width, file)
     top, start = (head[0], 1) if header else (None, 0) if header == 0 else _find_header(head, width)
-    labels = [" ".join(cell.split()) for cell in top.cells] if top else []
+    stack = [top] if top else []
+    if top and not header:
+        stack = _header_rows(head, top, start, width)
+    labels = _joined_names(stack)
     while len(labels) > width and not labels[-1]:
         labels.pop()
     body = rows[start:]
@@ -76,13 +80,14 @@ def find_layout(rows: Sequence[Row], file: str, header: int | None, whole: bool)
         for place, label in enumerate(labels)
         if label or not (top or whole or place == width - 1) or any(_cell(r, place) for r in body)
     ]
-    notes = [f"header on line {top.line}" if top else "no header"]
-    if skipped := [str(row.line) for row in head[:start] if row is not top]:
+    lines = " to ".join(dict.fromkeys(str(row.line) for row in stack[:1] + stack[-1:]))
+    notes = [f"header on line{'s' * (len(stack) > 1)} {lines}" if top else "no header"]
+    if skipped := [str(row.line) for row in head[:start] if row not in stack]:
         notes.append(f"titles or units skipped on line {', '.join(skipped)}")
-    names = _unique([labels[place] or f"column {n}" for n, place in enumerate(kept, 1)])
+    names = unique_names([labels[place] or f"column {n}" for n, place in enumerate(kept, 1)])
     for n, place in enumerate(kept):
         if top and not labels[place] and n == 0:
-            names[n] = _unique([*names[1:], "row"])[-1]
+            names[n] = unique_names([*names[1:], "row"])[-1]
     skip = head[start - 1].end if start else 0
     return Layout(tuple(names), tuple(kept), width, skip, tuple(notes))
 
@@ -172,11 +177,13 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
     numeric = [place for place in used if _mostly_numbers([_cell(row, place) for row in body[:40]])]
 
     def worded(row: Row) -> int:
+        if _is_row_of_years(row, numeric, body[-1]):
+            return len(numeric)
         shift = len(row.cells) == width - 1
         return sum(_is_word(_cell(row, place)) or (shift and place == 0) for place in numeric)
 
     def counted(row: Row) -> int:
-        return sum(is_number(_cell(row, place)) for place in numeric)
+        return sum(is_number(_cell(row, place)) for place in numeric) * (worded(row) < len(numeric))
 
     def full(row: Row) -> bool:
         wide = len(row.cells) >= (width - 1 if width > 3 else width)
@@ -199,8 +206,8 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
         if not series and worded(below) == len(numeric) > worded(row) and full(below):
             return below, first + 2  # details such as "Year,2024" came first
         # Measurements beside a stray word are data, and the word is reported later.
-        measured = sum(not _cell(row, place).isdecimal() for place in numeric) - worded(row)
-        if series or worded(row) >= max(1, min(measured, counted(row))):
+        decimals = sum(not _cell(row, place).isdecimal() for place in numeric) - worded(row)
+        if series or worded(row) >= max(1, min(decimals, counted(row))):
             return row, first + 1
         named = [place for place, row in enumerate(run) if worded(row) > len(numeric) / 2]
         return (run[named[-1]], named[-1] + 1) if named else (None, min(first, len(run)))
@@ -214,6 +221,56 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
     return run[top], start + (start < len(run) and _has_no_units(run[start], rows[start + 1 :]))
 
 
+def _is_row_of_years(row: Row, numeric: Sequence[int], data: Row) -> bool:
+    """Tell years that stand under the names of groups: they repeat, or have no name beside them."""
+    places = [place for place in numeric if _cell(row, place)]
+    years = [_cell(row, place) for place in places]
+    if len(years) < 2 or not all(map(_YEAR.fullmatch, years)):
+        return False
+    alone = len(years) == len(_filled(row)) and not _cell(row, 0)
+    measured = not any(_YEAR.fullmatch(_cell(data, place)) for place in places[:2])
+    return measured and (alone or 2 * len(set(years)) <= len(years))
+
+
+def _header_rows(rows: Sequence[Row], top: Row, start: int, width: int) -> list[Row]:
+    """The rows that name the columns, among those above the data's ``start``.
+
+    One row does, unless it leaves columns without a name or with the same one.
+    """
+    used = [place for place in range(width) if any(_cell(row, place) for row in rows[start:])]
+
+    def unnamed(stack: list[Row]) -> int:
+        names = _joined_names(stack) + [""] * width
+        return len(used) - len({names[place] for place in used} - {""})
+
+    if len(top.cells) != width or unnamed([top]) <= (not _cell(top, 0)):
+        return [top]
+    first = rows.index(top)
+    # Rows of names lie on consecutive lines, and a title has its only cell on the left.
+    while first and rows[first - 1].end + 1 == rows[first].line and _spans(rows[first - 1], width):
+        first -= 1
+    stack = list(rows[first:start])
+    return stack if unnamed(stack) < unnamed([top]) else [top]
+
+
+def _spans(row: Row, width: int) -> bool:
+    return len(row.cells) == width and any(cell.strip() for cell in row.cells[1:])
+
+
+def _joined_names(stack: Sequence[Row]) -> list[str]:
+    """Each column's name. A merged cell leaves the rest of its span empty, so it is carried on."""
+    names: list[str] = []
+    for level, row in enumerate(stack):
+        above, carried = list(names), ""
+        names += [""] * (len(row.cells) - len(names))
+        for place, cell in enumerate(row.cells):
+            below = any(_cell(lower, place) for lower in stack[level + 1 :])
+            within = place > 0 and len(set(above[place - 1 : place + 1])) < 2
+            carried = " ".join(cell.split()) or (carried if below and within else "")
+            names[place] = f"{names[place]} {carried}".strip()
+    return names
+
+
 def _has_no_units(row: Row, below: Sequence[Row]) -> bool:
     """Tell a row of units such as "-, kg, -" from data, where dashes would have company."""
     dashes = [sum(map(bool, map(_DASH.fullmatch, _filled(other)))) for other in (row, *below)]
@@ -222,7 +279,7 @@ def _has_no_units(row: Row, below: Sequence[Row]) -> bool:
 
 def _is_series(cells: Sequence[str], below: Row) -> bool:
     """Tell whether numbers are column names: years in order, or evenly spaced like wavelengths."""
-    cells = [cell for cell in cells if cell]
+    cells = [cell.removesuffix(".0") if _YEAR.fullmatch(cell) else cell for cell in cells if cell]
     if _evenly_spaced(cells) and not _evenly_spaced(list(filter(is_number, _filled(below)))):
         return True
     if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
@@ -232,7 +289,7 @@ def _is_series(cells: Sequence[str], below: Row) -> bool:
     if values == list(range(len(values))):
         return len(values) > 3 or not all(cell.isdecimal() for cell in _filled(below))
     ordered = min(steps) > 0 or max(steps) < 0
-    years_below = sum(c.isdecimal() and len(c) == 4 and "18" < c < "21" for c in _filled(below))
+    years_below = sum(bool(_YEAR.fullmatch(cell)) for cell in _filled(below))
     return ordered and min(values) >= 1800 and max(values) <= 2100 and years_below < len(values)
 
 
@@ -262,7 +319,8 @@ def _filled(row: Row) -> list[str]:
     return [text for cell in row.cells if (text := cell.strip())]
 
 
-def _unique(names: Sequence[str]) -> list[str]:
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Number the repeats of a name: ``name (2)``."""
     taken, seen, unique = set(names), set(), []
     for name in names:
         fresh, n = name, 1

@@ -1,7 +1,5 @@
 """Reading delimited rows as they arrive. A malformed row is marked, and stops nothing."""
 
-import re
-import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,34 +10,23 @@ import pandas as pd
 import pyarrow as pa
 
 from densemeans.errors import InputError
-from densemeans.tables.arriving import arriving_lines, input_name
+from densemeans.tables.arriving import ArrivingLines
 from densemeans.tables.columns import Cells, Reading, apply_readings
 from densemeans.tables.delimited import rows_to_cells
-from densemeans.tables.dialects import Dialect, find_separator, named_separator, split_rows
+from densemeans.tables.dialects import Dialect, settle_separator, split_rows
 from densemeans.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout, totals_among
+from densemeans.tables.marks import Mark
+from densemeans.tables.missing import Missing, blanked
 from densemeans.tables.reading import SAMPLE_ROWS
+from densemeans.tables.remarks import remark
 from densemeans.tables.words import fold_name
 
 # The most lines that one quoted cell may span before its quote counts as never closed.
 _LONGEST_QUOTE = 200
 
 
-@dataclass(frozen=True)
-class Mark:
-    """A place in a file: after so many lines, all but the ``last`` of which have this checksum.
-
-    The last is kept apart because its writer may not have finished it.
-    """
-
-    lines: int = 0
-    checksum: int = 0
-    last: str = ""
-
-    def after(self, lines: Sequence[str]) -> "Mark":
-        if not lines:
-            return self
-        text = "".join([self.last, *lines[:-1]]).encode()
-        return Mark(self.lines + len(lines), zlib.crc32(text, self.checksum), lines[-1])
+class NoLinesError(InputError):
+    """The input ended before it had a line."""
 
 
 @dataclass(frozen=True)
@@ -65,53 +52,36 @@ class Batch:
         return ~np.isin(np.arange(len(self)), list(self.faults))
 
 
-def find_mark(path: str, marks: Iterable[Mark], encoding: str | None, sheet: str | None) -> Mark:
-    """The farthest of the marks that lies in this file, or else its start."""
-    found, here = Mark(), Mark()
-    ahead = sorted((mark for mark in marks if mark.lines), key=lambda mark: -mark.lines)
-    for lines in arriving_lines(path, encoding, sheet) if ahead else ():
-        while ahead and ahead[-1].lines <= here.lines + len(lines):
-            mark = ahead.pop()
-            there = here.after(lines[: mark.lines - here.lines])
-            if there.checksum == mark.checksum and there.last.startswith(mark.last):
-                found = mark
-        if not ahead:
-            break
-        here = here.after(lines)
-    return found
-
-
 class LiveTable:
     """A table whose separator and header are settled by the first lines to arrive.
 
-    ``known`` names the columns of an earlier run, which a producer need not repeat.
+    ``known`` names the columns of an earlier run, which a producer need not repeat. ``lines``
+    are those of the ``source``, if some have been taken from it already.
     """
 
     def __init__(
         self,
-        path: str,
+        source: ArrivingLines,
+        lines: Iterable[list[str]] | None = None,
         *,
-        sheet: str | None = None,
-        encoding: str | None = None,
         sep: str | None = None,
         header: int | None = None,
         known: Sequence[str] = (),
     ) -> None:
-        self.name = input_name(path)
-        self._arriving = arriving_lines(path, encoding, sheet)
+        self.source, self.name = source, source.name
+        self._arriving = iter(source if lines is None else lines)
         self._head: list[str] = []
-        for lines in self._arriving:
-            self._head += lines
-            if len(self._head) >= SAMPLE_ROWS or (not lines and self._can_tell(sep, header, known)):
+        for some in self._arriving:
+            self._head += some
+            if len(self._head) >= SAMPLE_ROWS or (not some and self._can_tell(sep, header, known)):
                 break
+        if not any(map(str.strip, self._head)):
+            raise NoLinesError(f"{self.name} is empty; check the export that made it")
         self.layout = self._find_layout(self._first_rows(sep, header), header, known)
         self.names = self.layout.names
 
     def _first_rows(self, sep: str | None, header: int | None) -> list[Row]:
-        lines = self._head[: 10 * HEAD_ROWS + (header or 0)]
-        if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-            sep, lines[0] = sep or hint[1], "\n"
-        sep = named_separator(sep) if sep else find_separator(lines[(header or 1) - 1 :])
+        lines, sep = settle_separator(self._head[: 10 * HEAD_ROWS + (header or 0)], sep, header)
         self.dialect = Dialect(sep, any(f'{sep} "' in line for line in lines))
         alone = (self._alone(line, at) for at, line in enumerate(lines))
         with suppress(InputError):
@@ -138,17 +108,23 @@ class LiveTable:
                 return replace(layout, names=tuple(known), kept=places, skip=0)
         return layout
 
-    def batches(self, after: int = 0) -> Iterator[Batch]:
-        """Yield the rows beyond line ``after``; after a pause, a batch without rows."""
-        mark, skip, pending = Mark(), max(after, self.layout.skip), []
+    def batches(self, after: Mark | None = None) -> Iterator[Batch]:
+        """Yield the rows beyond a mark; after a pause, a batch without rows."""
+        after = after or Mark()
+        mark, skip, pending = Mark(), max(after.lines, self.layout.skip), []
         head, self._head = self._head, []
         above: list[Row] = []
         for lines in chain([head], self._arriving, [None]):
             pending += lines or []
-            passed = min(max(skip - mark.lines, 0), len(pending))
-            mark, pending = mark.after(pending[:passed]), pending[passed:]
-            rows, faults, used = self._split(pending, mark.lines, final=lines is None)
+            for stop in after.lines, skip:
+                passed = min(max(stop - mark.lines, 0), len(pending))
+                mark, pending = mark.after(pending[:passed]), pending[passed:]
+                if mark.lines == after.lines and not mark.is_at(after):
+                    raise InputError(f"{self.name} changed while it was being read; try again")
+            final = lines is None and not self.source.growing
+            rows, faults, used = self._split(pending, mark.lines, final)
             mark, pending = mark.after(pending[:used]), pending[used:]
+            self.source.unfinished |= lines is None and bool(pending)
             for row in totals_among(rows, above):
                 faults.setdefault(row.line, f"{self.name}, line {row.line}: a row of totals")
             above = [*above, *rows[-TAIL_ROWS:]][-TAIL_ROWS:]
@@ -229,22 +205,23 @@ class LiveTable:
         return Cells(table, lambda row: f"{self.name}, line {lines[row]}")
 
     def typed(
-        self, batch: Batch, readings: Mapping[str, Reading], used: Collection[str]
+        self, batch: Batch, readings: Mapping[str, Reading], used: Collection[str], missing: Missing
     ) -> tuple[pd.DataFrame, Batch]:
         """Type the sound rows. A word among the numbers of a ``used`` column is a new fault."""
         sound = self.sound_cells(batch)
-        cells = Cells(sound.table.select(list(readings)), sound.locate)
+        cells = blanked(Cells(sound.table.select(list(readings)), sound.locate), missing)
         with suppress(InputError):
             return apply_readings(readings, cells, used), batch
         frame, places = apply_readings(readings, cells, ()), np.flatnonzero(batch.sound)
+        remark(frame, {name: readings[name].unit for name in used if readings[name].unit}, ())
         faults: dict[int, str] = {}
         for name in (name for name in used if readings[name].kind == "number"):
             gaps = np.flatnonzero(frame[name].isna())
             for text, rows in pd.Series(gaps).groupby(cells.table[name].take(gaps).to_numpy()):
                 try:
-                    apply_readings(readings, Cells(pa.table({name: [text]}), str))
-                except InputError:
-                    why = f"column {name!r}: {str(text)[:60]!r} is not a number"
-                    faults |= {row: f"{cells.locate(row)}, {why}" for row in rows}
+                    apply_readings(readings, Cells(pa.table({name: [text]}), lambda _: ""))
+                except InputError as error:
+                    why = str(error).rpartition(";")[0]
+                    faults |= {row: cells.locate(row) + why for row in rows}
         marked = batch.faults | {int(places[row]): why for row, why in faults.items()}
         return frame.drop(index=list(faults)), replace(batch, faults=marked)

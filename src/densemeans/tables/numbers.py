@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from densemeans.tables.units import known_unit, same_unit
 from densemeans.tables.words import MAX_SCALE, MISSING_NUMBER
 
 # These patterns are for Arrow's engine, RE2. No currency sign can be mistaken for a digit.
@@ -17,14 +19,20 @@ _BODY = {
     ",": r"(?:\d+|[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[ ']\d{3})+))(?:,\d+)?|,\d+",
 }
 _NUMBER = {mark: rf"^[-+]?(?:{body})(?:[eE][-+]?\d+)?$" for mark, body in _BODY.items()}
-_UNIT = re.compile(r"-?[\d.,]*\d ?((?![eE]\d)(?:[^\W\d_]|[°/]){1,12}[23]?)")
+_UNIT = re.compile(r"-?[\d.,' ]*\d ?((?![eE]\d)(?:[^\W\d_]|[°/]){1,12}[23]?)")
+_NUMERALS = "0123456789.,'()+- "
+
+# The marks that statistical offices put after a value, as in "1.4 e", "8.5 (p)", "12*" and ": c".
+_FLAG = r"([\d:])(?: [bcdefinprsuz]{1,3}| ?\([a-z]\)| ?\[[a-z]\]| ?[*†‡]{1,3})$"
+_FLAGGED = re.compile(_FLAG)
 _GROUPING = {".": "[, ']", ",": "[. ']"}
 _ROUGHLY = re.compile(r"[-+−(]? ?(?:R?[$€£¥₹] ?)?[-−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%€)-]?")
 
 
 def is_number(cell: str) -> bool:
     """Tell whether one cell is roughly a number; enough to tell data from a header."""
-    return _ROUGHLY.fullmatch(cell.strip()) is not None
+    cell = cell.strip()
+    return bool(_ROUGHLY.fullmatch(cell) or _ROUGHLY.fullmatch(_FLAGGED.sub(r"\1", cell)))
 
 
 def plain_numbers(cells: pa.Array) -> pa.Array | None:
@@ -41,26 +49,76 @@ def plain_numbers(cells: pa.Array) -> pa.Array | None:
 
 
 def common_unit(cells: pa.Array, known_numbers: bool) -> str:
-    """Return the unit that nine in ten bare cells end in, as in "12 kg", or ""."""
-    units = [match[1] for cell in cells[:200].to_pylist() if (match := _UNIT.fullmatch(cell))]
-    unit, count = Counter(units).most_common(1)[0] if units else ("", 0)
-    # A few values, like "36 months" and "60 months", do as well as categories.
-    varied = known_numbers or len(pc.unique(cells)) > MAX_SCALE
-    return unit if varied and count >= 0.9 * len(cells[:200]) else ""
+    """Return the unit that the cells end in, as in "12 kg", or "". Of several, the commonest."""
+    texts = tidy(cells[:200]).to_pylist()
+    matches = list(filter(None, map(_UNIT.fullmatch, texts)))
+    units = Counter(m[1] for m in matches if known_unit(m[1]) or not _FLAGGED.search(m[0]))
+    unit, count = units.most_common(1)[0] if units else ("", 0)
+    if not known_unit(unit):
+        varied = known_numbers or len(pc.unique(cells)) > MAX_SCALE
+        return unit if varied and count >= 0.9 * len(texts) else ""
+    known = {other: n for other, n in units.items() if known_unit(other)}
+    # A few values in several units, like "6 months" and "2 years", do well as categories.
+    several = len(set(map(known_unit, known))) > 1
+    if several and not known_numbers and len(pc.unique(cells)) <= MAX_SCALE:
+        return ""
+    bare_ones = sum(map(bool, map(_ROUGHLY.fullmatch, texts)))
+    written = sum(known.values())
+    return unit if written >= len(texts) / 2 and written + bare_ones >= 0.9 * len(texts) else ""
 
 
-def bare(cells: pa.Array, unit: str = "") -> pa.Array:
-    """Strip padding, units, currency and percent signs, put minus first, and null the missing."""
+def units_in(cells: pa.Array, unit: str = "") -> dict[str, int]:
+    """Each currency, percent sign or unit that numbers are written with, and its first place.
+
+    Units count only in a column that has one. Elsewhere a letter is a flag or a fault.
+    """
+    cells = tidy(cells)
+    rests = pc.utf8_trim(cells, _NUMERALS)
+    distinct = pc.unique(rests).drop_null()
+    distinct = distinct.filter(pc.not_equal(distinct, ""))
+    if not len(distinct):
+        return {}
+    places = pc.index_in(distinct, rests)
+    examples, signs = (
+        cells.take(places),
+        pc.match_substring_regex(distinct, rf"^(?:{_CURRENCY}|%)$"),
+    )
+    found: dict[str, int] = {}
+    for place, text, rest, sign in zip(
+        *(part.to_pylist() for part in (places, examples, distinct, signs)), strict=True
+    ):
+        match = _UNIT.fullmatch(text) if unit else None
+        if sign and text != rest:
+            found.setdefault(rest, place)
+        elif match and (known_unit(match[1]) or same_unit(match[1], unit)):
+            found.setdefault(match[1], place)
+    return found
+
+
+def written_with(cells: pa.Array, unit: str) -> pa.Array:
+    """Tell which tidy cells have this one of their `units_in`."""
+    return pc.equal(pc.utf8_trim(cells, _NUMERALS), unit.strip(_NUMERALS))
+
+
+def tidy(cells: pa.Array) -> pa.Array:
+    """Strip padding, and give signs and spaces their plain forms."""
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         marks = str.maketrans("−–’", "--'")
         texts = (unicodedata.normalize("NFKC", c or "").translate(marks) for c in cells.to_pylist())
         cells = pa.array(texts, pa.string())
-    cells = pc.utf8_trim(cells, " \t\r\n\0")
-    if unit:
+    return pc.utf8_trim(cells, " \t\r\n\0")
+
+
+def bare(cells: pa.Array, units: Collection[str] = ()) -> pa.Array:
+    """Strip padding, flags, units and currency signs, put minus first, and null the missing."""
+    cells = tidy(cells)
+    for unit in units:
         cells = pc.replace_substring_regex(cells, rf"(\d) ?\Q{unit}\E$", r"\1")
+    if worded := pc.any(pc.match_substring_regex(cells, r"[^\d.,-]|-$")).as_py():
+        cells = pc.replace_substring_regex(cells, _FLAG, r"\1")
     missing = pc.is_in(pc.utf8_lower(cells), pa.array(sorted(MISSING_NUMBER)))
     cells = pc.if_else(missing, None, cells)
-    if pc.any(pc.match_substring_regex(cells, r"[^\d.,-]|-$")).as_py():
+    if worded:
         cells = pc.replace_substring_regex(cells, _AFFIX, r"\1\2")
         cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^([\d.,' ]+)-$", r"-\1\2")
     return cells
@@ -71,9 +129,11 @@ def fits(cells: pa.Array, decimal: str) -> pa.Array:
     return pc.match_substring_regex(cells, _NUMBER[decimal])
 
 
-def spelled_numbers(cells: pa.Array, decimal: str, unit: str = "") -> tuple[pa.Array, int]:
+def spelled_numbers(
+    cells: pa.Array, decimal: str, units: Collection[str] = ()
+) -> tuple[pa.Array, int]:
     """Convert cells; also return the place of the first that is no number, or -1."""
-    cells = bare(cells, unit)
+    cells = bare(cells, units)
     good = fits(cells, decimal)
     digits = pc.replace_substring_regex(pc.if_else(good, cells, None), _GROUPING[decimal], "")
     values = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())

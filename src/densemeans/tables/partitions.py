@@ -1,51 +1,78 @@
 """Summarising and preparing a Dask collection on its workers."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from densemeans.engine.cluster import join_chunks, row_chunks
-from densemeans.tables.preparing import Step, prepare
+from densemeans.engine.cluster import is_dask_array, join_chunks, row_chunks
+from densemeans.engine.filled import packed, unpacked_lazily
+from densemeans.errors import InputError
+from densemeans.geometry.draws import Drawn, join_drawn
+from densemeans.tables.filling import Filler, draw_into, sample_size
+from densemeans.tables.missing import Missing, without_missing
+from densemeans.tables.preparing import Step, coordinates, level_mask, prepare
 from densemeans.tables.roles import match_names
 from densemeans.tables.scaling import Floats
 from densemeans.tables.summaries import Summary, merge, summarise
 
-# Summaries are merged in groups of this size, so that only one reaches the driver.
+# Partial results are merged in groups of this size, so that only one reaches the driver.
 _FAN_IN = 8
 
 
-def summarise_partitions(X: Any, names: Sequence[str]) -> Summary:
-    """The summary of a Dask DataFrame or array whose columns go by these names."""
+class Partitions:
+    """A Dask DataFrame or array whose columns go by these names."""
+
+    def __init__(self, X: Any, names: Sequence[str], missing: Missing) -> None:
+        self.X, self.names, self.missing = X, pd.Index(names), missing
+
+    def summary(self) -> Summary:
+        """The summary of all rows."""
+        return _reduced(merge, self._each(summarise))
+
+    def sample(self, steps: Sequence[Step]) -> Drawn:
+        """The rows that a filler learns from."""
+        join = partial(join_drawn, size=sample_size(len(level_mask(steps))))
+        return _reduced(join, self._each(partial(_draw, steps)))
+
+    def prepared(self, steps: Sequence[Step], filler: Filler | None) -> Any:
+        """The prepared rows as a Dask array. A missing column is refused at once."""
+        match_names([step.role.name for step in steps if step.features], list(self.names))
+        pieces = self._each(partial(_prepare, steps, filler))
+        lengths = self.X.chunks[0] if is_dask_array(self.X) else [np.nan] * len(pieces)
+        example = np.empty((0, len(level_mask(steps)) + 1))
+        return unpacked_lazily(join_chunks(pieces, lengths, example))
+
+    def _each(self, work: Callable[[pd.DataFrame], Any]) -> list[Any]:
+        from dask import delayed
+
+        job = delayed((work, self.names, self.missing), traverse=False)
+        return [delayed(_apply)(chunk, job) for chunk in row_chunks(self.X)]
+
+
+def _reduced(join: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
     from dask import delayed
 
-    parts = [delayed(_summarise)(chunk, pd.Index(names)) for chunk in row_chunks(X)]
     while len(parts) > 1:
         groups = (parts[at : at + _FAN_IN] for at in range(0, len(parts), _FAN_IN))
-        parts = [delayed(reduce)(merge, group) for group in groups]
+        parts = [delayed(reduce)(join, group) for group in groups]
     return parts[0].compute()
 
 
-def prepare_lazily(steps: Sequence[Step], X: Any, names: Sequence[str]) -> Any:
-    """The prepared rows as a Dask array. A missing column is refused at once."""
-    from dask import delayed
-
-    match_names([step.role.name for step in steps if step.features], names)
-    plan = delayed((tuple(steps), pd.Index(names)), traverse=False)
-    pieces = [delayed(_prepare)(chunk, plan) for chunk in row_chunks(X)]
-    lengths = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(pieces)
-    return join_chunks(pieces, lengths, np.empty((0, sum(len(step.features) for step in steps))))
+def _apply(chunk: Any, job: tuple[Callable[[pd.DataFrame], Any], pd.Index, Missing]) -> Any:
+    work, names, missing = job
+    if not isinstance(chunk, pd.DataFrame | np.ndarray):
+        raise InputError(f"X has chunks of the type {type(chunk).__name__}; make them dense arrays")
+    frame = chunk if isinstance(chunk, pd.DataFrame) else pd.DataFrame(chunk, copy=False)
+    return work(without_missing(frame.set_axis(names, axis=1), missing))
 
 
-def _named(chunk: Any, names: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(chunk, copy=False).set_axis(names, axis=1)
+def _draw(steps: Sequence[Step], block: pd.DataFrame) -> Drawn:
+    matrix, known = coordinates(steps, block)
+    return draw_into(None, matrix, known > 0)
 
 
-def _summarise(chunk: Any, names: pd.Index) -> Summary:
-    return summarise(_named(chunk, names)) if len(chunk) else Summary(0, {})
-
-
-def _prepare(chunk: Any, plan: tuple[Sequence[Step], pd.Index]) -> Floats:
-    return prepare(plan[0], _named(chunk, plan[1]))
+def _prepare(steps: Sequence[Step], filler: Filler | None, block: pd.DataFrame) -> Floats:
+    return packed(prepare(steps, filler, block))

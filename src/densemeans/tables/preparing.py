@@ -1,7 +1,7 @@
 """From a summary to a plan for each column, and from a block of rows to a matrix."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import cast
 
@@ -9,29 +9,43 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from densemeans.engine.filled import filled_rows
 from densemeans.errors import InputError
-from densemeans.tables.roles import Role, categories, column_roles, distribution, match_names
-from densemeans.tables.scaling import Floats, Scaling, choose_scalings
-from densemeans.tables.summaries import Numbers, Summary, Texts, as_numbers, as_spellings
+from densemeans.tables.filling import Filler
+from densemeans.tables.remarks import units_of
+from densemeans.tables.roles import (
+    PAIR,
+    Role,
+    column_roles,
+    distribution,
+    level_counts,
+    match_names,
+)
+from densemeans.tables.scaling import Distribution, Floats, Scaling, choose_scalings
+from densemeans.tables.summaries import Numbers, Summary, as_numbers, as_spellings
 from densemeans.tables.threads import each
-from densemeans.tables.words import fold
+from densemeans.tables.units import same_unit
+from densemeans.tables.words import fold, fold_name
 
-SCALES = ("auto", "none", "standard", "minmax")
+SCALES = ("auto", "none", "standard", "minmax", "cosine")
 # Rows in different categories then lie 1 apart, like rows one standard deviation apart.
 CATEGORY_WEIGHT = 0.5**0.5
 # Rarer or further categories are pooled: each would add a coordinate that is nearly always 0.
 RARE_SHARE = 0.01
 MAX_LEVELS = 40
 OTHER = "(other)"
+_UNSEEN, _GAP = -2, -1
 # Rows and columns filled at a time, so that the transposition stays in the cache.
 _STRIDE, _RUN = 10_000, 32
 # 16 MB. Categories can make a block of text a hundred times as large.
 _PIECE_CELLS = 2**21
 
+Shares = NDArray[np.float32]
+
 
 @dataclass(frozen=True)
 class Step:
-    """How one column is prepared: by a ``scaling`` if a number, into ``levels`` if a category."""
+    """How one column is prepared: by a ``scaling`` of its numbers or ranks, or into ``levels``."""
 
     role: Role
     note: str
@@ -47,8 +61,13 @@ class Step:
     @property
     def features(self) -> list[str]:
         """The names of the coordinates that the column becomes."""
-        name = self.role.name
-        return [name] if self.scaling else [f"{name}={label}" for label in self.labels]
+        name, scaling, labels = self.role.name, self.scaling, self.role.labels
+        if scaling is None:
+            return [f"{name}={label}" for label in self.labels]
+        if scaling.unit < 0 or len(labels) == 2:  # The name tells which value is the higher one.
+            high = scaling.centre + scaling.unit if scaling.unit < 0 else max(labels)
+            return [f"{name}={labels.get(high, format(high, '.10g'))}"]
+        return [name]
 
 
 def plan_steps(
@@ -56,40 +75,82 @@ def plan_steps(
     scale: str = "auto",
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
+    missing_codes: Sequence[float] = (),
 ) -> tuple[Step, ...]:
-    """Decide how each column of the summarised table is prepared."""
+    """Decide how each column is prepared. The summary is of rows without the ``missing_codes``."""
     if scale not in SCALES:
         raise InputError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
     if not summary.rows:
         raise InputError("the table has no rows; give it at least one")
     roles = column_roles(summary, columns, ignore)
-    numbers = {
-        role.name: distribution(column, role.missing_codes)
-        for role in roles
-        if role.kind == "number" and isinstance(column := summary.columns[role.name], Numbers)
-    }
-    scalings = choose_scalings(numbers, scale)
+    used = [role for role in roles if role.kind != "left out"]
+    numbers = {r.name: _distribution(r, summary) for r in used if r.kind == "number" or r.ranks}
+    scalings = choose_scalings(numbers, scale, alone=len(numbers) == len(used))
     steps = []
     for role in roles:
-        column = summary.columns[role.name]
-        if role.kind == "number":
+        if role.name in numbers:
             missing = summary.rows - int(numbers[role.name][1].sum())
-            steps.append(_number_step(role, scalings[role.name], missing))
-        elif role.kind == "category" and isinstance(column, Texts):
-            steps.append(_category_step(role, categories(column.counts or {}), summary.rows))
+            step = _scaled_step(role, scalings[role.name], missing)
+        elif role.kind == "category":
+            step = _category_step(
+                role, level_counts(summary.columns[role.name], role), summary.rows
+            )
         else:
-            steps.append(Step(role, f"left out: {role.reason}"))
+            step = Step(role, f"left out: {role.reason}")
+        if role.kind == "number" and missing_codes:
+            step = replace(
+                step, role=replace(role, missing_codes=(*role.missing_codes, *missing_codes))
+            )
+        steps.append(step)
     return tuple(steps)
 
 
-def prepare(steps: Sequence[Step], block: pd.DataFrame, out: Floats | None = None) -> Floats:
-    """Turn a block of rows into a C-contiguous matrix, finding the columns by name."""
+def _distribution(role: Role, summary: Summary) -> Distribution:
+    column = summary.columns[role.name]
+    if isinstance(column, Numbers) and not role.ranks:
+        return distribution(column, role.missing_codes)
+    counts = level_counts(column, role)
+    counts[""] = summary.rows - sum(counts.values())
+    ranks = _ranks(role, list(counts), np.nan)
+    kept = ~np.isnan(ranks)
+    values, places = np.unique(ranks[kept], return_inverse=True)
+    return values, np.bincount(places, np.array(list(counts.values()))[kept]).astype(np.int64)
+
+
+def level_mask(steps: Sequence[Step]) -> NDArray[np.bool_]:
+    """Which coordinates stand for one category among several."""
+    return np.array([step.scaling is None for step in steps for _ in step.features])
+
+
+def prepare(steps: Sequence[Step], filler: Filler | None, block: pd.DataFrame) -> Floats:
+    """Turn a block of rows into a matrix without gaps. Models of version 0.2 have no filler."""
+    if filler is None:
+        return np.nan_to_num(
+            coordinates(steps, block)[0], copy=False, posinf=np.inf, neginf=-np.inf
+        )
+    return filled(filler, *coordinates(steps, block))
+
+
+def filled(filler: Filler, matrix: Floats, known: Shares) -> Floats:
+    """Fill the gaps in `coordinates`, in place, and note them on the result."""
+    filler.fill(matrix, np.flatnonzero(known < 1))
+    return filled_rows(matrix, known)
+
+
+def coordinates(
+    steps: Sequence[Step], block: pd.DataFrame, out: Floats | None = None
+) -> tuple[Floats, Shares]:
+    """A C-contiguous matrix with NaN for gaps, and the share of each row's columns that are known.
+
+    The columns are found by name.
+    """
     used = [step for step in steps if step.features]
-    names = match_names([step.role.name for step in used], list(block.columns))
+    given = _columns([step.role for step in used], block)
     sources: list[NDArray] = [
-        measured(step.role, block[name]) if step.scaling else _places(step, block[name])
-        for step, name in zip(used, names, strict=True)
+        measured(step.role, column) if step.scaling else _places(step, column)
+        for step, column in zip(used, given, strict=True)
     ]
+    n_gaps = np.zeros(len(block), np.int32)
     starts = np.cumsum([0, *(len(step.features) for step in used)]).tolist()
     matrix = np.empty((len(block), starts[-1])) if out is None else out
 
@@ -101,15 +162,32 @@ def prepare(steps: Sequence[Step], block: pd.DataFrame, out: Floats | None = Non
                 columns = np.empty(out.shape[::-1])
                 for at, column in zip(run, columns, strict=True):
                     cast("Scaling", used[at].scaling).apply(sources[at][part], column)
+                if (gaps := np.isnan(columns)).any():
+                    columns[gaps] = np.nan  # One pattern of bits, since samples go by them.
+                    n_gaps[part] += gaps.sum(axis=0)
                 out[:] = columns.T
             else:
-                # A row of weights for each category, and a last one of zeros for place -1.
-                out[:] = (np.eye(out.shape[1] + 1, out.shape[1]) * CATEGORY_WEIGHT)[
-                    sources[run[0]][part]
-                ]
+                # A row of weights for each category, then those for the places -2 and -1.
+                rows = np.eye(out.shape[1] + 2, out.shape[1]) * CATEGORY_WEIGHT
+                rows[_GAP] = np.nan
+                out[:] = rows[places := sources[run[0]][part]]
+                n_gaps[part] += places == _GAP
 
     each(fill, range(0, len(block), _STRIDE), len(block))
-    return matrix
+    return matrix, (1 - n_gaps / len(used)).astype(np.float32)
+
+
+def _columns(roles: Sequence[Role], block: pd.DataFrame) -> list[pd.Series]:
+    """The block's column for each role, if its numbers are in the role's unit."""
+    names, units = match_names([role.name for role in roles], list(block.columns)), units_of(block)
+    units = {fold_name(name): unit for name, unit in units.items()}
+    for role in (role for role in roles if role.unit):
+        if not same_unit(role.unit, unit := units.get(fold_name(role.name), role.unit)):
+            raise InputError(
+                f"column {role.name!r} is in {unit}, and the model was fitted on numbers in "
+                f"{role.unit}; convert the column in the file"
+            )
+    return [block[name] for name in names]
 
 
 def _runs(steps: Sequence[Step]) -> Iterator[list[int]]:
@@ -126,14 +204,26 @@ def pieces(block: pd.DataFrame, width: int) -> Iterator[pd.DataFrame]:
 
 
 def pick(steps: Sequence[Step], block: pd.DataFrame) -> pd.DataFrame:
-    """Return the columns in use, unscaled, with NaN for missing-value codes."""
+    """Return the columns in use, unscaled: ordered answers as ranks, and NaN for missing codes."""
     roles = [step.role for step in steps if step.features]
-    names = match_names([role.name for role in roles], list(block.columns))
     columns = {
-        role.name: measured(role, block[name]) if role.kind == "number" else block[name]
-        for role, name in zip(roles, names, strict=True)
+        role.name: picked(role, column)
+        for role, column in zip(roles, _columns(roles, block), strict=True)
     }
     return pd.DataFrame(columns, index=block.index, copy=False)
+
+
+def picked(role: Role, column: pd.Series) -> pd.Series:
+    """A column as a method of mixed tables takes it. A pair stays categories: a third is news."""
+    if role.kind == "number" or role.is_ordered:
+        return pd.Series(measured(role, column), column.index, name=role.name, copy=False)
+    column = _without_codes(role, column)
+    return column.astype("category") if column.dtype.kind in "iuf" else column
+
+
+def picking_note(role: Role) -> str:
+    """What `picked` does to a column."""
+    return ("as ranks" if role.is_ordered else f"as a {role.kind}") + _codes_note(role)
 
 
 def restore(steps: Sequence[Step], matrix: Floats) -> pd.DataFrame:
@@ -147,47 +237,77 @@ def restore(steps: Sequence[Step], matrix: Floats) -> pd.DataFrame:
         part = matrix[:, start : start + len(step.features)]
         start += part.shape[1]
         if step.scaling:
-            columns[step.role.name] = step.scaling.undo(part[:, 0])
+            values = step.scaling.undo(part[:, 0])
+            columns[step.role.name] = (
+                nearest_words(step.role, values) if step.role.ranks else values
+            )
         elif step.labels:
             places = np.where(part.max(axis=1) > 1e-9, part.argmax(axis=1), -1)
             columns[step.role.name] = np.array([*step.labels, None], dtype=object)[places]
     return pd.DataFrame(columns)
 
 
+def nearest_words(role: Role, ranks: Floats) -> NDArray[np.object_]:
+    """The word whose rank is nearest to each of these, or None for NaN."""
+    labels = role.labels
+    places = abs(ranks[:, None] - list(labels)).argmin(axis=1)
+    return np.array([*labels.values(), None], dtype=object)[np.where(np.isnan(ranks), -1, places)]
+
+
 def measured(role: Role, column: pd.Series) -> Floats:
-    """Return a column of numbers with NaN for empty cells and for its missing-value codes."""
+    """Return a column's numbers or ranks, with NaN for empty cells and missing-value codes."""
+    if role.ranks:
+        places, spellings = as_spellings(_without_codes(role, column))
+        # A third value beside two is as far from one as from the other.
+        return _ranks(role, [*spellings, ""], 0.5 if role.reason == PAIR else np.nan)[places]
     values = as_numbers(column)
     if role.missing_codes:
         return np.where(np.isin(values, role.missing_codes), np.nan, values)
     return values
 
 
+def _without_codes(role: Role, column: pd.Series) -> pd.Series:
+    return column.mask(column.isin(role.missing_codes)) if role.missing_codes else column
+
+
+def _ranks(role: Role, spellings: Sequence[str], unseen: float) -> Floats:
+    known = {"": np.nan} | dict(zip(map(fold, role.words), role.ranks, strict=True))
+    return np.array([known.get(fold(text), unseen) for text in spellings])
+
+
 def _places(step: Step, column: pd.Series) -> NDArray:
-    """Return each row's coordinate, or -1, which is equally far from every category."""
-    known = {"": -1} | {fold(level): place for place, level in enumerate(step.levels)}
-    unseen = len(step.levels) if step.pooled else -1
-    places, spellings = as_spellings(column)
-    return np.array([*(known.get(fold(text), unseen) for text in spellings), -1], np.int8)[places]
+    """Return each row's coordinate, `_GAP`, or `_UNSEEN`, which is as far from every category."""
+    known = {"": _GAP} | {fold(level): place for place, level in enumerate(step.levels)}
+    unseen = len(step.levels) if step.pooled else _UNSEEN
+    places, spellings = as_spellings(_without_codes(step.role, column))
+    return np.array([*(known.get(fold(t), unseen) for t in spellings), _GAP], np.int8)[places]
 
 
-def _number_step(role: Role, scaling: Scaling, missing: int) -> Step:
-    note = scaling.phrase
-    if role.missing_codes:
-        note += f"; {' and '.join(f'{code:.10g}' for code in role.missing_codes)} read as missing"
-    if missing:
-        note += f"; {missing:,} missing filled with the median, {scaling.fill:.6g}"
-    return Step(role, note, scaling)
+def _scaled_step(role: Role, scaling: Scaling, missing: int) -> Step:
+    note, labels = scaling.phrase, list(role.labels.items())
+    if len(labels) > 2:
+        ends = (f"{rank:g} ({label})" for rank, label in (labels[0], labels[-1]))
+        note = f"ranked from {' to '.join(ends)}; {note}"
+    return Step(role, note + _codes_note(role) + _gaps_note(missing), scaling)
+
+
+def _codes_note(role: Role) -> str:
+    codes = " and ".join(f"{code:.10g}" for code in role.missing_codes)
+    return f"; {codes} read as missing" if codes else ""
+
+
+def _gaps_note(count: int) -> str:
+    return f"; {count:,} missing, filled from the other columns" if count else ""
 
 
 def _category_step(role: Role, counts: dict[str, int], rows: int) -> Step:
-    filled = sum(counts.values())
-    levels = [label for label, count in counts.items() if count >= RARE_SHARE * filled]
+    present = sum(counts.values())
+    levels = [label for label, count in counts.items() if count >= RARE_SHARE * present]
     if len(levels) < 2 or len(levels) == len(counts) - 1:
         levels = list(counts)
     rare = len(counts) - len(levels[:MAX_LEVELS])
     note = f"{len(counts):,} categories"
     if rare:
         note += f"; the {rare:,} rarest pooled"
-    if filled < rows:
-        note += f"; {rows - filled:,} missing count as none of them"
+    note += _codes_note(role) + _gaps_note(rows - present)
     return Step(role, note, levels=tuple(levels[:MAX_LEVELS]), pooled=bool(rare))

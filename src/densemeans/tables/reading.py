@@ -2,23 +2,26 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from densemeans.engine.memory import spare_memory
+from densemeans.engine.once import once
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike
 from densemeans.tables.columns import KINDS, Cells, Reading, apply_readings
 from densemeans.tables.deciding import decide_readings, settle_marks
 from densemeans.tables.joining import gather, join_cells, join_frames
+from densemeans.tables.missing import Missing, blanked, without_missing
+from densemeans.tables.remarks import joined_units, remark, units_of
 from densemeans.tables.roles import match_names
-from densemeans.tables.sources import Source, expand, naming_faults, open_source
+from densemeans.tables.sources import Source, naming_faults, open_source
 from densemeans.tables.totals import without_totals
 from densemeans.tables.words import fold_name
 
@@ -34,12 +37,12 @@ _GATHERED_BYTES, _GATHERED_SHARE = 2**28, 1 / 16
 class Block:
     """Some rows twice over: typed in ``frame``, and as written in ``cells``.
 
-    ``numbers`` names the columns of text that are sure to have been read as numbers without loss.
+    ``decimals`` has the decimal mark of each column of text that is read as numbers.
     """
 
     frame: pd.DataFrame
     cells: pa.Table
-    numbers: frozenset[str] = frozenset()
+    decimals: Mapping[str, str] = field(default_factory=dict)
 
 
 class Table:
@@ -57,6 +60,8 @@ class Table:
     columns, ignore : list of str, optional
         The columns that will be used, or will not. A word among the numbers of an unused column
         is no fault, and is read as missing.
+    missing : list of numbers or str, optional
+        As for `read_table`.
     memory : int, optional
         A limit in bytes on the process, which keeps the blocks of a wide table small.
 
@@ -68,6 +73,8 @@ class Table:
         Each column's `Reading`.
     used : set of str
         The names that ``columns`` and ``ignore`` leave.
+    sheet : str or None
+        The sheet that is read, if the first file has several.
     """
 
     def __init__(
@@ -82,11 +89,12 @@ class Table:
         kinds: Mapping[str, str] | None = None,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
+        missing: Sequence[float | str] | None = None,
         memory: int | None = None,
     ) -> None:
         _check_options(decimal, header, kinds or {})
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        self.paths = [file for path in paths for file in expand(path)]
+        self.paths = list(map(Path, paths))
         if not self.paths:
             raise InputError("no file was given; name at least one")
         self._sources = [open_source(path, sheet, encoding, sep, header) for path in self.paths]
@@ -101,7 +109,8 @@ class Table:
         }
         used = self.names if columns is None else self._match(columns)
         self.used = set(used) - set(self._match(ignore or ()))
-        self._decimal = decimal
+        self._decimal, self._missing = decimal, Missing.of(missing)
+        self.sheet = self._sources[0].sheet
         self._block_bytes = min(_GATHERED_BYTES, spare_memory(memory) * _GATHERED_SHARE)
         # The blocks that deciding has begun to read, by file, so that none is parsed twice.
         self._begun: dict[int, Iterator[Cells]] = {}
@@ -114,35 +123,43 @@ class Table:
         notes = list(dict.fromkeys(note for source in self._sources for note in source.notes))
         if any(reading.decimal == "," for reading in self.readings.values()):
             notes.append("decimal commas")
-        return notes + [f"{name}: {r.note}" for name, r in self.readings.items() if r.note]
+        return notes + [
+            f"{name}: {r.note}" for name, r in self.readings.items() if r.note and name in self.used
+        ]
 
     def blocks(self, typed: Iterator[pd.DataFrame] | None = None) -> Iterator[Block]:
         """Yield the rows in blocks, reading the files anew on each call.
 
         The ``typed`` frames of an earlier call spare typing the cells again.
         """
-        start = 0
-        numbers = frozenset(name for name in self.used if self.readings[name].kind == "number")
+        start, units, index = 0, dict[str, str](), self._sources[0].index
         for (readings, sep), run in groupby(self._as_written(), itemgetter(0, 1)):
             for cells in gather(map(itemgetter(2), run), self._block_bytes):
+                values = blanked(cells, self._missing)
+                readings = settle_marks(readings, values, sep, self.used)
                 if typed is None:
-                    readings = settle_marks(readings, cells, sep, self.used)
-                    frame = apply_readings(readings, cells, self.used)
+                    frame = apply_readings(readings, values, self.used)
+                    units = joined_units(units, units_of(frame))
+                    remark(frame := without_missing(frame, self._missing), units, index)
                 elif len(frame := next(typed, pd.DataFrame())) != len(cells.table):
                     raise InputError("the table changed while it was being read; try again")
                 frame.index = pd.RangeIndex(start, start + len(frame))
                 start += len(frame)
-                texts = {field.name for field in cells.table.schema if field.type == pa.string()}
-                yield Block(frame, cells.table, numbers & texts)
+                decimals = {
+                    name: readings[name].decimal or "."
+                    for name, kind in zip(self.names, cells.table.schema.types, strict=True)
+                    if kind == pa.string() and readings[name].kind == "number" and name in self.used
+                }
+                yield Block(frame, cells.table, decimals)
         if not start:
             raise InputError(f"{self._sources[0].name} has no rows of data; check the export")
 
-    @cached_property
+    @once
     def loaded(self) -> list[Block]:
         """All the blocks, read once and kept."""
         return list(self.blocks())
 
-    @cached_property
+    @once
     def frame(self) -> pd.DataFrame:
         """The whole typed table, made from `loaded`."""
         return join_frames([block.frame for block in self.loaded])
@@ -168,8 +185,12 @@ class Table:
     def _decide(self, place: int, like: Mapping[str, Reading] | None = None) -> dict[str, Reading]:
         source = self._sources[place]
         known = {name: r.kind for name, r in (like or {}).items() if r.kind != "empty"}
-        kinds = known | self._kinds
-        decide = partial(decide_readings, decimal=self._decimal, sep=source.sep, used=self.used)
+        kinds = dict(source.kinds) | known | self._kinds
+
+        def decide(cells: Cells) -> dict[str, Reading]:
+            values = blanked(cells, self._missing)
+            return decide_readings(values, kinds, self._decimal, source.sep, self.used)
+
         blocks = _cells(source, self.names)
         first: list[Cells] = []
         for cells in blocks:
@@ -181,7 +202,7 @@ class Table:
             if len(self._sources) == 1:
                 raise InputError(f"{source.name} has no rows of data; check the export")
             return {name: Reading(kinds.get(name, "empty")) for name in self.names}
-        readings = decide(_sample(join_cells(first)), kinds)
+        readings = decide(_sample(join_cells(first)))
         if all(reading.kind != "empty" for reading in readings.values()):
             self._begun[place] = _resumed(first, blocks)
             return readings
@@ -190,7 +211,7 @@ class Table:
             empty = [name for name, reading in readings.items() if reading.kind == "empty"]
             if not empty:
                 break
-            late = decide(Cells(cells.table.select(empty), cells.locate), kinds)
+            late = decide(Cells(cells.table.select(empty), cells.locate))
             readings |= {name: r for name, r in late.items() if r.kind != "empty"}
         return readings
 
@@ -203,22 +224,25 @@ def read_table(
     sep: str | None = None,
     decimal: str | None = None,
     header: int | None = None,
+    missing: Sequence[float | str] | None = None,
 ) -> pd.DataFrame:
     """Read a table as it was saved, and give each column its type.
 
     Parameters
     ----------
     path : path or list of paths
-        Delimited text (gzipped or not), an xlsx, xls or ods workbook, Parquet, .npy, a folder of
-        Parquet files, or "-" for standard input.
+        Delimited text (gzipped or not), an xlsx, xls or ods workbook, ARFF, .npy, Parquet or a
+        folder of it, or "-" for standard input.
     sheet : str or int, optional
-        A sheet's name, or its number counting from 1. By default, the first with a table.
+        A sheet's name, or its number counting from 1. By default, the one that holds the data.
     encoding, sep : str, optional
         The text's encoding and separator, if what is detected is wrong.
     decimal : {".", ","}, optional
         The decimal mark, for files in which 1,234 could be read both ways.
     header : int, optional
         The line of the column names, counting from 1, or 0 if there is none.
+    missing : list of numbers or str, optional
+        Values that mean "no value" in any column, beside the customary ones.
 
     Returns
     -------
@@ -241,7 +265,15 @@ def read_table(
     0  Lyon  1200.5
     1  Nice     NaN
     """
-    table = Table(path, sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, header=header)
+    table = Table(
+        path,
+        sheet=sheet,
+        encoding=encoding,
+        sep=sep,
+        decimal=decimal,
+        header=header,
+        missing=missing,
+    )
     return join_frames([block.frame for block in table.blocks()])
 
 

@@ -1,31 +1,56 @@
 """What part each column plays in the distance: a number, a category or none."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import numpy as np
 from numpy.typing import NDArray
 
 from densemeans.errors import InputError
-from densemeans.tables import words
+from densemeans.tables import answers, words
 from densemeans.tables.summaries import CODES, Column, Numbers, Summary, Texts
 
 # In a shorter table, a run of consecutive whole numbers may well be a measurement.
 MIN_ROW_NUMBERS = 12
+
+# The reasons of roles that others look at.
+ASKED, NUMBERED, PAIR = "as asked", "numbered", "two values"
 # Spreadsheet day numbers from 1927 to 2064, and Unix seconds and milliseconds from 2001 to 2096.
 DATE_RANGES = ((1e4, 6e4), (1e9, 4e9), (1e12, 4e12), (19000101, 21001231))
 
 
 @dataclass(frozen=True)
 class Role:
-    """One column's part: ``kind`` is "number", "category" or "left out", for a ``reason``."""
+    """One column's part: ``kind`` is "number", "category" or "left out", for a ``reason``.
+
+    A number has the ``unit`` that it was written with, if any. A category that has an order, or
+    only two values, has ``ranks`` for its ``words``; the word "" stands for an empty cell.
+    """
 
     name: str
     kind: str
     reason: str = ""
     missing_codes: tuple[float, ...] = ()
+    unit: str = ""
+    words: tuple[str, ...] = ()
+    ranks: tuple[float, ...] = ()
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the ranks mean more and less. Those of a mere pair do not."""
+        return bool(self.ranks) and self.reason != PAIR
+
+    @property
+    def read_as(self) -> str:
+        """The kind that a reader is to give the column."""
+        return "number" if self.reason == NUMBERED else self.kind
+
+    @property
+    def labels(self) -> dict[float, str]:
+        """The first word of each rank."""
+        return dict(sorted(dict(zip(self.ranks[::-1], self.words[::-1], strict=True)).items()))
 
 
 def column_roles(
@@ -45,13 +70,13 @@ def column_roles(
     chosen = None if columns is None else set(match_names(columns, names))
     ignored = set(match_names(ignore or (), names))
     wanted = [name for name in names if name not in ignored and (chosen is None or name in chosen)]
-    roles = {name: _role(name, summary.columns[name], chosen is not None) for name in wanted}
+    roles = {name: _role(name, summary, chosen is not None) for name in wanted}
     if all(role.kind == "left out" for role in roles.values()):
         # Identical rows, or a lone run of whole numbers, are still something to cluster.
         roles |= {
-            name: _role(name, summary.columns[name], True)
+            name: _role(name, summary, True)
             for name, role in roles.items()
-            if role.reason in ("constant", "row numbers")
+            if role.reason in ("constant", "row numbers", "the year of a panel")
         }
     if all(role.kind == "left out" for role in roles.values()):
         why = "; ".join(f"{role.name!r}: {role.reason}" for role in list(roles.values())[:8])
@@ -59,7 +84,8 @@ def column_roles(
             f"no column is left to cluster on ({why or 'all are ignored'}); "
             "the table needs a column of numbers or of repeated categories"
         )
-    return tuple(roles.get(name) or Role(name, "left out", "as asked") for name in names)
+    roles |= _ranked([role for role in roles.values() if role.kind == "category"], summary)
+    return tuple(roles.get(name) or Role(name, "left out", ASKED) for name in names)
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
@@ -103,16 +129,68 @@ def categories(spellings: dict[str, int]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], words.fold(item[0]))))
 
 
-def _role(name: str, column: Column, chosen: bool) -> Role:
+def level_counts(column: Column, role: Role) -> dict[str, int]:
+    """The categories of a column of text, or of numbers that are codes, commonest first."""
+    if isinstance(column, Numbers):
+        values, counts = distribution(column, role.missing_codes)
+        return categories(dict(zip(map(str, map(int, values)), counts.tolist(), strict=True)))
+    return categories(column.counts or {}) if isinstance(column, Texts) else {}
+
+
+def _ranked(roles: Sequence[Role], summary: Summary) -> dict[str, Role]:
+    """Give ranks to the categories that have an order, or two values."""
+    ranked, scores = {}, {}
+    for role in roles:
+        column = summary.columns[role.name]
+        labels = sorted(level_counts(column, role), key=words.fold)
+        if isinstance(column, Texts) and column.order:
+            ranked[role.name] = _with_ranks(role, {w: at + 1 for at, w in enumerate(column.order)})
+        elif answers.are_yes_and_no(labels) or _are_ticks(labels):
+            blank = [""] * _are_ticks(labels)
+            yes = {w: words.fold(w) in (*answers.YES, *answers.TICKS) for w in [*labels, *blank]}
+            others = dict.fromkeys(answers.NO, False) | dict.fromkeys(answers.YES, True)
+            ranked[role.name] = _with_ranks(role, yes | others)
+        elif len(labels) <= 2 * words.MAX_SCALE and (graded := answers.grade(labels)):
+            scores[role.name] = role, *graded
+        elif len(labels) == 2:
+            ranked[role.name] = _with_ranks(
+                replace(role, reason=PAIR), {labels[0]: 0, labels[1]: 1}
+            )
+    # The items of a survey share their steps, so one that nobody chose in an item still counts.
+    steps: dict[str, set[float]] = defaultdict(set)
+    for _, scale, found in scores.values():
+        steps[scale].update(found.values())
+    for name, (role, scale, found) in scores.items():
+        order = sorted(set(found.values()) if scale in ("", "numbered") else steps[scale])
+        ranked[name] = _with_ranks(role, {w: order.index(score) + 1 for w, score in found.items()})
+    return ranked
+
+
+def _with_ranks(role: Role, ranks: Mapping[str, float]) -> Role:
+    return replace(role, words=tuple(ranks), ranks=tuple(map(float, ranks.values())))
+
+
+def _are_ticks(labels: Sequence[str]) -> bool:
+    return len(labels) == 1 and words.fold(labels[0]) in answers.TICKS
+
+
+def _role(name: str, summary: Summary, chosen: bool) -> Role:
+    column = summary.columns[name]
     if isinstance(column, Numbers):
         codes = _missing_codes(column)
-        reason = _unfit_numbers(name, column, codes)
-        role = Role(name, "number", missing_codes=codes)
+        reason = _unfit_numbers(name, column, codes, summary.rows)
+        role = Role(name, "number", missing_codes=codes, unit=summary.units.get(name, ""))
+        if reason == NUMBERED:
+            role, reason = replace(role, kind="category", reason=NUMBERED), ""
         usable = reason != "empty"
     else:
-        reason = _unfit_text(name, column) if isinstance(column, Texts) else "dates or times"
+        reason = "dates or times"
+        if isinstance(column, Texts):
+            reason = _unfit_text(name, column, summary.rows)
         role = Role(name, "category")
         usable = isinstance(column, Texts) and bool(column.counts)
+    if name in summary.index and not reason:
+        reason = "the saved table's index"
     if not reason or (chosen and usable):
         return role
     if chosen:
@@ -122,9 +200,11 @@ def _role(name: str, column: Column, chosen: bool) -> Role:
 
 def _missing_codes(column: Numbers) -> tuple[float, ...]:
     """Pick the customary codes that lie far outside the other values."""
-    if len(column.keys) < 4:
-        return ()
     span = column.high - column.low
+    # A few values are no guide, unless they are the steps of a scale or a flag.
+    steps = column.whole and column.low in (0, 1) and len(column.keys) == span + 1 > 1
+    if len(column.keys) < 4 and not steps:
+        return ()
     below = column.low - CODES > span
     only_negative = (column.low >= 0) & (column.code_counts > 1)
     # A high code must stand further off: 99999 is often a cap on real amounts, and 99 a price.
@@ -135,7 +215,7 @@ def _missing_codes(column: Numbers) -> tuple[float, ...]:
     return tuple(CODES[coded].tolist())
 
 
-def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float]) -> str:
+def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: int) -> str:
     values, counts = distribution(column, codes)
     if len(values) < 2:
         return "constant" if len(values) else "empty"
@@ -148,13 +228,24 @@ def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float]) -> str:
     filled = counts.sum()
     if words.names_a_code(name) or (unique and words.names_a_serial(name)):
         return "an identifier"
+    one_width = values[0] >= 100 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
+    if words.names_a_coding(name) or (one_width and words.hints_at_a_coding(name)):
+        few = len(values) <= words.MAX_SCALE and words.are_categories(len(values), filled)
+        return NUMBERED if few else "an identifier"
+    # A panel has about as many rows of each year. The years of cars or of births pile up.
+    years = values[0] >= 1800 and values[-1] <= 2100 and words.names_a_period(name)
+    if years and counts.max() <= 2 * np.median(counts):
+        return "the year of a panel"
     # A tenth of slack: rows get deleted from a numbered table.
-    if unique and filled >= MIN_ROW_NUMBERS and values[-1] - values[0] < 1.1 * filled:
-        return "row numbers"
+    span = values[-1] - values[0] + 1
+    if unique and filled >= MIN_ROW_NUMBERS and span - 1 < 1.1 * filled:
+        # A rank passes over the rows that lack one. A count of the rows does not.
+        passing = filled < n_rows and (span == filled or filled < 0.9 * n_rows)
+        return "" if passing or words.names_a_measure(name) else "row numbers"
     return ""
 
 
-def _unfit_text(name: str, column: Texts) -> str:
+def _unfit_text(name: str, column: Texts, n_rows: int) -> str:
     if words.names_a_code(name):
         return "an identifier"
     scale = column.counts is not None and len(column.counts) <= words.MAX_SCALE
@@ -168,9 +259,11 @@ def _unfit_text(name: str, column: Texts) -> str:
     if column.counts is None:
         return "names, codes or free text"
     counts = categories(column.counts)
+    filled = sum(counts.values())
+    if (column.order and len(counts) > 1) or (_are_ticks(list(counts)) and filled < n_rows):
+        return ""
     if len(counts) < 2:
         return "constant" if counts else "empty"
-    filled = sum(counts.values())
     if sum(count for label, count in counts.items() if words.is_date(label)) > 0.8 * filled:
         return "dates or times"
     if all(label.isdigit() for label in counts) and any(c[0] == "0" and c[1:] for c in counts):

@@ -1,8 +1,9 @@
 """Choosing a centre and a unit for each column of numbers."""
 
+import math
 import re
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,19 @@ from densemeans.tables.words import name_words
 # Past these a few rows would own the distance, and become a tiny cluster of their own.
 MAX_SKEW = 2.0
 MAX_TO_MEDIAN = 10.0
-CLIP = 4.0
+# The bulk itself must lean this much. Otherwise a few stray values make the skew, not a long tail.
+_LEANING = 1.0
+
+# Beyond this many standard deviations a coordinate grows as a logarithm.
+BEND = 4.0
+
+# The bulk reaches from the 5th and 95th percentiles by this many times the distance between them:
+# 6.6 standard deviations of normal data.
+_SPARED, _FENCE = 0.05, 1.5
+
+# Under the cosine, most columns of a table in one unit span within this factor of the middle one.
+_ALIKE_SPANS, _ALIKE_SHARE = 10, 0.8
+
 # As a share of the largest value, which divided by the knee must stay finite.
 _LEAST_KNEE = 1e-307
 _COORDINATES = ({"x", "y", "z"}, {"lat", "latitude", "lon", "lng", "long", "longitude"})
@@ -23,63 +36,140 @@ Distribution = tuple[Floats, NDArray[np.int64]]
 
 @dataclass(frozen=True)
 class Scaling:
-    """How a number becomes a coordinate: fill, bend by asinh(x / knee), centre, divide, clip."""
+    """How a number becomes a coordinate: take asinh(x / knee), centre, divide, bend the tails.
 
-    fill: float
+    Models of version 0.2 ``fill`` gaps first, and ``clip`` the tails.
+    """
+
     phrase: str
     centre: float = 0.0
     unit: float = 1.0
     knee: float | None = None
+    bend: float | None = None
+    fill: float | None = None
     clip: float | None = None
 
     def apply(self, values: Floats, out: Floats) -> None:
         """Write the coordinates of ``values``, which may hold NaN, to ``out``."""
         out[:] = values
-        out[np.isnan(out)] = self.fill
-        with np.errstate(over="ignore"):  # Infinity is clipped here, or refused by the estimator.
+        if self.fill is not None:
+            out[np.isnan(out)] = self.fill
+        with np.errstate(over="ignore"):  # Infinity is bent here, or refused by the estimator.
             if self.knee:
                 np.arcsinh(out / self.knee, out=out)
             out -= self.centre
             out /= self.unit
+        if self.bend and len(far := np.flatnonzero(abs(out) > self.bend)):
+            excess = np.minimum(abs(out[far]), 1e300) - self.bend
+            out[far] = np.copysign(self.bend + np.log1p(excess), out[far])
         if self.clip:
             np.clip(out, -self.clip, self.clip, out=out)
 
     def undo(self, coordinates: Floats) -> Floats:
         """Return coordinates in the column's own units."""
+        if self.bend:
+            excess = np.maximum(abs(coordinates) - self.bend, 0)
+            coordinates = coordinates + np.sign(coordinates) * (np.expm1(excess) - excess)
         values = coordinates * self.unit + self.centre
         return np.sinh(values) * self.knee if self.knee else values
 
 
-def choose_scalings(columns: dict[str, Distribution], scale: str) -> dict[str, Scaling]:
-    """Choose each column's scaling from its sorted values and their counts."""
-    scalings = {name: _alone(*column, scale) for name, column in columns.items()}
-    if scale != "auto":
-        return scalings
-    for group in _sharing_a_unit(columns, {name for name, s in scalings.items() if s.knee}):
-        plain = {name: _alone(*columns[name], "standard") for name in group}
-        unit = float(np.hypot.reduce(sorted(s.unit for s in plain.values())) / len(group) ** 0.5)
-        phrase = f"kept in proportion with the columns that share its unit ({len(group)} in all)"
-        scalings |= {name: replace(s, unit=unit, phrase=phrase) for name, s in plain.items()}
+def choose_scalings(
+    columns: dict[str, Distribution], scale: str, alone: bool
+) -> dict[str, Scaling]:
+    """Choose each column's scaling from its sorted values and their counts.
+
+    ``alone`` says that the distance has no other coordinates than these.
+    """
+    if scale not in ("auto", "cosine"):
+        return {name: _as_named(*column, scale) for name, column in columns.items()}
+    bulks = {name: _bulk(*column) for name, column in columns.items()}
+    if scale == "cosine" and _in_one_unit(bulks):
+        # Centring would turn a row's size into a direction.
+        return dict.fromkeys(columns, Scaling("used as it is, since the columns share a unit"))
+    scalings = {name: _by_itself(columns[name], bulk) for name, bulk in bulks.items()}
+    skewed = {name for name, scaling in scalings.items() if scaling.knee}
+    for group in _sharing_a_unit(bulks, skewed):
+        whole = alone and len(group) == len(columns)
+        scalings |= _together({name: bulks[name] for name in group}, whole)
     return scalings
 
 
-def _alone(values: Floats, counts: NDArray[np.int64], scale: str) -> Scaling:
-    fill = _median(values, counts)
-    if scale == "none":
-        return Scaling(fill, "used as it is")
+def _as_named(values: Floats, counts: NDArray[np.int64], scale: str) -> Scaling:
     if scale == "minmax":
-        return Scaling(fill, "scaled to 0–1", float(values[0]), float(values[-1] - values[0]) or 1)
-    mean, spread, skew = _moments(values, counts)
+        return Scaling("scaled to 0–1", float(values[0]), float(values[-1] - values[0]) or 1)
     if scale == "standard":
-        return Scaling(fill, "standardised", mean, spread)
+        return Scaling("standardised", *_moments(values, counts)[:2])
+    return Scaling("used as it is")
+
+
+def _by_itself(column: Distribution, bulk: Distribution) -> Scaling:
+    values, counts = column
+    if len(values) == 2 and np.isfinite(values[1] - values[0]):
+        # As two categories are. The rarer value is 1, so that the coding cannot matter.
+        usual, rare = values[::-1] if counts[1] > counts[0] else values
+        return Scaling("two values, set 1 apart", float(usual), float(rare - usual))
+    mean, spread, lean = _moments(*bulk)
+    if knee := abs(lean) > _LEANING and _knee(values, counts):
+        mean, spread, _ = _moments(*_bulk(np.arcsinh(values / knee), counts))
+    phrase = "long tail compressed, then standardised" if knee else "standardised"
+    return Scaling(phrase, *_rounded(mean, spread), knee or None, BEND)
+
+
+def _knee(values: Floats, counts: NDArray[np.int64]) -> float:
+    """Where a long tail starts to be compressed, or 0 if there is none."""
     sizes = abs(values)
-    typical = _median(sizes, counts) if abs(skew) > MAX_SKEW else np.inf
+    typical = _median(sizes, counts) if abs(_moments(values, counts)[2]) > MAX_SKEW else np.inf
     typical = typical or _median(sizes[sizes > 0], counts[sizes > 0])
     if sizes.max() <= MAX_TO_MEDIAN * typical:
-        return Scaling(fill, "standardised", mean, spread, clip=CLIP)
-    knee = max(typical / 2, float(sizes.max()) * _LEAST_KNEE, _LEAST_KNEE)
-    mean, spread, _ = _moments(np.arcsinh(values / knee), counts)
-    return Scaling(fill, "long tail compressed, then standardised", mean, spread, knee, CLIP)
+        return 0.0
+    return max(typical / 2, float(sizes.max()) * _LEAST_KNEE, _LEAST_KNEE)
+
+
+def _together(bulks: dict[str, Distribution], whole: bool) -> dict[str, Scaling]:
+    """One unit for all. Beside other columns, none may weigh more than a standardised one."""
+    moments = {name: _moments(*bulk)[:2] for name, bulk in bulks.items()}
+    spreads = sorted(spread for name, (_, spread) in moments.items() if len(bulks[name][0]) > 1)
+    spreads = spreads or [1.0]
+    unit = float(np.hypot.reduce(spreads) / len(spreads) ** 0.5) if whole else spreads[-1]
+    phrase = f"kept in proportion with the columns that share its unit ({len(bulks)} in all)"
+    # The bend lies outside every column's bulk, whose geometry is then kept exactly.
+    reach = max(abs(bulks[name][0][[0, -1]] - mean).max() for name, (mean, _) in moments.items())
+    bend = max(BEND, float(np.ceil(min(reach / unit, 1e100))))
+    return {name: Scaling(phrase, *_rounded(m[0], unit), bend=bend) for name, m in moments.items()}
+
+
+def _rounded(centre: float, unit: float) -> tuple[float, float]:
+    """Without their last bits, ranks counted from 0 and from 1 get the very same coordinates."""
+    grain = math.ldexp(1.0, max(math.frexp(unit)[1] - 32, -1074))
+    return centre - math.remainder(centre, grain), unit - math.remainder(unit, grain)
+
+
+def _bulk(values: Floats, counts: NDArray[np.int64]) -> Distribution:
+    """The values without those that lie far from nine tenths of them."""
+    # No value counts for more than all the others, or a column of mostly zeros would be its zeros.
+    reached = np.minimum(counts, max(counts.sum() - counts.max(), 1)).cumsum()
+    spared = int(_SPARED * reached[-1]) or int(reached[-1] >= 10)
+    low, high = values[reached.searchsorted([spared + 1, reached[-1] - spared])].tolist()
+    reach = _FENCE * (high - low) or math.inf
+    inside = slice(values.searchsorted(low - reach), values.searchsorted(high + reach, "right"))
+    return values[inside], counts[inside]
+
+
+def _in_one_unit(columns: dict[str, Distribution]) -> bool:
+    """Whether most columns have ranges of like size that meet, or are one numbered series."""
+    if len(columns) < 2:
+        return False
+    lows, highs = np.array([values[[0, -1]] for values, _ in columns.values()]).T
+    spans = highs - lows
+    low, high, span = np.median([lows, highs, spans], axis=1)
+    alike = (spans <= _ALIKE_SPANS * span) & (span <= _ALIKE_SPANS * spans)
+    series = max(Counter(map(_series, columns)).values()) / len(columns)
+    return max(np.mean(alike & (lows <= high) & (low <= highs)), series) >= _ALIKE_SHARE
+
+
+def _series(name: str) -> str:
+    return re.sub(r"\d+", "#", name.lower())
 
 
 def _median(values: Floats, counts: NDArray[np.int64]) -> float:
@@ -123,8 +213,14 @@ def _sharing_a_unit(columns: dict[str, Distribution], skewed: set[str]) -> list[
         close = ratio > 1 / 20 if coordinates else ratio > 1 / 3 and lows.max() < highs.min()
         return bool(close) and skewed.isdisjoint(names)
 
-    if len(columns) > 1 and not skewed and one_scale(list(columns)):
-        return [list(columns)]
+    def graded(names: list[str]) -> list[str]:
+        """Flags share no unit, unless they are a few among many, as the pixels at an edge are."""
+        others = [name for name in names if len(columns[name][0]) != 2]
+        one_series = len(set(map(_series, names))) == 1
+        return names if one_series and len(others) >= max(16, len(names) / 2) else others
+
+    if len(names := graded(list(columns))) > 1 and not skewed and one_scale(names):
+        return [names]
     families: dict[tuple[int, str], list[str]] = defaultdict(list)
     for name in columns:
         parts = name_words(name)
@@ -133,9 +229,10 @@ def _sharing_a_unit(columns: dict[str, Distribution], skewed: set[str]) -> list[
                 families[family, " ".join(p for p in parts if p not in axes)].append(name)
                 break
         else:
-            families[-1, re.sub(r"\d+", "#", name.lower())].append(name)
+            families[-1, _series(name)].append(name)
     return [
         names
-        for (family, _), names in families.items()
-        if len(names) > 1 and (one_scale(names) or alike(names, coordinates=family >= 0))
+        for (family, _), members in families.items()
+        if len(names := graded(members)) > 1
+        and (one_scale(names) or alike(names, coordinates=family >= 0))
     ]

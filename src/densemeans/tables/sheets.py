@@ -1,8 +1,6 @@
 """Writing rows to an xlsx workbook, in which text stays text."""
 
 import datetime
-import re
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,19 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from densemeans.errors import InputError
+from densemeans.outputs import private_folder
+from densemeans.tables import lossless
 from densemeans.tables.limits import XLSX_CELL
 from densemeans.tables.reading import Block
-
-# Spreadsheets keep 15 digits.
-_SHORT_NUMBER = re.compile(r"\s*-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?\s*")
 
 
 def write_workbook(path: Path, header: list[str], parts: Iterable[tuple[Block, pa.Table]]) -> None:
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
-    with tempfile.TemporaryDirectory() as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
+    with private_folder() as scratch:
+        options = {"constant_memory": True, "tmpdir": str(scratch), "remove_timezone": True}
         try:
             with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
                 _fill_sheet(book, header, parts)
@@ -82,8 +79,7 @@ def _sheet_cells(block: Block, name: str, column: pa.ChunkedArray) -> list[Any]:
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
     cells = column.to_pylist()
-    if name not in block.numbers:
+    if name not in block.decimals:
         return cells
-    bare = [_SHORT_NUMBER.fullmatch((cell or "").replace(",", ".")) for cell in cells]
-    values = block.frame[name].tolist()
-    return [v if b and v == v else cell for cell, v, b in zip(cells, values, bare, strict=True)]
+    values, whole = lossless.as_numbers(column.combine_chunks(), block.decimals[name])
+    return [v if w else cell for cell, v, w in zip(cells, values.tolist(), whole, strict=True)]

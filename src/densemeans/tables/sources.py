@@ -15,35 +15,22 @@ from typing import IO, cast
 import pyarrow as pa
 
 from densemeans.errors import InputError
-from densemeans.outputs import PathLike
+from densemeans.tables.arff import ArffFile, is_arff
 from densemeans.tables.delimited import DelimitedFile
-from densemeans.tables.stored import ArrayFile, ParquetFile, Workbook
-
-Source = DelimitedFile | Workbook | ParquetFile | ArrayFile
-
-
-def expand(path: PathLike) -> list[Path]:
-    """Return a file itself, or a folder's Parquet files in order of name."""
-    path = Path(path)
-    if str(path) == "-" or not path.is_dir():
-        return [path]
-    parts = [part for part in sorted(path.rglob("*")) if part.suffix.lower() in (".parquet", ".pq")]
-    parts = [
-        part
-        for part in parts
-        if part.is_file() and not any(name[0] in "._" for name in part.relative_to(path).parts)
-    ]
-    if not parts:
-        raise InputError(f"the folder {path} holds no Parquet files; name the files to read")
-    return parts
+from densemeans.tables.limits import MAX_LINE
+from densemeans.tables.parquet import ParquetTable
+from densemeans.tables.source import Source
+from densemeans.tables.stored import ArrayFile, Workbook
 
 
 def open_source(
     path: Path, sheet: str | int | None, encoding: str | None, sep: str | None, header: int | None
 ) -> Source:
-    """Open one file, or standard input for "-"."""
+    """Open one file, a folder of Parquet files, or standard input for "-"."""
     name = "standard input" if str(path) == "-" else str(path)
     with naming_faults(name):
+        if str(path) != "-" and path.is_dir():
+            return ParquetTable(name, path)
         piped = _spool(path) if str(path) == "-" or not path.is_file() else None
 
         def opener() -> IO[bytes]:
@@ -56,16 +43,19 @@ def open_source(
         if sheet is not None:
             raise InputError(f"{name} is not a workbook, so it has no sheets; drop --sheet")
         if magic.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
-            return ParquetFile(name, path if piped is None else piped)
+            return ParquetTable(name, path if piped is None else piped)
         if magic == b"\x93NUMPY" and piped is None:
             return ArrayFile(name, path)
-        if not magic.startswith(b"\x1f\x8b"):
-            return DelimitedFile(name, opener, encoding, sep, header)
 
         def unzipper() -> IO[bytes]:
             return cast("IO[bytes]", gzip.open(path if piped is None else opener()))
 
-        return DelimitedFile(name, unzipper, encoding, sep, header)
+        text = unzipper if magic.startswith(b"\x1f\x8b") else opener
+        with text() as file:
+            head = file.read(MAX_LINE)
+        if is_arff(head):
+            return ArffFile(name, text, head, encoding)
+        return DelimitedFile(name, text, head, encoding, sep, header)
 
 
 @contextmanager

@@ -1,10 +1,11 @@
-"""Files that store their cells' types: workbooks, Parquet and NumPy arrays."""
+"""Files that store their cells' types: workbooks and NumPy arrays."""
 
 import datetime
 import re
 import zipfile
-from collections.abc import Iterator
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -15,21 +16,29 @@ from numpy.lib import format as npy
 
 from densemeans.errors import InputError
 from densemeans.tables.columns import Cells
-from densemeans.tables.layout import Row, find_layout, split_footer
+from densemeans.tables.layout import HEAD_ROWS, Row, find_layout, split_footer
 from densemeans.tables.limits import MAX_SHEET_CELLS, MAX_UNPACKED, check_width
+from densemeans.tables.numbers import is_number
+from densemeans.tables.source import Source
 
 # About 8 MB of numbers.
 BLOCK_CELLS = 1 << 20
 
+# The titles of sheets that describe the data.
+_ABOUT = re.compile(
+    r"(?i)\b(?:about|notes?|read ?me|cover|contents|legend|code ?book|dictionary|meta ?data"
+    r"|descriptions?|definitions?|documentation|glossary|instructions)\b"
+)
+# Sheets of several years or regions are within this factor, and the first of them is meant.
+_ENOUGH_DATA = 1 / 4
 
-class Workbook:
-    """One sheet of an xlsx, xls or ods file: the one named, or else the first with a table."""
 
-    sep = None
+class Workbook(Source):
+    """One sheet of an xlsx, xls or ods file: the one named, or else the one with the data."""
 
     def __init__(self, name: str, file: IO[bytes], sheet: str | int | None, header: int | None):
         title, grid, others = _read_sheet(name, file, sheet)
-        self.name = f"{name}, sheet {title!r}"
+        self.name, self.sheet = f"{name}, sheet {title!r}", title if others else None
         rows = [Row(n, [_text(cell) for cell in cells], n) for n, cells in enumerate(grid, 1)]
         rows = [row for row in rows if "".join(row.cells).strip()]
         layout = find_layout(rows, self.name, header, whole=True)
@@ -46,44 +55,11 @@ class Workbook:
         yield Cells(self._table, lambda row: f"{self.name}, row {self._lines[row]}", whole=True)
 
 
-class ParquetFile:
-    """A Parquet file, read in batches."""
-
-    sep = None
-
-    def __init__(self, name: str, source: Path | pa.Buffer) -> None:
-        import pyarrow.parquet
-
-        self.name, self.notes = name, ["Parquet"]
-        # Without a buffer, each column of a row group would be read whole.
-        self._open = lambda: pyarrow.parquet.ParquetFile(
-            source, pre_buffer=False, buffer_size=2**16
-        )
-        with self._open() as file:
-            # pandas stores a filtered table's row numbers under such a name.
-            self.names = tuple(n for n in file.schema_arrow.names if n != "__index_level_0__")
-        check_width(len(self.names), name)
-        if len(set(self.names)) < len(self.names):
-            raise InputError(f"{name} has two columns of one name; rename one")
-
-    def blocks(self) -> Iterator[Cells]:
-        """Yield the file's rows."""
-        start = 0
-        with self._open() as file:
-            for batch in file.iter_batches(BLOCK_CELLS // max(len(self.names), 1)):
-                table = pa.table(batch).select(self.names)
-                columns = [_plain(column) for column in table.columns]
-                yield _numbered(pa.table(columns, list(self.names)), self.name, start)
-                start += len(batch)
-
-
-class ArrayFile:
+class ArrayFile(Source):
     """A .npy file, whose columns are named x0, x1 and so on.
 
     It is read rather than mapped, since some limits on memory count a whole mapping.
     """
-
-    sep = None
 
     def __init__(self, name: str, path: Path) -> None:
         self.name, self.notes, self._path = name, ["NumPy array"], path
@@ -117,20 +93,16 @@ class ArrayFile:
                 else:
                     cells = self._read(file, start * width, count * width).reshape(count, width).T
                 columns = np.ascontiguousarray(cells, self._dtype.newbyteorder("="))
-                yield _numbered(pa.table(list(columns), list(self.names)), self.name, start)
+                yield numbered(pa.table(list(columns), list(self.names)), self.name, start)
 
     def _read(self, file: IO[bytes], first: int, count: int) -> np.ndarray:
         file.seek(self._offset + first * self._dtype.itemsize)
         return np.frombuffer(file.read(count * self._dtype.itemsize), self._dtype, count)
 
 
-def _numbered(table: pa.Table, file: str, start: int) -> Cells:
+def numbered(table: pa.Table, file: str, start: int) -> Cells:
+    """Cells that are named by their row in a file."""
     return Cells(table, lambda row: f"{file}, row {start + row + 1}")
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    wide = pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type)
-    return column.cast(pa.string()) if wide else column
 
 
 def _read_sheet(
@@ -140,17 +112,14 @@ def _read_sheet(
 
     try:
         if zipfile.is_zipfile(file):
-            _check_size(name, file)
+            _check_archive(name, file)
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         titles = book.sheet_names
-        cells_of = partial(book.get_sheet_by_name, load_merged_cells=False)
+        cells_of = lru_cache(1)(partial(book.get_sheet_by_name, load_merged_cells=False))
         if sheet is None:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            # A cover sheet holds a column of remarks, or a few lines.
-            sizes = ((title, cells_of(title)) for title in shown)
-            tables = (title for title, cells in sizes if cells.width > 1 and cells.height > 3)
-            title = next(tables, (shown or titles)[0])
+            title = _data_sheet(shown or titles, cells_of)
         elif str(sheet) in titles:
             title = str(sheet)
         elif str(sheet).isdecimal() and 0 < int(sheet) <= len(titles):
@@ -159,21 +128,45 @@ def _read_sheet(
             listed = ", ".join(map(repr, titles))
             raise InputError(f"{name} has no sheet {sheet!r}; its sheets are {listed}")
         grid = cells_of(title).to_python(skip_empty_area=False)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
         raise InputError(
             f"cannot read {name} as a workbook ({error}); save it again, without a password"
         ) from error
     return title, grid, [other for other in titles if other != title]
 
 
-def _check_size(name: str, file: IO[bytes]) -> None:
-    """Refuse a workbook that is small on disk and vast in memory."""
+def _data_sheet(titles: list[str], cells_of: Callable[[str], Any]) -> str:
+    """The first sheet that holds nearly as much data as any: not a cover, notes or a dictionary."""
+    if len(titles) == 1:
+        return titles[0]
+    amounts = {title: _amount_of_data(cells_of(title)) for title in reversed(titles)}
+    plain = [
+        title for title in titles if amounts[title] and not _ABOUT.search(title.replace("_", " "))
+    ] or titles
+    most = max(amounts[title] for title in plain)
+    return next(title for title in plain if amounts[title] >= most * _ENOUGH_DATA)
+
+
+def _amount_of_data(sheet: Any) -> float:
+    """About how many cells hold numbers or repeated words, unlike those of prose."""
+    rows = sheet.to_python(nrows=HEAD_ROWS)
+    count = 0
+    for column in zip(*rows, strict=True):
+        words = Counter(cell for cell in column if isinstance(cell, str) and not is_number(cell))
+        count += len(column) - words[""] - sum(n == 1 for word, n in words.items() if word)
+    return count * sheet.height / max(len(rows), 1)
+
+
+def _check_archive(name: str, file: IO[bytes]) -> None:
+    """Refuse a workbook that is damaged, or small on disk and vast in memory."""
     with zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
             raise InputError(
                 f"{name} unpacks to more than the limit of {MAX_UNPACKED >> 30} GB; "
                 "save the sheet as CSV or Parquet"
             )
+        if damaged := archive.testzip():  # The workbook's reader checks no checksum.
+            raise zipfile.BadZipFile(f"its part {damaged} is damaged")
         for member in archive.namelist():
             if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
                 continue

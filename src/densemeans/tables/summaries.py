@@ -5,7 +5,7 @@ blocks can change a bit of it.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from densemeans.errors import InputError
+from densemeans.tables.remarks import index_of, joined_units, units_of
 from densemeans.tables.threads import each
-from densemeans.tables.words import CODE, MAX_CATEGORIES, names_a_code
+from densemeans.tables.words import CODE, MAX_CATEGORIES, joined_order, names_a_code
 
 # Up to this many distinct values a column is summarised exactly. Past it, the mean and the
 # spread of normal data are still right to about five digits.
@@ -28,10 +29,12 @@ MAX_SPELLINGS = 5 * MAX_CATEGORIES
 # What instruments and surveys write for "no value".
 CODES = np.array(
     [
-        *(-999999, -99999, -9999, -999.99, -999.9, -999, -888, -777, -200, -99.99, -99.9, -99, -9),
-        *(99, 999, 999.9, 9999, 9999.9, 99999, 999999, 9999999, 99999999),
+        *(-999999, -99999, -9999, -999.99, -999.9, -999, -888, -777, -200, -99.99, -99.9, -99),
+        *(-98, -88, -77, -9, -8, 77, 88, 96, 97, 98, 99, 777, 888, 997, 998, 999, 999.9),
+        *(9997, 9998, 9999, 9999.9, 99999, 999999, 9999999, 99999999),
     ]
 )
+
 _NUMBER = r"^ *[-+]?[$€£]?\d+(?:,\d{3})*(?:[.,]\d+)?%? *$"
 
 
@@ -61,12 +64,14 @@ class Texts:
     """How often each spelling occurs, or None if there are too many.
 
     Of the ``filled`` cells, ``numbers`` look like numbers and ``codes`` like numeric codes.
+    ``order`` lists the categories of an ordered type.
     """
 
     counts: dict[str, int] | None
     filled: int = 0
     numbers: int = 0
     codes: int = 0
+    order: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,17 +84,20 @@ Column = Numbers | Texts | Dates
 
 @dataclass(frozen=True)
 class Summary:
-    """All that preparing needs to know of some rows."""
+    """What preparing needs to know of some rows, with what `Table` noted of their columns."""
 
     rows: int
     columns: dict[str, Column]
+    units: dict[str, str] = field(default_factory=dict)
+    index: tuple[str, ...] = ()
 
 
 def summarise(block: pd.DataFrame) -> Summary:
     """Summarise one block of typed rows."""
     summarised = partial(_column, bins=_bins_each(block.shape[1]))
     columns = each(summarised, [column for _, column in block.items()], len(block))
-    return Summary(len(block), dict(zip(map(str, block.columns), columns, strict=True)))
+    named = dict(zip(map(str, block.columns), columns, strict=True))
+    return Summary(len(block), named, units_of(block), index_of(block))
 
 
 def merge(first: Summary, second: Summary) -> Summary:
@@ -102,7 +110,8 @@ def merge(first: Summary, second: Summary) -> Summary:
     columns = {
         name: _join(name, one, second.columns[name], bins) for name, one in first.columns.items()
     }
-    return Summary(first.rows + second.rows, columns)
+    units = joined_units(first.units, second.units)
+    return Summary(first.rows + second.rows, columns, units, first.index or second.index)
 
 
 def as_numbers(column: pd.Series) -> NDArray[np.float64]:
@@ -110,6 +119,10 @@ def as_numbers(column: pd.Series) -> NDArray[np.float64]:
     if column.dtype == np.float64:
         values = column.to_numpy()
     else:
+        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "O":
+            column = pd.Series(
+                column.to_numpy(object, na_value=None), column.index, name=column.name
+            )
         numbers = pd.to_numeric(column, errors="coerce")
         _refuse(column, (numbers.isna() & column.notna()).to_numpy())
         values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -121,8 +134,9 @@ def as_spellings(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     """Return each row's place, or -1 if it is missing, in a list of the column's values as text."""
     try:
         places, values = pd.factorize(column)
-    except TypeError:  # lists or dicts in the cells
-        places, values = pd.factorize(column.map(str, na_action="ignore"))
+    except (TypeError, NotImplementedError):  # lists or dicts in the cells
+        cells = zip(column.tolist(), column.isna(), strict=True)
+        places, values = pd.factorize(pd.Series([None if gap else str(c) for c, gap in cells]))
     # One missing cell turns a column of whole numbers into floats; 3.0 is still category 3.
     return places, [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
 
@@ -146,21 +160,23 @@ def _column(column: pd.Series, bins: int) -> Column:
         return Dates()
     if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
         return _numbers(as_numbers(column), bins)
-    tallies = [int(column.count()), 0, 0]
+    filled, numbers, codes = int(column.count()), 0, 0
     if kind == "string":
         texts = pa.array(column.astype("string[pyarrow]"))
         if not names_a_code(str(column.name)):  # Such a name settles what the tallies are for.
-            tallies[1] = _matches(texts, _NUMBER)
-            tallies[2] = tallies[1] and _matches(texts, CODE)
+            numbers = _matches(texts, _NUMBER)
+            codes = numbers and _matches(texts, CODE)
         if pc.count_distinct(texts[: 2 * MAX_SPELLINGS]).as_py() > MAX_SPELLINGS:
-            return Texts(None, *tallies)
+            return Texts(None, filled, numbers, codes)
     places, spellings = as_spellings(column)
     if len(spellings) > MAX_SPELLINGS:
-        return Texts(None, *tallies)
+        return Texts(None, filled, numbers, codes)
     counts: Counter[str] = Counter()
     for spelling, count in zip(spellings, np.bincount(places + 1)[1:].tolist(), strict=True):
         counts[spelling] += count
-    return Texts(dict(counts), *tallies)
+    ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
+    order = as_spellings(pd.Series(column.cat.categories))[1] if ordered else []
+    return Texts(dict(counts), filled, numbers, codes, tuple(order))
 
 
 def _matches(texts: pa.Array, pattern: str) -> int:
@@ -217,7 +233,10 @@ def _join(name: str, one: Column, other: Column, bins: int) -> Column:
         if one.counts is None or other.counts is None:
             return Texts(None, *tallies)
         spellings = Counter(one.counts) + Counter(other.counts)
-        return Texts(dict(spellings) if len(spellings) <= MAX_SPELLINGS else None, *tallies)
+        few = len(spellings) <= MAX_SPELLINGS
+        return Texts(
+            dict(spellings) if few else None, *tallies, joined_order(one.order, other.order)
+        )
     if type(one) is not type(other):
         raise InputError(f"column {name!r} changes type between blocks; give it one type")
     return one

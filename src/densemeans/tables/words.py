@@ -6,10 +6,12 @@ import unicodedata
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "nat", "\\n", "?", ".", "..", "..."}
     | {"-", "--", "---", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!"}
-    | {"#name?", "#nv"}
+    | {"#name?", "#nv", ":", "…"}
 )
 # Among numbers these words mean "no value"; among categories they are answers.
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "nd", "n/d", "k.a."}
+# What statistical offices print for a value that is withheld or does not exist.
+MISSING_NUMBER |= {"[x]", "[z]", "[c]", "(na)", "(d)", "(s)", "(x)"}
 
 # Past this many values a column names things rather than sorts them.
 MAX_CATEGORIES = 1000
@@ -28,6 +30,26 @@ _DATE = re.compile(
 )
 _CODE_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postal", "postcode", "sku"}
 _SERIAL_WORDS = {"no", "nr", "number", "key", "code", "row", "rownames", "phone", "mobile"}
+_CODING_WORDS = {"code", "codigo", "código", "codice", "kod", "fips", "geoid", "ibge", "insee"}
+_CODING_WORDS |= {"plz", "cep", "naics", "isbn", "ean", "upc", "ssn"}
+_RANK_WORDS = {"rank", "ranking", "rang", "position", "place", "standing"}
+# Words in the names that people give to a column that counts the rows.
+_COUNTER_WORDS = _SERIAL_WORDS | {"n", "num", "index", "idx", "unnamed", "column", "serial", "sr"}
+_COUNTER_WORDS |= {
+    "record",
+    "case",
+    "obs",
+    "observation",
+    "line",
+    "seq",
+    "sequence",
+    "ref",
+    "order",
+}
+_COUNTER_WORDS |= {"respondent", "participant", "subject", "sample", "customer", "entry", "item"}
+_YEAR_WORDS = {"year", "yr", "año", "ano", "anno", "année", "annee", "jahr", "jaar", "år", "rok"}
+_YEAR_WORDS |= {"год", "年", "年份", "年度", "time", "period", "fy", "fyear"}
+_PERIOD_WORDS = {"fiscal", "financial", "calendar", "survey", "report", "reporting", "reference"}
 _DATE_WORDS = {"date", "datum", "fecha", "dob", "timestamp", "joined", "created", "updated"}
 
 
@@ -72,6 +94,36 @@ def names_a_serial(name: str) -> bool:
     return names_a_code(name) or not words or words[-1] in _SERIAL_WORDS
 
 
+def names_a_coding(name: str) -> bool:
+    """Tell whether a name such as ``region_code`` says that its numbers stand for things."""
+    words = name_words(name)
+    return not _CODING_WORDS.isdisjoint(words[-1:]) and "of" not in words
+
+
+def hints_at_a_coding(name: str) -> bool:
+    """Tell whether a name such as ``cod_municipio`` may say so. ``code_lines`` passes too."""
+    return not (_CODING_WORDS | {"cod", "cd"}).isdisjoint(name_words(name))
+
+
+def names_a_measure(name: str) -> bool:
+    """Tell whether a name such as ``Rank`` or ``Ease of Trade`` is none for a count of the rows."""
+    words = name_words(name)
+    described = sum(map(str.isalpha, words)) > 1 and _COUNTER_WORDS.isdisjoint(words)
+    return described or not _RANK_WORDS.isdisjoint(words)
+
+
+def names_a_period(name: str) -> bool:
+    """Tell whether a name is ``Year`` or ``fiscal_year``, rather than ``year_built``."""
+    words = set(name_words(name)) - _PERIOD_WORDS
+    return bool(words) and words <= _YEAR_WORDS
+
+
 def names_a_date(name: str) -> bool:
     """Tell whether a column's name says that it holds dates."""
     return not _DATE_WORDS.isdisjoint(name_words(name))
+
+
+def joined_order(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    """The one order of categories that holds both, or none."""
+    short, long = sorted([first, second], key=len)
+    return long if short and short == tuple(label for label in long if label in short) else ()

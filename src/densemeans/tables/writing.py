@@ -13,8 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike, atomic_write
+from densemeans.tables import lossless
 from densemeans.tables.columns import as_text
 from densemeans.tables.limits import MAX_COLUMNS, XLSX_ROWS
 from densemeans.tables.reading import Block
@@ -162,14 +164,7 @@ def _fields(column: pa.ChunkedArray, sep: str) -> tuple[pa.Array, int]:
 def _write_parquet(path: Path, parts: Iterator[tuple[Block, pa.Table]]) -> None:
     import pyarrow.parquet
 
-    def typed(block: Block, table: pa.Table) -> pa.Table:
-        columns = [
-            pa.array(block.frame[name], from_pandas=True) if name in block.numbers else column
-            for name, column in zip(table.column_names, table.columns, strict=True)
-        ]
-        return pa.table(columns, table.column_names)
-
-    tables = (typed(*part) for part in parts)
+    tables = _with_numbers(parts)
     first = next(tables)
     with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
         for table in chain([first], tables):
@@ -179,3 +174,31 @@ def _write_parquet(path: Path, parts: Iterator[tuple[Block, pa.Table]]) -> None:
                 raise InputError(
                     f"the input files store a column in different types ({error}); write .csv"
                 ) from error
+
+
+def _with_numbers(parts: Iterator[tuple[Block, pa.Table]]) -> Iterator[pa.Table]:
+    """Yield the tables, with a column of text as numbers if no cell of it loses by that.
+
+    The last row can decide it, so the tables wait on disk until all have been seen.
+    """
+    first = next(parts)
+    names, spool = set(first[0].decimals), Spool()
+    if not names:
+        yield from (table for _, table in chain([first], parts))
+        return
+    for block, table in chain([first], parts):
+        converted = {}
+        for name in names & block.decimals.keys():
+            cells = table[name].combine_chunks()
+            values, whole = lossless.as_numbers(cells, block.decimals[name])
+            if lossless.are_nulls(cells.filter(~whole)):
+                converted[name] = pa.array(values, mask=~whole)
+            else:
+                names.remove(name)
+        spool.append((table, converted))
+    for table, converted in spool:
+        columns = [
+            converted.get(name, column) if name in names else column
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        ]
+        yield pa.table(columns, table.column_names)

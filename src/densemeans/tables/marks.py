@@ -1,0 +1,49 @@
+"""Recognising lines that have been read before, without keeping any of them."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A place in an input: after so many lines, which have this checksum.
+
+    ``ladder`` has the checksums after 2, 4, 8... lines, by which another input is soon told apart.
+    """
+
+    lines: int = 0
+    checksum: int = 0
+    ladder: tuple[int, ...] = ()
+
+    def after(self, lines: Sequence[str]) -> "Mark":
+        count, checksum, ladder = self.lines, self.checksum, list(self.ladder)
+        while count < self.lines + len(lines):
+            rung = max(1 << count.bit_length(), 2)
+            some = lines[count - self.lines : rung - self.lines]
+            count, checksum = count + len(some), zlib.crc32("".join(some).encode(), checksum)
+            ladder += [checksum] * (count == rung)
+        return Mark(count, checksum, tuple(ladder))
+
+    def is_at(self, other: "Mark") -> bool:
+        return (self.lines, self.checksum) == (other.lines, other.checksum)
+
+
+def find_mark(arriving: Iterable[list[str]], marks: Iterable[Mark]) -> Mark:
+    """The farthest of the marks that lies in these lines, or else their start.
+
+    It takes no more lines than it needs to rule out the others.
+    """
+    found, here = Mark(), Mark()
+    ahead = sorted((mark for mark in marks if mark.lines), key=lambda mark: -mark.lines)
+    for lines in arriving if ahead else ():
+        while ahead and ahead[-1].lines <= here.lines + len(lines):
+            mark = ahead.pop()
+            count = mark.lines - here.lines
+            here, lines = here.after(lines[:count]), lines[count:]
+            found = mark if here.is_at(mark) else found
+        here = here.after(lines)
+        ahead = [m for m in ahead if m.ladder[: len(here.ladder)] == here.ladder[: len(m.ladder)]]
+        if not ahead:
+            break
+    return found
