@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Bad data or options. The message says what was wrong, where, and what to do."""
 
 
+class InputTypeError(InputError, TypeError):
+    """Input of a type that cannot be used, for which scikit-learn's callers expect a TypeError."""
+
+
 class NotFiniteError(InputError):
     """A cell holds NaN or infinity. Rows and columns are counted from 0."""
 

@@ -54,3 +54,18 @@ def test_code_is_reused_until_it_is_damaged_or_an_imported_constant_changes(pack
 
 def test_a_disabled_compiler_is_named(package):
     assert "unset NUMBA_DISABLE_JIT" in call(package, NUMBA_DISABLE_JIT="1")
+
+
+def test_a_module_imported_from_its_package_counts_too(package):
+    (package / "engine/constants.py").write_text("FACTOR = 3")
+    imported = KERNEL.replace("constants import FACTOR", "engine import constants")
+    (package / "sample.py").write_text(imported.replace("* FACTOR", "* constants.FACTOR"))
+    assert call(package) == "6 1.5 0"
+    (package / "engine/constants.py").write_text("FACTOR = 4")
+    assert call(package) == "8 2.0 0"
+
+
+def test_the_package_runs_from_a_zip_file(package, tmp_path):
+    archive = shutil.make_archive(str(tmp_path / "app"), "zip", tmp_path, "densemeans")
+    shutil.rmtree(package)
+    assert call(Path(archive, "densemeans"), XDG_CACHE_HOME=str(tmp_path)) == "6 1.5 0"

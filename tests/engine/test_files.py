@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from densemeans import FCM, KPCM, InputError, KMeans
-from densemeans.engine.files import FileArray, FileRows
+from densemeans.engine.files import FileRows
 from densemeans.engine.memory import container_limit, parse_size, spare_memory
 from densemeans.engine.rows import block_bounds
 

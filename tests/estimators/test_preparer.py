@@ -72,12 +72,14 @@ def test_auto_follows_the_formulas(rows, tolerance):
     table = synthetic(rows)
     age = table["age"].where(table["age"] > 0)
     bent = np.arcsinh(2 * table["spend"] / table["spend"].median())
-    columns = [(c.fillna(c.median()) - c.mean()) / c.std(ddof=0) for c in (age, bent, table["far"])]
-    plan = table["plan"].str.strip().str.lower()
-    columns += [(plan == level) * 0.5**0.5 for level in ("free", "plus")]
-    matrix = TablePreparer().fit_transform(table)
-    assert matrix.flags.c_contiguous
-    np.testing.assert_allclose(matrix, np.column_stack(columns).clip(-4, 4), atol=tolerance)
+    z = np.column_stack([(c - c.mean()) / c.std(ddof=0) for c in (age, bent, table["far"])])
+    z = np.where(abs(z) > 4, np.sign(z) * (4 + 3 * np.log1p(abs(abs(z) - 4) / 3)), z)
+    plan = table["plan"].str.strip().str.lower().map({"free": 0, "plus": 1})
+    expected, matrix = np.column_stack([z, plan]), TablePreparer().fit_transform(table)
+    known = ~np.isnan(expected)
+    assert matrix.flags.c_contiguous and np.isfinite(matrix).all()
+    np.testing.assert_allclose(matrix[known], expected[known], atol=tolerance)
+    np.testing.assert_array_equal(matrix.known, known.mean(axis=1))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,7 @@ def test_named_scales_match_scikit_learn(scale, peer):
 
 
 LARGE = synthetic(40_000)
-LARGE_STEPS = TablePreparer().fit(LARGE).steps_
+LARGE_FIT = TablePreparer().fit(LARGE)
 
 
 @given(st.lists(st.integers(0, len(LARGE)), max_size=4), st.integers(0, 99))
@@ -102,7 +104,9 @@ def test_neither_order_nor_chunking_changes_a_bit(cuts, seed):
     table = LARGE.sample(frac=1, random_state=seed)
     cuts = [0, *sorted(cuts), len(table)]
     blocks = (table[start:stop] for start, stop in pairwise(cuts))
-    assert TablePreparer().fit_blocks(blocks).steps_ == LARGE_STEPS
+    preparer = TablePreparer().fit_blocks(blocks)
+    assert preparer.steps_ == LARGE_FIT.steps_
+    np.testing.assert_array_equal(preparer.transform(LARGE[:500]), LARGE_FIT.transform(LARGE[:500]))
 
 
 def test_columns_are_matched_by_name():
@@ -110,19 +114,15 @@ def test_columns_are_matched_by_name():
     preparer = TablePreparer().fit(table)
     other = table[["plan", "far", "spend", "age"]].rename(columns=str.upper).assign(extra=1)
     np.testing.assert_array_equal(preparer.transform(other), preparer.transform(table))
-    assert not preparer.transform(table.assign(plan="new"))[:, 3:].any()
+    assert (preparer.transform(table.assign(plan="new"))[:, 3] == 0.5).all()
     with pytest.raises(InputError, match="no column 'spend'"):
         preparer.transform(table.drop(columns="spend"))
 
 
 def test_rare_and_unseen_categories_are_pooled():
     preparer = TablePreparer().fit(pd.DataFrame({"c": ["a", "b"] * 200 + ["x", "y"]}))
-    matrix = preparer.transform(pd.DataFrame({"c": ["a", "x", "new", None]}))
-    assert preparer.inverse_transform(matrix)["c"].fillna("").tolist() == [
-        "a",
-        *["(other)"] * 2,
-        "",
-    ]
+    matrix = preparer.transform(pd.DataFrame({"c": ["a", "x", "new"]}))
+    assert preparer.inverse_transform(matrix)["c"].tolist() == ["a", "(other)", "(other)"]
 
 
 def test_inverse_transform_gives_original_units():

@@ -4,6 +4,7 @@ import datetime
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow.parquet
 import pytest
 
 from densemeans import InputError, read_table
@@ -75,10 +76,10 @@ def test_a_workbooks_dates_and_long_numbers_survive(tmp_path):
     assert "2024-01-31 09:30:00,123456789012,true" in (tmp_path / "out.csv").read_text()
 
 
-def test_parquet_holds_typed_numbers_and_text_as_written(table, tmp_path):
+def test_parquet_holds_text_as_written(table, tmp_path):
     write_table(tmp_path / "out.parquet", labelled(table))
     frame = pd.read_parquet(tmp_path / "out.parquet")
-    np.testing.assert_array_equal(frame["price"], [1.5, 1200, np.nan, -3])
+    assert frame["price"].tolist() == ["1.50", "$1,200", "n/a", "-3"]
     assert frame["cluster"].tolist() == ["a ", "A", "b", "b"]
     assert read_table(tmp_path / "out.parquet")["zip"][0] == "01234"
 
@@ -105,3 +106,60 @@ def test_text_that_looks_like_a_workbooks_own_markup_stays_text(tmp_path):
     pd.DataFrame({"<r>note</r>": cells, "n": [1, 2]}).to_csv(tmp_path / "in.csv", index=False)
     write_table(tmp_path / "out.xlsx", [(Table(tmp_path / "in.csv").loaded[0], {})])
     assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl")["<r>note</r>"].tolist() == cells
+
+
+def rewritten(tmp_path, cells, ending, name="value"):
+    """A column's cells after a trip from CSV, in several blocks, to another format."""
+    with (tmp_path / "in.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=";").writerows([["n", name], *enumerate(cells)])
+    out = tmp_path / f"out{ending}"
+    write_table(out, ((block, {}) for block in Table(tmp_path / "in.csv").blocks()))
+    if ending == ".parquet":
+        return pyarrow.parquet.read_table(out)[name].to_pylist()
+    return [row[1].value for row in openpyxl.load_workbook(out).active][1:]
+
+
+@pytest.fixture
+def short_blocks(monkeypatch):
+    monkeypatch.setattr("densemeans.tables.delimited.BLOCK_BYTES", 1024)
+    monkeypatch.setattr("densemeans.tables.joining.GATHERED_ROWS", 50)
+    monkeypatch.setattr("densemeans.tables.reading.SAMPLE_ROWS", 50)
+
+
+@pytest.mark.parametrize("ending", [".parquet", ".xlsx"])
+@pytest.mark.parametrize(
+    "late",
+    ["02134", "9007199254740993", "43E7", "$80", "12%", "+4930123", "1.4 e", "(300)", "unknown"],
+)
+def test_a_late_cell_that_a_number_would_not_hold_survives(tmp_path, short_blocks, ending, late):
+    cells = [*map(str, range(1000, 1400)), late]
+    assert list(map(str, rewritten(tmp_path, cells, ending))) == cells
+
+
+@pytest.mark.parametrize("ending", [".parquet", ".xlsx"])
+@pytest.mark.parametrize("name", ["sku", "part"])
+def test_codes_that_look_like_powers_of_ten_stay_text(tmp_path, ending, name):
+    cells = [f"{n}E{n % 9}" for n in range(10, 60)]
+    assert rewritten(tmp_path, cells, ending, name) == cells
+    assert read_table(tmp_path / "in.csv")[name].tolist() == cells
+
+
+@pytest.mark.parametrize("ending", [".parquet", ".xlsx"])
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.50", "-3", "", "1e-05", " 7 "], [1.5, -3, None, 1e-5, 7]),
+        (["1.200,5", "0,25", "12"], [1200.5, 0.25, 12]),
+        (["0.30000000000000004", "1.250000000000000000e+02"], [0.3, 125]),
+    ],
+)
+def test_bare_numbers_become_numbers(tmp_path, ending, cells, values):
+    found = rewritten(tmp_path, cells, ending)
+    assert [value and round(value, 15) for value in found] == values
+
+
+def test_declared_codes_for_missing_survive(tmp_path):
+    (tmp_path / "in.csv").write_text("a,b\n1,2\n99,3\n2,4\n")
+    table = Table(tmp_path / "in.csv", missing=[99])
+    write_table(tmp_path / "out.parquet", [(table.loaded[0], {})])
+    assert np.isnan(table.frame.a[1]) and pd.read_parquet(tmp_path / "out.parquet").a[1] == 99

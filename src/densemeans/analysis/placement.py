@@ -77,7 +77,9 @@ def rank_rows(
         return typical, Misfits("noise", worst, found, _oddest(matrix, worst, values[nearest]))
     if len(noise):  # With no cluster to be far from, the middle of the rows has to do.
         worst = noise[_smallest(-distances[noise], n_worst)]
-        return typical, Misfits("noise", worst, distances[worst], _oddest(matrix, worst, centers[-1]))
+        return typical, Misfits(
+            "noise", worst, distances[worst], _oddest(matrix, worst, centers[-1])
+        )
     kind, scores, memberships = _scores(clustering, values, distances)
     worst = _smallest(
         np.where(matrix.empty, np.nan, scores * (-1 if kind == "distance" else 1)), n_worst

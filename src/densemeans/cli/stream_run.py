@@ -145,9 +145,6 @@ class Run:
         elif not columns.readings:
             columns.resume(batch, self.model, self.progress.readings)
         self.progress.readings = columns.readings
-        if not self._opened:
-            self._checkpoint(opening=True)
-            self._opened = True
         reported = {row for row in batch.faults if row < written}
         frame, batch = self.table.typed(batch, columns.readings, columns.used, columns.missing)
         verdicts = pd.DataFrame(columns=["cluster", "anomaly", "predicted"])
@@ -156,10 +153,17 @@ class Run:
             known = len(getattr(estimator, "cluster_sizes_", ()))
             rows = self.model[:-1].transform(rows) if len(self.model) > 1 else rows
             rows = rows if hasattr(estimator, "feature_names_in_") or not known else rows.to_numpy()
+            self._open()
             verdicts = estimator.observe(rows, frame[columns.label] if columns.label else None)
             announce(estimator, [new for new in estimator.new_clusters_ if new >= known])
         self._write(batch, verdicts, written, reported)
         self._advance(batch.mark)
+
+    def _open(self) -> None:
+        """Before an input's first row is written, note how far the output reached."""
+        if not self._opened:
+            self._checkpoint(opening=True)
+            self._opened = True
 
     def _advance(self, mark: Mark) -> None:
         marks = self.progress.marks
@@ -171,6 +175,7 @@ class Run:
         if faults := sorted(batch.faults.keys() - (reported or set())):
             say([f"{batch.faults[row]}; passed through unlabelled." for row in faults], err=True)
             self.malformed += len(faults)
+        self._open()
         places = pa.array(batch.sound.cumsum() - 1, mask=~batch.sound)[start:]
         added = {
             "cluster": pa.array(verdicts["cluster"].to_numpy(np.int64)),

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from densemeans.density.lookup import Lookup, without_gaps
-from densemeans.density.mixed import Metric
+from densemeans.density.mixed import MISSING_CATEGORY, Metric
 from densemeans.engine.columns import Columns
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, Block, Rows, State
@@ -113,7 +113,7 @@ class Chart:
         return self.lookup.nearest(self.metric.points(values), n_jobs)
 
     def filled_points(self, values: Array) -> Array:
-        """Rows as points, with the numbers that they lack taken from their nearest cells."""
+        """Rows as points, with the values that they lack taken from their nearest cells."""
         return without_gaps(self.metric.points(values), self.metric.n_numbers, self.cells.points)
 
     def majorities(self) -> Array:
@@ -127,7 +127,7 @@ class Chart:
         for cluster in np.unique(cells.clusters):
             members = cells[cells.clusters == cluster]
             for at, column in enumerate(members.values.T):
-                known = ~np.isnan(column)
+                known = ~np.isnan(column) if at in numeric else column != MISSING_CATEGORY
                 levels, places = np.unique(column[known], return_inverse=True)
                 if len(levels):
                     weights = np.bincount(places, members.tally.counts[known])

@@ -196,10 +196,12 @@ def _one_pass(
             votes[best, classes[i]] += weight
         for j in range(len(order)):
             point, column = points[i, j], order[j]
+            if point != point:
+                continue
             if j >= n_numbers:
                 across[j, best] = _recount(tracks, best, j, point, weight)
                 means[best, column] = abs(across[j, best])
-            elif point == point:
+            else:
                 tracks[best, j, 1, 0] += weight
                 share = weight / tracks[best, j, 1, 0]
                 across[j, best] += share * (point - across[j, best])

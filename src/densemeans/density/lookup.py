@@ -2,7 +2,7 @@
 
 The points lie in tiles of 32 neighbours. A row is compared with the boxes round 32 tiles at a time,
 and then only with the tiles whose box is near enough. Box and point go through the same monotone
-arithmetic, so skipping never changes a result. Only the row may have missing numbers.
+arithmetic, so skipping never changes a result. Only the row may have gaps.
 """
 
 from typing import Any
@@ -19,10 +19,11 @@ _TILE = 32
 # Values in the rows of one task: about 0.3 ms of work, against 0.07 ms to hand it to a thread.
 _TASK_CELLS, _ROW_OVERHEAD = 2**14, 16
 _F = np.float32
+_DONORS = 32
 
 
 class Lookup:
-    """Points without missing numbers, arranged for search. Ties go to the earliest point."""
+    """Points without gaps, arranged for search. Ties go to the earliest point."""
 
     def __init__(self, points: Array, n_numbers: int) -> None:
         count, width = -(-len(points) // _TILE), points.shape[1]
@@ -74,9 +75,9 @@ class Lookup:
 
 
 def without_gaps(points: Array, n_numbers: int, donors: Array | None = None) -> Array:
-    """Fill missing numbers from the nearest of ``donors``, or else of the complete points.
+    """Fill gaps from the nearest of ``donors``, or else of the complete points.
 
-    Left missing, a number would make its point near to every cluster along that column.
+    Left missing, a value would make its point near to every cluster along that column.
     """
     missing = np.isnan(points)
     gappy = missing.any(axis=1)
@@ -87,11 +88,21 @@ def without_gaps(points: Array, n_numbers: int, donors: Array | None = None) -> 
         points = np.where(unknown, _F(0), points)
         donors = points[~np.isnan(points).any(axis=1)]
         if len(donors) < len(points) / 10:
-            return np.where(np.isnan(points), np.nanmedian(points, axis=0), points)
+            return _from_neighbours(points, n_numbers)
     filled = points.copy()
     nearest = donors[Lookup(donors, n_numbers).nearest(points[gappy])[0]]
     filled[gappy] = np.where(missing[gappy], nearest, points[gappy])
     return filled
+
+
+def _from_neighbours(points: Array, n_numbers: int) -> Array:
+    """Where hardly a point is complete, fill each gap from the nearest that has that column."""
+    middles = np.nanquantile(points, 0.5, axis=0, method="lower")
+    rough = Lookup(np.where(np.isnan(points), middles, points), n_numbers)
+    filled = points.copy()
+    for donors in rough.neighbours(points, min(_DONORS, len(points)))[0].T:
+        filled = np.where(np.isnan(filled), points[donors], filled)
+    return np.where(np.isnan(filled), middles, filled)
 
 
 @inner
@@ -105,6 +116,8 @@ def gap_factor(rows: Array, i: int, n_numbers: int) -> Any:
 
 @inner
 def mismatch_cost(code: Any) -> Any:
+    if code != code:
+        return _F(0)
     return _F(NOISE_WEIGHT**2) if code < 0 else _F(1)
 
 

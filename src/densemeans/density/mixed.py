@@ -40,15 +40,18 @@ class Metric:
     ``order`` lists the numeric columns and then the others. ``scales`` has a row for each numeric
     column: its origin, the knee of its logarithm (0 for none), its unit, and the range within which
     it is noise. ``familiar`` has, for each other column, the codes among which it is noise, or
-    ``None`` if it names rows rather than sorts them, and is left out.
+    ``None`` if it names rows rather than sorts them, and is left out. In the ``skipping``
+    columns of a point, a missing category is NaN, and so no category of its own.
     """
 
     order: Array
     scales: Array
     familiar: tuple[Array | None, ...]
+    skipping: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         whole = np.array_equal(np.sort(self.order), np.arange(len(self.order)))
+        whole &= all(len(self.scales) <= column < len(self.order) for column in self.skipping)
         if not whole or self.scales.shape != (len(self.order) - len(self.familiar), 5):
             raise ValueError("its scales do not match its columns")
 
@@ -62,6 +65,8 @@ class Metric:
             raise ValueError(f"the model has {len(self.order)} columns, not {values.shape[1]}")
         points = np.empty(values.shape, np.float32)
         _scale(frozen(values, np.float64), frozen(self.order), frozen(self.scales), points)
+        for column in self.skipping:
+            points[points[:, column] == MISSING_CATEGORY, column] = np.nan
         for column, codes in enumerate(self.familiar, self.n_numbers):
             if codes is None:
                 points[:, column] = MISSING_CATEGORY
@@ -80,14 +85,18 @@ def learn_metric(sample: Array, weights: Array, categorical: Array) -> Metric:
     naming = [len(np.unique(sample[:, at])) > most for at in others]
     leave_out = sum(naming) < len(order)
     familiar = [None if names and leave_out else np.empty(0, np.float32) for names in naming]
-    points = Metric(order, scales, tuple(familiar)).points(sample)
+    filled = (sample[:, others] != MISSING_CATEGORY).any(axis=0)
+    skipping = tuple((len(numeric) + np.flatnonzero(filled)).tolist())
+    points = Metric(order, scales, tuple(familiar), skipping).points(sample)
     for at in noise_columns(points, relative_copies(weights), len(numeric)):
         if at < len(numeric):
             # A little beyond the sample's own range, a value is news again.
-            scales[at, 3:] = np.nanmin(points[:, at]) - 0.25, np.nanmax(points[:, at]) + 0.25
+            # A wild value in the sample is news too: the usual ones lie from 0 to 1.
+            ends = np.nanmin(points[:, at]) - 0.25, np.nanmax(points[:, at]) + 0.25
+            scales[at, 3:] = np.clip(ends, -1, 2)
         else:
-            familiar[at - len(numeric)] = np.unique(points[:, at])
-    return Metric(order, scales, tuple(familiar))
+            familiar[at - len(numeric)] = np.unique(points[~np.isnan(points[:, at]), at])
+    return Metric(order, scales, tuple(familiar), skipping)
 
 
 def relative_copies(weights: Array) -> Array:

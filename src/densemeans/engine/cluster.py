@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from densemeans.engine.rows import Array, Rows, State, block_bounds, make_block
-from densemeans.errors import InputError
+from densemeans.errors import InputError, InputTypeError
 
 # A task costs about a millisecond, so chunks are joined until a pass over one takes longer.
 _PARTITION_BYTES = 2**25
@@ -40,6 +40,19 @@ def row_chunks(X: Any) -> list[Any]:
         X = X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
         return list(X.to_delayed().ravel())
     return list(X.to_delayed())
+
+
+def dense(chunk: Any) -> Any:
+    """A chunk that is a NumPy array or a DataFrame. Dask may not know its chunks' type itself."""
+    if not isinstance(chunk, np.ndarray) and not hasattr(type(chunk), "iloc"):
+        raise InputTypeError(
+            f"X has chunks of the type {type(chunk).__name__}; make them dense NumPy arrays"
+        )
+    return chunk
+
+
+def _length(chunk: Any) -> int:
+    return len(dense(chunk))
 
 
 def join_chunks(pieces: list[Any], lengths: Any, example: Array) -> Any:
@@ -68,7 +81,7 @@ class DaskRows(Rows):
         import dask
 
         chunks = dask.persist(*row_chunks(X))
-        self._given = dask.compute(*map(dask.delayed(len), chunks))
+        self._given = dask.compute(*map(dask.delayed(_length), chunks))
         self.n_rows, self.n_columns, self.dtype = sum(self._given), X.shape[1], dtype
         if self.n_rows == 0:
             raise InputError("X has no rows (0 samples); give at least one")

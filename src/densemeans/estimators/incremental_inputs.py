@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_array
 
 from densemeans.density.mixed import MISSING_CATEGORY, category_code
-from densemeans.engine.cluster import is_dask, join_chunks, row_chunks
+from densemeans.engine.cluster import dense, is_dask, join_chunks, row_chunks
 from densemeans.engine.filled import FilledRows, lazy_pack, unpacked
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
@@ -64,7 +64,7 @@ class Schema:
         chunks = row_chunks(table)
         if (pack := lazy_pack(table)) is not None:
             chunks = [dask.delayed(_emptied)(dask.delayed(unpacked)(c)) for c in row_chunks(pack)]
-        pieces = [dask.delayed(self.encode)(chunk) for chunk in chunks]
+        pieces = [dask.delayed(self.encode)(dask.delayed(dense)(chunk)) for chunk in chunks]
         example = np.empty((0, len(self.names)))
         return join_chunks(pieces, [np.nan] * len(pieces), example).persist()
 

@@ -13,11 +13,10 @@ from densemeans.engine.cluster import DaskRows, is_dask, is_dask_array
 from densemeans.engine.files import FileArray, FileRows
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.engine.sparse import SparseValues
-from densemeans.errors import InputError, NotFiniteError, plain_interrupts
+from densemeans.errors import InputError, InputTypeError, NotFiniteError, plain_interrupts
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _NO_WEIGHT = "every sample_weight is zero; give at least one row a positive weight"
-_ODD_CHUNKS = "the chunks of X are of the type {}; make them dense NumPy arrays with map_blocks"
 
 
 def as_rows(
@@ -70,8 +69,6 @@ def _dask_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows:
     if X.ndim != 2:
         raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
     framed = not is_dask_array(X)
-    if not framed and not isinstance(X._meta, np.ndarray):
-        raise InputError(_ODD_CHUNKS.format(type(X._meta).__name__))
     _match_columns(estimator, X._meta if framed else np.zeros((1, X.shape[1])), reset)
     single = all(dtype == np.float32 for dtype in (X.dtypes if framed else [X.dtype]))
     rows = DaskRows(X, sample_weight, _FLOATS[single], _converted_chunk)
@@ -81,8 +78,6 @@ def _dask_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows:
 
 
 def _converted_chunk(chunk: Any, weights: Any, start: int) -> tuple[Array, Array | None]:
-    if hasattr(type(chunk), "toarray"):
-        raise InputError(_ODD_CHUNKS.format(type(chunk).__name__))
     return _converted(chunk, start), _checked_weights(weights, len(chunk), start)
 
 
@@ -120,6 +115,8 @@ def as_input_errors() -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(str(error)) from None
+    except TypeError as error:
+        raise InputTypeError(str(error)) from None
 
 
 def _converted(X: Any, start: int = 0) -> Array:
@@ -155,6 +152,11 @@ def _not_a_number(X: Any, start: int) -> InputError | None:
                 return InputError(
                     f"row {start + row}, column {name!r} holds {str(cell)[:40]!r}, "
                     "which is not a number; drop the column, or encode it with TablePreparer"
+                )
+            if isinstance(cell, list | tuple | dict | np.ndarray):
+                return InputTypeError(
+                    f"row {start + row}, column {name!r} holds a {type(cell).__name__}, but each "
+                    "argument must be a string or a real number; give each value its own column"
                 )
     return None
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from densemeans.engine.cluster import is_dask, is_dask_array, join_chunks, row_chunks
+from densemeans.engine.cluster import dense, is_dask, is_dask_array, join_chunks, row_chunks
 from densemeans.engine.filled import lazy_pack, unpacked
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError
@@ -46,6 +46,6 @@ def _lazily(model: Any, name: str, X: Any) -> Any:
 
 def _apply(model: Any, name: str, chunk: Any, number: int, example: Array) -> Array:
     try:
-        return np.asarray(getattr(model, name)(chunk)) if len(chunk) else example[:0]
+        return np.asarray(getattr(model, name)(chunk)) if len(dense(chunk)) else example[:0]
     except InputError as error:
         raise InputError(f"in chunk {number}, {error}") from None

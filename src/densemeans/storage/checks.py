@@ -57,7 +57,8 @@ def _check_preparer(preparer: Any) -> int:
         kind = "category" if step.levels or role.ranks else "number" if step.scaling else "left out"
         require(role.kind == kind and len(step.levels) <= MAX_LEVELS, "columns' steps")
         require(len(role.words) == len(role.ranks) and (step.scaling or not role.ranks), "ranks")
-        require(not step.scaling or (step.scaling.unit and (step.scaling.bend or 1) > 0), "units")
+        if scaling := step.scaling:
+            require(scaling.unit and min(scaling.bend or 1, scaling.ease) > 0, "units")
     state = vars(preparer)
     require([step.role.name for step in steps] == list(state.get("notes_", ())), "columns")
     require([step.role.name for step in steps if step.features] == state.get("columns_"), "columns")
@@ -78,7 +79,7 @@ def _check_filler(filler: Any, steps: Any, width: int) -> None:
     check_array("fills", filler.origin, _DOUBLE, (width,))
     check_array("fills", filler.unit, _DOUBLE, (width,), _POSITIVE)
     check_array("fills", filler.means, _DOUBLE, shape)
-    check_array("fills", filler.variances, _DOUBLE, shape, _POSITIVE)
+    check_array("fills", filler.variances, _DOUBLE, shape, _NOT_NEGATIVE)
 
 
 def _check_estimator(estimator: Any) -> None:

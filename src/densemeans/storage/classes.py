@@ -44,9 +44,9 @@ CLASSES = {
 }
 # Record fields, as "Name.field", that earlier files lack. Only these may take their defaults.
 ADDED_LATER = frozenset(
-    {"DensityStream.fair", "CellSnapshot.flood_eps", "ColumnScaling.bend"}
+    {"DensityStream.fair", "CellSnapshot.flood_eps", "ColumnScaling.bend", "ColumnScaling.ease"}
     | {"ColumnRole.unit", "ColumnRole.words", "ColumnRole.ranks"}
-    | {"DensityStream.retired", "CentreStream.retired"}
+    | {"DensityStream.retired", "CentreStream.retired", "MixedMetric.skipping"}
 )
 
 

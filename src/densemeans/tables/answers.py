@@ -10,6 +10,9 @@ YES = ("yes", "y", "true", "t", "1", "1.0", "ja", "oui", "si", "sí", "sim", "on
 # What a form's box holds when it is ticked. An empty one then means no.
 TICKS = ("x", "✓", "✔", "☑", "checked")
 
+# The scale of answers such as "5 - Strongly agree", whose scores are their ranks.
+NUMBERS = "numbers"
+
 _NON_ANSWER = re.compile(
     r"(?:i )?(?:do ?n[o'’]?t|can ?n?[o'’]?t) (?:know|say|choose).*|(?:i )?prefer not.*|refused"
     r"|not applicable|does not apply|no (?:answer|response|opinion)|not answered|unknown|skipped"
@@ -135,4 +138,4 @@ def _numbered(key: str) -> tuple[str, float] | None:
     start = int(match["start"][:18])
     if match["stop"] and len(match["stop"]) < 18 and int(match["stop"]) <= start:
         return None  # A score, a season or a part's number.
-    return "numbered", start - 0.5 * bool(match["under"])
+    return NUMBERS if match["word"] else "", start - 0.5 * bool(match["under"])

@@ -122,9 +122,10 @@ def settle_separator(
         sep, lines[0] = sep or hint[1], "\n"
     comments = len(list(takewhile(_COMMENT.match, lines)))
     if not header and comments < len(lines):
-        # The last may be the header, as NumPy writes it.
-        last = max((at for at in range(comments) if lines[at].strip()), default=0)
-        lines[:last] = ["\n"] * last
+        if any(map(is_number, re.split(r"[\s,;|]+", lines[comments]))):
+            # Data may follow at once, under a header in the last comment, as NumPy writes it.
+            comments = max((at for at in range(comments) if lines[at].strip()), default=0)
+        lines[:comments] = ["\n"] * comments
     return lines, named_separator(sep) if sep else find_separator(lines[(header or 1) - 1 :])
 
 

@@ -1,9 +1,9 @@
 """Filling a row's gaps from the values that it has.
 
-A mixture of Gaussians with independent columns is fitted to a sample, by EM on the cells that are
-there (Ghahramani and Jordan 1994). A gap gets its expected value, given the rest of its row. Unlike
-a regression, this follows groups and curves; where the columns say nothing of each other, the
-mixture has one component and a gap gets the mean.
+A mixture with independent columns, Gaussian or categorical, is fitted to a sample, by EM on the
+cells that are there (Ghahramani and Jordan 1994). A gap gets its expected value, given the rest of
+its row. Unlike a regression, this follows groups and curves; where the columns say nothing of each
+other, the mixture has one component and a gap gets the mean.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from densemeans.geometry.draws import Drawn, draw_more
-from densemeans.tables.scaling import Floats
+from densemeans.tables.scaling import CATEGORY_WEIGHT, Floats
 
 # The sample's rows: enough for the most components, and fewer where the table is wide.
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 2048, 256, 2**18
@@ -31,7 +31,10 @@ _PIECE_CELLS = 2**17
 
 @dataclass(frozen=True, eq=False)
 class Filler:
-    """The mixture, in units of ``(x - origin) / unit``. Arrays have a row for each component."""
+    """The mixture, in units of ``(x - origin) / unit``. Arrays have a row for each component.
+
+    Where a variance is 0, the coordinate is 1 for one category, and the mean is its chance.
+    """
 
     origin: Floats
     unit: Floats
@@ -90,16 +93,17 @@ def sample_size(n_columns: int) -> int:
 def learn_filler(sample: Drawn, is_level: NDArray[np.bool_]) -> Filler:
     """Double the components while the BIC falls. ``is_level`` marks categories' coordinates."""
     origin, unit, steps = _units(sample.values)
+    origin[is_level], unit[is_level] = 0, CATEGORY_WEIGHT
     cells, weights = _Cells.of(sample.values, origin, unit), sample.weights
     # With these variances, nothing is gained by giving each value of a column its own component.
-    floors = np.maximum(steps**2 * np.where(is_level, 0.5, 1 / (2 * np.pi)), _LEAST_VARIANCE)
+    floors = np.where(is_level, 0, np.maximum(steps**2 / (2 * np.pi), _LEAST_VARIANCE))
     best, lowest = _update(cells, weights[:, None], floors), np.inf
     beliefs = np.ones((len(weights), 1))
     for doubling in range(_DOUBLINGS + 1):
         for _ in range(_ITERATIONS if doubling else 1):
             mixture = _update(cells, beliefs * weights[:, None], floors)
             beliefs, likelihoods = _beliefs(cells, mixture)
-        n_parameters = mixture.means.size * 2 + len(mixture.shares)
+        n_parameters = len(mixture.shares) * (len(floors) + np.count_nonzero(floors) + 1)
         criterion = n_parameters * np.log(max(weights.sum(), 2)) - 2 * weights @ likelihoods
         if not criterion < lowest - 1:
             break
@@ -128,17 +132,21 @@ def _update(cells: _Cells, masses: Floats, floors: Floats) -> _Mixture:
     kept = (totals >= _LEAST_ROWS) | (totals == totals.max())
     sums, squares, counts = (masses.T @ part for part in cells)
     overall = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
-    means = (sums + 0.01 * overall) / (counts + 0.01)
+    prior = np.where(floors > 0, 0.01, 1)  # In rows. No category is ever ruled out.
+    means = (sums + prior * overall) / (counts + prior)
     scatter = squares - 2 * means * sums + means * means * counts
-    variances = np.maximum((scatter + 1) / (counts + 1), floors)
+    variances = np.maximum((scatter + 1) / (counts + 1), floors) * (floors > 0)
     return _Mixture(totals[kept] / totals[kept].sum(), means[kept], variances[kept])
 
 
 def _beliefs(cells: _Cells, mixture: _Mixture) -> tuple[Floats, Floats]:
     """The E step: each row's chance of each component, and its log-likelihood."""
     shares, means, variances = mixture
-    logs = cells.values @ (means / variances).T - cells.squares @ (0.5 / variances).T
-    logs -= cells.seen @ (0.5 * (means * means / variances + np.log(variances))).T - np.log(shares)
+    is_level = variances == 0
+    precisions = np.where(is_level, 0, 1 / (variances + is_level))
+    slopes = np.where(is_level, np.log(np.maximum(means, _GRAIN)), means * precisions)
+    logs = cells.values @ slopes.T - cells.squares @ (precisions / 2).T + np.log(shares)
+    logs -= cells.seen @ ((means * means * precisions + np.log(variances + is_level)) / 2).T
     most = logs.max(axis=1, keepdims=True)
     chances = np.exp(logs - most)
     totals = chances.sum(axis=1, keepdims=True)

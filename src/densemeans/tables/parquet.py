@@ -1,6 +1,7 @@
 """A Parquet file, or a folder of them, as ``pyarrow.dataset`` reads it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -98,8 +99,12 @@ class ParquetTable(Source):
                     f"{part.path} has the column {odd[0]!r} and other files of {self.name} do not; "
                     "files read together need the same columns"
                 )
-        plain = [pa.schema([(f.name, _plain(f.type)) for f in schema]) for schema in schemas]
-        return pa.unify_schemas(plain, promote_options="permissive")
+        kinds = [{field.name: _plain(field.type) for field in schema} for schema in schemas]
+        if any(other != kinds[0] for other in kinds):
+            # pandas stores a column without values as numbers, whatever the other parts hold.
+            for part, own in zip(self._parts, kinds, strict=True):
+                own |= dict.fromkeys(_empty_columns(part.metadata) & own.keys(), pa.null())
+        return pa.unify_schemas(list(map(pa.schema, kinds)), promote_options="permissive")
 
     def blocks(self) -> Iterator[Cells]:
         size = BLOCK_CELLS // max(len(self.names), 1)
@@ -111,6 +116,14 @@ class ParquetTable(Source):
                 batch.validate(full=True)  # The reader does not check that text is UTF-8.
                 yield numbered(pa.table(batch), place, start)
                 start += len(batch)
+
+
+def _empty_columns(metadata: Any) -> set[str]:
+    nulls = Counter[str]()
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for column in map(group.column, range(group.num_columns)):
+            nulls[column.path_in_schema] += getattr(column.statistics, "null_count", 0) or 0
+    return {name for name, count in nulls.items() if count == metadata.num_rows}
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:

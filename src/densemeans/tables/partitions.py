@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from densemeans.engine.cluster import is_dask_array, join_chunks, row_chunks
+from densemeans.engine.cluster import dense, is_dask_array, join_chunks, row_chunks
 from densemeans.engine.filled import packed, unpacked_lazily
-from densemeans.errors import InputError
 from densemeans.geometry.draws import Drawn, join_drawn
 from densemeans.tables.filling import Filler, draw_into, sample_size
 from densemeans.tables.missing import Missing, without_missing
@@ -63,9 +62,7 @@ def _reduced(join: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
 
 def _apply(chunk: Any, job: tuple[Callable[[pd.DataFrame], Any], pd.Index, Missing]) -> Any:
     work, names, missing = job
-    if not isinstance(chunk, pd.DataFrame | np.ndarray):
-        raise InputError(f"X has chunks of the type {type(chunk).__name__}; make them dense arrays")
-    frame = chunk if isinstance(chunk, pd.DataFrame) else pd.DataFrame(chunk, copy=False)
+    frame = chunk if isinstance(chunk, pd.DataFrame) else pd.DataFrame(dense(chunk), copy=False)
     return work(without_missing(frame.set_axis(names, axis=1), missing))
 
 

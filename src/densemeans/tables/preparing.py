@@ -21,15 +21,19 @@ from densemeans.tables.roles import (
     level_counts,
     match_names,
 )
-from densemeans.tables.scaling import Distribution, Floats, Scaling, choose_scalings
+from densemeans.tables.scaling import (
+    CATEGORY_WEIGHT,
+    Distribution,
+    Floats,
+    Scaling,
+    choose_scalings,
+)
 from densemeans.tables.summaries import Numbers, Summary, as_numbers, as_spellings
 from densemeans.tables.threads import each
 from densemeans.tables.units import same_unit
 from densemeans.tables.words import fold, fold_name
 
 SCALES = ("auto", "none", "standard", "minmax", "cosine")
-# Rows in different categories then lie 1 apart, like rows one standard deviation apart.
-CATEGORY_WEIGHT = 0.5**0.5
 # Rarer or further categories are pooled: each would add a coordinate that is nearly always 0.
 RARE_SHARE = 0.01
 MAX_LEVELS = 40

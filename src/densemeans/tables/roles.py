@@ -161,8 +161,9 @@ def _ranked(roles: Sequence[Role], summary: Summary) -> dict[str, Role]:
     for _, scale, found in scores.values():
         steps[scale].update(found.values())
     for name, (role, scale, found) in scores.items():
-        order = sorted(set(found.values()) if scale in ("", "numbered") else steps[scale])
-        ranked[name] = _with_ranks(role, {w: order.index(score) + 1 for w, score in found.items()})
+        order = sorted(steps[scale] if scale else set(found.values()))
+        ranks = {word: order.index(score) + 1 for word, score in found.items()}
+        ranked[name] = _with_ranks(role, found if scale == answers.NUMBERS else ranks)
     return ranked
 
 
@@ -228,7 +229,7 @@ def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: i
     filled = counts.sum()
     if words.names_a_code(name) or (unique and words.names_a_serial(name)):
         return "an identifier"
-    one_width = values[0] >= 100 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
+    one_width = values[0] >= 1000 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
     if words.names_a_coding(name) or (one_width and words.hints_at_a_coding(name)):
         few = len(values) <= words.MAX_SCALE and words.are_categories(len(values), filled)
         return NUMBERED if few else "an identifier"

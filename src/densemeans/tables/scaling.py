@@ -3,12 +3,15 @@
 import math
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from densemeans.tables.words import name_words
+
+# Rows in different categories then lie 1 apart, like rows one standard deviation apart.
+CATEGORY_WEIGHT = 0.5**0.5
 
 # Past these a few rows would own the distance, and become a tiny cluster of their own.
 MAX_SKEW = 2.0
@@ -18,6 +21,9 @@ _LEANING = 1.0
 
 # Beyond this many standard deviations a coordinate grows as a logarithm.
 BEND = 4.0
+# It does so as gently as it may, which keeps far groups apart. But the farthest row may hold only
+# this share of its column's variance, or it would be worth a cluster by itself.
+_EASES, _FARTHEST_SHARE = (3.0, 2.0, 1.0, 0.5), 0.25
 
 # The bulk reaches from the 5th and 95th percentiles by this many times the distance between them:
 # 6.6 standard deviations of normal data.
@@ -38,7 +44,8 @@ Distribution = tuple[Floats, NDArray[np.int64]]
 class Scaling:
     """How a number becomes a coordinate: take asinh(x / knee), centre, divide, bend the tails.
 
-    Models of version 0.2 ``fill`` gaps first, and ``clip`` the tails.
+    Beyond ``bend``, an excess e becomes ease × ln(1 + e / ease). Models of version 0.2 ``fill``
+    gaps first, and ``clip`` the tails.
     """
 
     phrase: str
@@ -46,6 +53,7 @@ class Scaling:
     unit: float = 1.0
     knee: float | None = None
     bend: float | None = None
+    ease: float = 1.0
     fill: float | None = None
     clip: float | None = None
 
@@ -61,7 +69,7 @@ class Scaling:
             out /= self.unit
         if self.bend and len(far := np.flatnonzero(abs(out) > self.bend)):
             excess = np.minimum(abs(out[far]), 1e300) - self.bend
-            out[far] = np.copysign(self.bend + np.log1p(excess), out[far])
+            out[far] = np.copysign(self.bend + self.ease * np.log1p(excess / self.ease), out[far])
         if self.clip:
             np.clip(out, -self.clip, self.clip, out=out)
 
@@ -69,7 +77,8 @@ class Scaling:
         """Return coordinates in the column's own units."""
         if self.bend:
             excess = np.maximum(abs(coordinates) - self.bend, 0)
-            coordinates = coordinates + np.sign(coordinates) * (np.expm1(excess) - excess)
+            grown = self.ease * np.expm1(excess / self.ease)
+            coordinates = coordinates + np.sign(coordinates) * (grown - excess)
         values = coordinates * self.unit + self.centre
         return np.sinh(values) * self.knee if self.knee else values
 
@@ -92,7 +101,22 @@ def choose_scalings(
     for group in _sharing_a_unit(bulks, skewed):
         whole = alone and len(group) == len(columns)
         scalings |= _together({name: bulks[name] for name in group}, whole)
-    return scalings
+    return {name: _eased(scaling, *columns[name]) for name, scaling in scalings.items()}
+
+
+def _eased(scaling: Scaling, values: Floats, counts: NDArray[np.int64]) -> Scaling:
+    """The scaling with the gentlest tail that the column's farthest value allows."""
+    if scaling.bend is None:
+        return scaling
+    most, ends = (
+        max((_FARTHEST_SHARE * counts.sum() / counts.min()) ** 0.5, scaling.bend),
+        np.empty(2),
+    )
+    for ease in _EASES:
+        (eased := replace(scaling, ease=ease)).apply(values[[0, -1]], ends)
+        if abs(ends).max() <= most:
+            break
+    return eased
 
 
 def _as_named(values: Floats, counts: NDArray[np.int64], scale: str) -> Scaling:

@@ -102,7 +102,8 @@ def names_a_coding(name: str) -> bool:
 
 def hints_at_a_coding(name: str) -> bool:
     """Tell whether a name such as ``cod_municipio`` may say so. ``code_lines`` passes too."""
-    return not (_CODING_WORDS | {"cod", "cd"}).isdisjoint(name_words(name))
+    words = name_words(name)
+    return not (_CODING_WORDS | {"cod", "cd"}).isdisjoint(words) and "of" not in words
 
 
 def names_a_measure(name: str) -> bool:
