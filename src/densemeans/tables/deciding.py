@@ -105,9 +105,10 @@ def _decide_stored(cells: pa.Array, kind: str | None) -> Reading:
 
 
 def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
-    if not forced and _are_part_numbers(cells):
+    plain = None if words.names_a_code(name) else _decide_plain(cells)
+    if not (forced or (plain and plain.decimal)) and _are_part_numbers(cells):
         return None
-    if not words.names_a_code(name) and (plain := _decide_plain(cells)):
+    if plain:
         return plain
     stripped = numbers.bare(cells)
     written, texts = cells.filter(stripped.is_valid()), stripped.drop_null()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from densemeans.geometry.draws import Drawn, draw_more
 from densemeans.tables.scaling import CATEGORY_WEIGHT, Floats
+from densemeans.tables.threads import each
 
 # The sample's rows: enough for the most components, and fewer where the table is wide.
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 2048, 256, 2**18
@@ -26,7 +27,8 @@ _LEAST_VARIANCE = 0.05
 _FARTHEST = 30.0
 # Matrix products vary in their last bits with the threads and the blocks. Results keep these steps.
 _GRAIN = 2.0**-16
-_PIECE_CELLS = 2**17
+# Pieces stay in the cache, and are too small for BLAS to start threads of its own.
+_PIECE_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +47,15 @@ class Filler:
     def fill(self, matrix: Floats, rows: NDArray[np.intp]) -> None:
         """Replace the NaN in these ``rows`` of a matrix."""
         step = max(_PIECE_CELLS // (matrix.shape[1] + len(self.shares)), 1)
-        for start in range(0, len(rows), step):
-            values = matrix[some := rows[start : start + step]]
-            cells = _Cells.of(values, self.origin, self.unit)
-            beliefs = _beliefs(cells, _Mixture(self.shares, self.means, self.variances))[0]
-            guesses = _coarse(beliefs @ self.means) * self.unit + self.origin
-            matrix[some] = np.where(cells.seen, values, guesses)
+        mixture = _Mixture(self.shares, self.means, self.variances)
+
+        def fill_some(start: int) -> None:
+            values = matrix.take(some := rows[start : start + step], axis=0)
+            beliefs = _beliefs(_Cells.of(values, self.origin, self.unit), mixture)[0]
+            guesses = _coarse(beliefs.T @ self.means) * self.unit + self.origin
+            matrix[some] = np.where(np.isnan(values), guesses, values)
+
+        each(fill_some, range(0, len(rows), step), len(rows))
 
 
 class _Cells(NamedTuple):
@@ -97,11 +102,11 @@ def learn_filler(sample: Drawn, is_level: NDArray[np.bool_]) -> Filler:
     cells, weights = _Cells.of(sample.values, origin, unit), sample.weights
     # With these variances, nothing is gained by giving each value of a column its own component.
     floors = np.where(is_level, 0, np.maximum(steps**2 / (2 * np.pi), _LEAST_VARIANCE))
-    best, lowest = _update(cells, weights[:, None], floors), np.inf
-    beliefs = np.ones((len(weights), 1))
+    best, lowest = _update(cells, weights[None], floors), np.inf
+    beliefs = np.ones((1, len(weights)))
     for doubling in range(_DOUBLINGS + 1):
         for _ in range(_ITERATIONS if doubling else 1):
-            mixture = _update(cells, beliefs * weights[:, None], floors)
+            mixture = _update(cells, beliefs * weights, floors)
             beliefs, likelihoods = _beliefs(cells, mixture)
         n_parameters = len(mixture.shares) * (len(floors) + np.count_nonzero(floors) + 1)
         criterion = n_parameters * np.log(max(weights.sum(), 2)) - 2 * weights @ likelihoods
@@ -128,9 +133,9 @@ def _units(values: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _update(cells: _Cells, masses: Floats, floors: Floats) -> _Mixture:
     """The M step. A component that lacks a column takes the column's overall mean and variance."""
-    totals = masses.sum(axis=0)
+    totals = masses.sum(axis=1)
     kept = (totals >= _LEAST_ROWS) | (totals == totals.max())
-    sums, squares, counts = (masses.T @ part for part in cells)
+    sums, squares, counts = (masses @ part for part in cells)
     overall = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
     prior = np.where(floors > 0, 0.01, 1)  # In rows. No category is ever ruled out.
     means = (sums + prior * overall) / (counts + prior)
@@ -140,22 +145,22 @@ def _update(cells: _Cells, masses: Floats, floors: Floats) -> _Mixture:
 
 
 def _beliefs(cells: _Cells, mixture: _Mixture) -> tuple[Floats, Floats]:
-    """The E step: each row's chance of each component, and its log-likelihood."""
+    """The E step: each component's chance for each row, and the rows' log-likelihoods."""
     shares, means, variances = mixture
     is_level = variances == 0
     precisions = np.where(is_level, 0, 1 / (variances + is_level))
     slopes = np.where(is_level, np.log(np.maximum(means, _GRAIN)), means * precisions)
-    logs = cells.values @ slopes.T - cells.squares @ (precisions / 2).T + np.log(shares)
-    logs -= cells.seen @ ((means * means * precisions + np.log(variances + is_level)) / 2).T
-    most = logs.max(axis=1, keepdims=True)
-    chances = np.exp(logs - most)
-    totals = chances.sum(axis=1, keepdims=True)
-    return chances / totals, (most + np.log(totals))[:, 0]
+    logs = slopes @ cells.values.T - (precisions / 2) @ cells.squares.T + np.log(shares)[:, None]
+    logs -= ((means * means * precisions + np.log(variances + is_level)) / 2) @ cells.seen.T
+    logs -= (most := logs.max(axis=0))
+    chances = np.exp(np.maximum(logs, -100, out=logs), out=logs)  # Tiny numbers are slow.
+    chances /= (totals := chances.sum(axis=0))
+    return chances, most + np.log(totals)
 
 
 def _halves(cells: _Cells, weights: Floats, mixture: _Mixture, beliefs: Floats) -> Floats:
     """Beliefs that cut each component across its longest axis, found by power iteration."""
-    labels = _coarse(beliefs).argmax(axis=1)
+    labels = _coarse(beliefs).argmax(axis=0)
     members = np.eye(len(mixture.shares))[labels]
     offsets = (cells.values - mixture.means[labels]) * cells.seen
     along = np.random.default_rng(0).normal(size=len(labels))
@@ -163,8 +168,8 @@ def _halves(cells: _Cells, weights: Floats, mixture: _Mixture, beliefs: Floats) 
         axes = (members * (along * weights)[:, None]).T @ offsets
         axes /= np.maximum(abs(axes).max(axis=1, keepdims=True), _GRAIN)
         along = np.einsum("ij,ij->i", offsets, axes[labels])
-    upper = (along > _GRAIN)[:, None]
-    return np.hstack([beliefs * upper, beliefs * ~upper])
+    upper = along > _GRAIN
+    return np.vstack([beliefs * upper, beliefs * ~upper])
 
 
 def _coarse(values: Floats) -> Floats:

@@ -38,13 +38,19 @@ def are_nulls(cells: pa.Array) -> bool:
 
 def _doubtful(cells: pa.Array) -> NDArray[np.bool_]:
     """Of cells that Arrow reads as numbers, the few that need a pattern's closer look."""
-    lengths, points = _array(pc.binary_length(cells)), _array(pc.find_substring(cells, "."))
-    before = np.where(points < 0, lengths, points)
-    zero, minus_zero, plus = (_array(pc.starts_with(cells, s)) for s in ("0", "-0", "+"))
-    padded = (zero & (before > 1)) | (minus_zero & (before > 2)) | plus
-    coded = (points < 0) & _array(pc.match_substring(cells, "e"))
-    coded |= (points < 0) & _array(pc.match_substring(cells, "E"))
-    return padded | coded | (before > 12) | (lengths > 18)
+    _, offsets, data = cells.buffers()
+    ends = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+    text = np.frombuffer(bytes(data or b"")[: ends[-1]] + b"  ", np.uint8)
+    starts, lengths = ends[:-1], np.diff(ends)
+    first = starts + (text[starts] == ord("-"))
+    padded = (text[first] == ord("0")) & (text[first + 1] != ord(".")) & (first + 1 < ends[1:])
+    doubtful = padded | (text[starts] == ord("+")) | (lengths > 18)
+    letters = np.flatnonzero(text[ends[0] :] > ord("9")) + ends[0]
+    doubtful[ends.searchsorted(letters, "right") - 1] = True
+    if (lengths > 12).any():
+        points = _array(pc.find_substring(cells, "."))
+        doubtful |= np.where(points < 0, lengths, points) > 12
+    return doubtful
 
 
 def _are_bare(cells: pa.Array, decimal: str) -> NDArray[np.bool_]:

@@ -4,6 +4,7 @@ import gzip
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, cast
@@ -21,6 +22,7 @@ from densemeans.tables.columns import as_text
 from densemeans.tables.limits import MAX_COLUMNS, XLSX_ROWS
 from densemeans.tables.reading import Block
 from densemeans.tables.sheets import write_workbook
+from densemeans.tables.threads import each
 from densemeans.tables.words import fold
 
 FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
@@ -187,14 +189,12 @@ def _with_numbers(parts: Iterator[tuple[Block, pa.Table]]) -> Iterator[pa.Table]
         yield from (table for _, table in chain([first], parts))
         return
     for block, table in chain([first], parts):
-        converted = {}
-        for name in names & block.decimals.keys():
-            cells = table[name].combine_chunks()
-            values, whole = lossless.as_numbers(cells, block.decimals[name])
-            if lossless.are_nulls(cells.filter(~whole)):
-                converted[name] = pa.array(values, mask=~whole)
-            else:
-                names.remove(name)
+        wanted = sorted(names & block.decimals.keys())
+        found = each(partial(_as_numbers, block), wanted, len(table))
+        converted = {
+            n: values for n, values in zip(wanted, found, strict=True) if values is not None
+        }
+        names -= set(wanted) - converted.keys()
         spool.append((table, converted))
     for table, converted in spool:
         columns = [
@@ -202,3 +202,9 @@ def _with_numbers(parts: Iterator[tuple[Block, pa.Table]]) -> Iterator[pa.Table]
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
         yield pa.table(columns, table.column_names)
+
+
+def _as_numbers(block: Block, name: str) -> pa.Array | None:
+    cells = block.cells[name].combine_chunks()
+    values, whole = lossless.as_numbers(cells, block.decimals[name])
+    return pa.array(values, mask=~whole) if lossless.are_nulls(cells.filter(~whole)) else None
