@@ -65,7 +65,7 @@ def running(*words):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-@pytest.mark.parametrize("cut", [1, 3, 12, 30, 33])
+@pytest.mark.parametrize("cut", [3, 5, 7, 12, 30, 33])
 def test_a_half_written_line_waits_until_it_is_whole(cut, ending):
     text = (HEADER + "".join(LINES[:101])).replace("\n", ending).encode()
     Path("log.csv").write_bytes(text[:-cut])
@@ -201,3 +201,78 @@ def test_the_state_holds_no_ignored_cell_and_no_path(folder):
     with zipfile.ZipFile("s.dm") as archive:
         content = b"".join(map(archive.read, archive.namelist()))
     assert not any(word in content for word in (b"example.org", b".csv", folder.name.encode()))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_last_line_that_is_plainly_whole_needs_no_end(ending):
+    lines = [line.replace("\n", ending).encode() for line in [HEADER, *LINES]]
+    Path("log.csv").write_bytes(b"".join(lines[:101]).rstrip())
+    for _ in range(2):
+        run("stream", "log.csv", *KEPT)
+        assert_taken_once(100)
+    Path("log.csv").write_bytes(b"".join(lines[:201]))
+    run("stream", "log.csv", *KEPT)
+    assert_taken_once(200)
+
+
+def test_a_rotated_file_gives_up_a_last_line_that_waited():
+    Path("log.csv").write_bytes((HEADER + "".join(LINES[:100]) + "100,zoë,1.5,2.5").encode())
+    run("stream", "log.csv", *KEPT)
+    Path("log.csv").rename("log.csv.1")
+    write("log.csv", 101, 200)
+    run("stream", "log.csv", *KEPT)
+    assert pd.read_csv("out.csv").id.tolist() == list(range(200))
+
+
+def test_a_pipe_that_was_cut_in_a_line_repeats_only_that_row():
+    text = HEADER + "".join(LINES[:101])
+    for given in text[:-4], text + "".join(LINES[101:200]):
+        with start("stream", "-", *KEPT, stdin=subprocess.PIPE) as process:
+            process.communicate(given)
+    assert pd.read_csv("out.csv").id.tolist() == [*range(101), *range(100, 200)]
+
+
+def test_a_log_that_was_seen_empty_is_not_passed_over():
+    for name, rows in ("log.csv.2", (0, 100)), ("log.csv.1", (100, 100)):
+        write("log.csv", *rows)
+        run("stream", "log.csv", *KEPT)
+        Path("log.csv").rename(name)
+    write("log.csv.1", 100, 200, "a")
+    os.utime("log.csv.2", (1e9, 1e9))
+    write("log.csv", 200, 300)
+    run("stream", "log.csv", *KEPT)
+    assert_taken_once(300)
+
+
+def test_rows_written_before_a_kill_stay_if_another_file_comes_next():
+    write("log.csv", 0, 100)
+    with running("log.csv", "--follow"):
+        until(Path("s.dm").exists)
+        write("log.csv", 100, 200, "a")
+        written(200)
+    write("other.csv", 300, 400)
+    run("stream", "other.csv", *KEPT)
+    write("log.csv", 200, 300, "a")
+    run("stream", "log.csv", *KEPT)
+    assert sorted(pd.read_csv("out.csv").id) == list(range(400))
+    assert load("s.dm")[-1].n_samples_seen_ == 400
+
+
+@posix_only
+def test_following_stays_with_the_old_file_until_the_new_one_has_rows():
+    write("log.csv", 0, 100)
+    with running("log.csv", "--follow"):
+        written(100)
+        Path("log.csv").rename("log.csv.1")
+        write("log.csv", 0, 0)
+        time.sleep(1)
+        write("log.csv.1", 100, 200, "a")
+        write("log.csv", 200, 300, "a")
+        written(300)
+    assert pd.read_csv("out.csv").id.tolist() == list(range(300))
+
+
+def test_a_workbooks_header_is_counted_once():
+    pd.DataFrame(ROWS[:50], columns=["x", "y"]).to_excel("book.xlsx", index=False, startrow=3)
+    lines = run("stream", "book.xlsx", "--header", 4).stdout.splitlines()
+    assert lines[0] == "x,y,cluster,anomaly" and len(lines) == 51

@@ -1,11 +1,13 @@
 """Every kind of input works or raises InputError, and no argument is passed over."""
 
 import decimal
+from contextlib import suppress
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars
 import pyarrow as pa
 import pytest
 import sklearn
@@ -129,3 +131,22 @@ def test_a_stream_has_a_centre_for_every_id():
     model = DBIKMeans().partial_fit(np.random.default_rng(6).random((2500, 2)) ** 2)
     assert len(model.cluster_centers_) > model.n_clusters_, "no cluster was retired"
     assert np.isfinite(model.cluster_centers_).all()
+
+
+ODD_INPUTS = {
+    "views": lambda: pd.DataFrame(
+        {"a": X[:, 0], "b": pd.arrays.ArrowExtensionArray(pa.array(map(str, Y), pa.string_view()))}
+    ),
+    "lazy": lambda: polars.DataFrame(X).lazy(),
+    "dataset": lambda: xarray.Dataset({"a": ("row", X[:, 0]), "b": ("row", X[:, 1])}),
+    "wide integers": lambda: polars.DataFrame({"a": Y}).cast(polars.Int128),
+    "objects": lambda: da.from_array(X.astype(object), 100),
+    "vast": lambda: pd.DataFrame({"a": pd.Series([10**400 * int(v) for v in Y], dtype=object)}),
+}
+
+
+@each_model
+@pytest.mark.parametrize("odd", ODD_INPUTS.values(), ids=ODD_INPUTS)
+def test_rare_containers_are_clustered_or_refused(make, odd):
+    with suppress(InputError):
+        assert len(np.asarray(make().fit_predict(odd()))) == len(X)

@@ -74,7 +74,7 @@ def test_auto_follows_the_formulas(rows, tolerance):
     bent = np.arcsinh(2 * table["spend"] / table["spend"].median())
     z = np.column_stack([(c - c.mean()) / c.std(ddof=0) for c in (age, bent, table["far"])])
     z = np.where(abs(z) > 4, np.sign(z) * (4 + 3 * np.log1p(abs(abs(z) - 4) / 3)), z)
-    plan = table["plan"].str.strip().str.lower().map({"free": 0, "plus": 1})
+    plan = table["plan"].str.strip().str.lower().map({"free": 0, "plus": 1.25})
     expected, matrix = np.column_stack([z, plan]), TablePreparer().fit_transform(table)
     known = ~np.isnan(expected)
     assert matrix.flags.c_contiguous and np.isfinite(matrix).all()
@@ -114,7 +114,7 @@ def test_columns_are_matched_by_name():
     preparer = TablePreparer().fit(table)
     other = table[["plan", "far", "spend", "age"]].rename(columns=str.upper).assign(extra=1)
     np.testing.assert_array_equal(preparer.transform(other), preparer.transform(table))
-    assert (preparer.transform(table.assign(plan="new"))[:, 3] == 0.5).all()
+    np.testing.assert_allclose(preparer.transform(table.assign(plan="new"))[:, 3], 1.25 / 2)
     with pytest.raises(InputError, match="no column 'spend'"):
         preparer.transform(table.drop(columns="spend"))
 

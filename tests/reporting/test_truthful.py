@@ -196,3 +196,13 @@ def test_with_a_truth_the_headline_ranks_by_it():
     options = "-k", 2, "--truth", "class", "--methods", "kmeans,dbscan", "--report", "r.html"
     assert "Highest accuracy: dbscan." in run("compare", "in.csv", *options).stdout
     assert "<h1>Highest accuracy: dbscan." in page()
+
+
+def test_an_ignored_column_is_not_shown_as_the_index_or_from_a_footer():
+    table = people()[["name", "age", "calls"]]
+    named = table.set_index("name", drop=False)
+    model = make_pipeline(TablePreparer(ignore=["name"]), KMeans(3)).fit(named)
+    assert "Secret" not in report(model, named).html
+    Path("in.csv").write_text(table.to_csv(index=False) + "\nSecret 7: left in May\n")
+    notes = " ".join(facts("fit", "in.csv", "--ignore", "name")["notes"])
+    assert "skipped as a note" in notes and "Secret" not in notes

@@ -171,3 +171,38 @@ def test_a_fit_on_nothing_but_empty_rows_is_refused():
     table = groups(50, 3)[0]
     with pytest.raises(InputError, match="no row has a value"):
         KMeans(2).fit(TablePreparer().fit(table).transform(table * np.nan))
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.parametrize("make", [lambda: KMeans(3), lambda: FCM(3), DBIKMeans])
+def test_the_frames_of_set_output_keep_what_is_known(make, output):
+    table = groups(gaps=0.1)[0]
+    table[:30] = np.nan
+    expected = make_pipeline(TablePreparer(), make()).fit_predict(table)
+    model = make_pipeline(TablePreparer().set_output(transform=output), make())
+    assert (expected[:30] == -1).all()
+    np.testing.assert_array_equal(model.fit_predict(table), expected)
+    np.testing.assert_array_equal(model.predict(table), expected)
+
+
+def test_what_is_known_follows_the_dtype_and_never_a_frame_whose_rows_moved():
+    table = groups()[0]
+    table[:30] = np.nan
+    matrix = TablePreparer().fit_transform(table).astype(np.float32)
+    assert np.flatnonzero(KMeans(3).fit_predict(matrix) < 0).tolist() == list(range(30))
+    frame = TablePreparer().set_output(transform="pandas").fit_transform(table)
+    frame.sort_values("a", inplace=True)
+    assert KMeans(3).fit_predict(frame).min() == 0
+
+
+@pytest.mark.parametrize("learn", [DBIKMeans.fit, DBIKMeans.partial_fit])
+@pytest.mark.parametrize("seed", range(3))
+def test_gaps_make_no_peak_of_density_and_split_no_cluster(learn, seed):
+    rng = np.random.default_rng(seed)
+    blob = rng.normal(size=(900, 2))
+    blob[:300, 0] = blob[300:600, 1] = np.nan
+    assert learn(DBIKMeans(), rng.permutation(blob)).n_clusters_ == 1
+    y = rng.integers(3, size=900)
+    rows = rng.normal(size=(900, 4)) + 8 * y[:, None]
+    rows[y == 1, :2] = np.nan  # Its nearest whole rows lie on both sides.
+    assert same_partition(learn(DBIKMeans(), rows).predict(rows), y)

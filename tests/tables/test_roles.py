@@ -47,7 +47,7 @@ def test_flags_get_the_same_coordinates_however_they_are_typed(words):
     numbers, typed = (BASE.join(FLAGS.map(pair.__getitem__)) for pair in ((0, 1), words))
     np.testing.assert_array_equal(prepared(typed), prepared(numbers))
     np.testing.assert_array_equal(*(prepared(through_a_file(t)) for t in (typed, numbers)))
-    assert set(prepared(typed)[:, 2:].flat) == {0, 1}
+    assert set(prepared(typed)[:, 2:].round(9).flat) == {0, 1.25}
 
 
 def test_a_model_of_yes_and_no_takes_other_ways_to_say_so():
@@ -72,6 +72,8 @@ RANKS["staff"] = RANKS.staff.replace(2, 3)  # A step that nobody took.
         ["Never", "Rarely", "Sometimes", "Often", "Always"],
         ["Poor", "Fair", "Good", "Very good", "Excellent"],
         ["1 - Very low", "2", "3", "4", "5 - Very high"],
+        ["1 - Nothing like me", "2", "3", "4", "5 - Just like me"],
+        [f"{answer} ({at + 1})" for at, answer in enumerate(AGREE)],
     ],
     ids=lambda words: words[0],
 )
@@ -277,3 +279,105 @@ def test_under_the_cosine_curves_go_by_shape(names):
 
 def test_under_the_cosine_columns_in_different_units_are_still_standardised():
     np.testing.assert_array_equal(prepared(BASE, scale="cosine"), prepared(BASE))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["None", "Mild", "Moderate", "Severe", "Very severe"],
+        ["Not at all", "Slightly", "Moderate", "Very", "Extremely"],
+        ["Very low", "Low", "Moderate", "High", "Very high"],
+        ["None", "A little", "Some", "Quite a bit", "A lot"],
+        ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"],
+    ],
+    ids=lambda words: words[1],
+)
+def test_words_that_stand_alone_are_put_in_order(words):
+    role = TablePreparer().fit(BASE.assign(item=words * 80)).roles_[-1]
+    assert list(role.labels.values()) == words
+
+
+@pytest.mark.parametrize(("share", "count"), [(0.15, 5), (0.5, 3)])
+def test_flags_that_agree_show_their_groups_beside_noise(share, count):
+    random = np.random.default_rng(1)
+    truth = random.random(400) < share
+    flags = pd.DataFrame(truth[:, None] ^ (random.random((400, count)) < 0.02)).add_prefix("f")
+    found = KMeans(2).fit_predict(prepared(BASE.join(flags)))
+    assert adjusted_rand_score(truth, found) > 0.95
+
+
+def test_a_lone_flag_does_not_outweigh_groups():
+    truth = np.arange(400) % 3
+    table = BASE.assign(age=BASE.age + 60 * (truth == 1), spend=BASE.spend + 1300 * (truth == 2))
+    found = KMeans(3).fit_predict(prepared(table.assign(flag=FLAGS.f2)))
+    assert adjusted_rand_score(truth, found) > 0.95
+
+
+def test_two_categories_lie_as_far_apart_among_three_as_in_a_flag():
+    rows = prepared(pd.DataFrame({"kind": list("abc") * 10}))
+    assert np.linalg.norm(rows[0] - rows[1]) == pytest.approx(1.25)
+
+
+@pytest.mark.parametrize("tick", ["Yes", "Y", 1])
+def test_a_yes_or_a_blank_is_a_flag_unless_nearly_all_say_yes(tick):
+    table = BASE.assign(f2=FLAGS.f2.map({True: tick}), f3=np.where(np.arange(400) % 50, tick, None))
+    expected = prepared(through_a_file(BASE.join(FLAGS.f2)))
+    np.testing.assert_array_equal(prepared(through_a_file(table)), expected)
+
+
+def test_spellings_of_yes_and_no_may_mix_and_a_non_answer_is_a_gap():
+    typed = [("no", "yes", "N", "Y")[flag + 2 * (at % 2)] for at, flag in enumerate(FLAGS.f2)]
+    typed[:9] = ["Don't know"] * 9
+    expected = prepared(BASE.assign(f2=FLAGS.f2.astype(float).mask(BASE.index < 9)))
+    np.testing.assert_array_equal(prepared(BASE.assign(f2=typed)), expected)
+
+
+def test_an_empty_box_does_not_make_an_empty_row_known():
+    table = BASE.assign(member=FLAGS.f2.map({True: "x"}))
+    table[:20] = np.nan
+    assert (prepared(table).known == (table.index >= 20)).all()
+    assert ColumnPicker().fit_transform(table)[:20].isna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("steps", "codes", "missing"),
+    [
+        (range(1, 6), [8, 9] * 5, True),
+        (range(1, 6), [-1, -2] * 5, True),
+        (range(1, 6), [-7, -8, -9] * 5, True),
+        (range(2), [9] * 5, True),
+        (range(5), [-1, -2] * 5, False),
+        (range(1, 8), [8, 9] * 5, False),
+        (range(1, 4), [7, 8, 9] * 5, False),
+        (range(1, 4), [8, 9] * 80, False),
+        (range(5), [9], False),
+    ],
+)
+def test_small_codes_are_missing_only_where_they_stand_off_a_short_scale(steps, codes, missing):
+    item = np.resize(steps, 400)
+    item[: len(codes)] = codes
+    role = TablePreparer().fit(BASE.assign(item=item)).roles_[-1]
+    assert set(role.missing_codes) == set(codes * missing)
+
+
+def test_an_amount_whose_name_only_hints_at_a_code_is_kept():
+    table = BASE.assign(cd_balance=np.arange(400) % 97 * 50 + 2000)
+    assert "cd_balance" in TablePreparer().fit(table).columns_
+
+
+@pytest.mark.parametrize("names", [[f"h{n}" for n in range(12)], list("abcdefghijkl")], ids=len)
+def test_under_the_cosine_a_column_of_another_unit_is_left_out(names):
+    random, truth = np.random.default_rng(2), np.arange(400) % 3
+    shapes = 0.3 + (np.arange(12) // 4 == truth[:, None]) + random.random((400, 12)) / 9
+    table = pd.DataFrame(shapes * random.lognormal(0, 1, (400, 1)), columns=names)
+    table = table.assign(area=random.uniform(400, 2000, 400), tariff=["day", "night"] * 200)
+    assert same_partition(labels(table, "--metric", "cosine", "-k", 3).to_numpy(), truth)
+
+
+@pytest.mark.parametrize(
+    "units", [("JPY", "CNY"), ("MB", "Mb"), ("mW", "MW"), ("psi", "bar"), ("SEK", "NOK")], ids=str
+)
+def test_units_that_look_alike_are_told_apart(units):
+    table = BASE.assign(size=[f"{n}.5 {units[n > 300]}" for n in range(400)])
+    with pytest.raises(InputError, match=f"{units[1]}.*{units[0]}"):
+        through_a_file(table)

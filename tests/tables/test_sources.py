@@ -289,3 +289,56 @@ def test_parquet_whose_text_is_not_utf_8_gets_one_message(command, dictionary):
     column = text.dictionary_encode() if dictionary else text
     pq.write_table(pa.table(TABLE).append_column("c", column), "in.parquet")
     assert "cannot read in.parquet" in refusal(command, "in.parquet")
+
+
+@pytest.mark.parametrize(
+    ("title", "rows"), [("Land cover", 8), ("Delivery notes", 8), ("Customers", 3000)]
+)
+def test_a_first_sheet_of_data_beats_a_summary_and_a_lookup(title, rows):
+    other = pd.DataFrame({"zone": np.arange(rows), "rate": np.arange(rows) / 8})
+    assert read_table(workbook(**{title: TABLE, "Zones": other})).shape == TABLE.shape
+
+
+def test_a_dictionary_is_known_by_the_columns_that_it_lists():
+    data = pd.DataFrame(RANDOM.random((6, 20)).round(2)).add_prefix("q")
+    listed = pd.DataFrame({"name": data.columns, "type": "numeric"})
+    listed = listed.assign(low=0, high=1, width=8, decimals=2, measure="scale", role="input")
+    assert list(read_table(workbook(Variables=listed, Wave1=data))) == list(data)
+
+
+@pytest.mark.parametrize("first", ["Köln", "Malmö", "Bogotá"])
+def test_one_early_word_does_not_garble_later_ones(first):
+    places = [first, *["York"] * 120_000, "Genève", "Tromsø", "São Paulo"]
+    name = saved(
+        ("x,city\n" + "".join(f"{n % 7},{p}\n" for n, p in enumerate(places))).encode("cp1252")
+    )
+    assert read_table(name).city.tolist() == streamed(name).city.tolist() == places
+
+
+def test_parts_are_known_by_their_content_and_no_output_joins_them(folder):
+    (folder / "parts").mkdir()
+    for at, name in enumerate(["000000_0", "1.parq", "2.parquet.gzip"]):
+        TABLE[at * 100 : at * 100 + 100].to_parquet(folder / "parts" / name)
+    saved("About these files", "parts/readme.txt")
+    pd.testing.assert_frame_equal(read_table("parts"), TABLE)
+    assert "a part of the input" in refusal("fit", "parts", "-o", "parts/labelled.parquet")
+
+
+@pytest.mark.parametrize(
+    ("index", "name"),
+    [
+        (pd.RangeIndex(1000, 1520, 2, name="customer"), "customer"),
+        (pd.Index([f"shop {n % 3}" for n in range(260)]), "index"),
+    ],
+)
+def test_an_index_that_names_the_rows_reaches_the_output(index, name):
+    TABLE.set_axis(index).to_parquet("in.parquet")
+    assert facts("fit", "in.parquet", "-o", "out.csv")["columns"] == ["a", "b"]
+    assert pd.read_csv("out.csv")[name].tolist() == index.tolist()
+
+
+def test_a_time_keeps_its_zone_in_a_workbook():
+    times = pd.date_range("2020-06-01 12:00", periods=260, tz="Europe/Oslo")
+    TABLE.assign(seen=times).to_parquet("in.parquet")
+    run("fit", "in.parquet", "-o", "out.xlsx")
+    assert pd.read_excel("out.xlsx").seen[0] == "2020-06-01 12:00:00+02:00"

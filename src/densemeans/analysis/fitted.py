@@ -57,7 +57,10 @@ class Clustering:
         """The same without the columns that the preparer was told to ignore."""
         ignored = set(map(fold_name, getattr(self.steps[0], "ignored_", ())))
         shown = [name for name in self.frame if name in self.used or fold_name(name) not in ignored]
-        return replace(self, frame=self.frame[shown]) if ignored else self
+        frame = self.frame[shown]
+        if not ignored.isdisjoint(fold_name(str(name)) for name in frame.index.names):
+            frame = frame.reset_index(drop=True)
+        return replace(self, frame=frame) if ignored else self
 
 
 def steps_of(model: Any) -> list[Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from densemeans.analysis.fitted import Clustering
 from densemeans.engine.files import FileRows
-from densemeans.engine.filled import FilledRows
+from densemeans.engine.filled import known_of
 from densemeans.engine.rows import Array, ArrayRows, Rows, frozen
 from densemeans.estimators.gaps import Gaps, discounted
 from densemeans.estimators.preparer import TablePreparer
@@ -59,7 +59,7 @@ def matrix_of(clustering: Clustering, prepared: np.ndarray | None = None) -> Mat
 def as_matrix(estimator: Any, rows: Any, sources: list[str]) -> Matrix:
     """Prepared rows, as the estimator measures them."""
     values = frozen(rows.toarray() if hasattr(type(rows), "toarray") else rows, np.float64)
-    known = rows.known if isinstance(rows, FilledRows) else None
+    known = known_of(rows)
     return Matrix(unit_length(values) if is_spherical(estimator) else values, known, sources)
 
 

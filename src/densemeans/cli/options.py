@@ -166,6 +166,10 @@ def check_files(inputs: Sequence[str], table: str | None = None, *others: str | 
     if folders := [name for name in inputs if Path(name).is_dir()]:
         from densemeans.tables.parquet import parts_of
 
+        place = Path(table or "").resolve()
+        inside = any(place.is_relative_to(Path(name).resolve()) for name in folders)
+        if inside and place.suffix.lower() == ".parquet":
+            raise InputError(f"the output {table} would become a part of the input; put it outside")
         check_outputs(
             map(str, outputs), [part for name in folders for part in parts_of(Path(name))]
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from densemeans.cli.stream_state import Progress
+from densemeans.cli.terminal import say
 from densemeans.density.streams import FIRST_GROUPING
 from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
@@ -38,9 +39,10 @@ class Inputs:
             yield self._pipe()
             return
         while True:
-            marks, mark = self.progress.marks, self._mark_in(self.path)
-            moved = marks and marks[-1].lines and not mark.is_at(marks[-1])
-            for path in (rotated := self._rotated() if moved else []):
+            latest = [mark for mark in self.progress.marks if mark.lines][-1:]
+            mark = self._mark_in(self.path)
+            moved = latest and not mark.is_at(latest[0])
+            for path in (rotated := self._rotated(latest, mark) if moved else []):
                 with suppress(NoLinesError):
                     yield self._file(path, self._mark_in(path), follow=False)
             mark = self._mark_in(self.path) if rotated else mark
@@ -53,14 +55,15 @@ class Inputs:
                 return
 
     def _lines(self, path: str, follow: bool = False) -> ArrivingLines:
-        growing = self.resumable or self.options["follow"]
-        return ArrivingLines(path, self.options["encoding"], self.options["sheet"], growing, follow)
+        encoding, sheet, header = (self.options[name] for name in ("encoding", "sheet", "header"))
+        growing = path == self.path and (self.resumable or self.options["follow"])
+        return ArrivingLines(path, encoding, sheet, growing, follow, header)
 
     def _mark_in(self, path: str) -> Mark:
         return find_mark(self._lines(path), self.progress.marks)
 
     def _table(self, source: ArrivingLines, lines: Any = None) -> LiveTable:
-        layout = {name: self.options[name] for name in ("sep", "header")}
+        layout = {"sep": self.options["sep"], "header": source.header}
         return LiveTable(source, lines, known=self.progress.names, **layout)
 
     def _file(self, path: str, mark: Mark, follow: bool) -> Input:
@@ -85,7 +88,7 @@ class Inputs:
     def _name_code(self) -> int:
         return zlib.crc32(Path(self.path).name.encode(errors="surrogateescape"))
 
-    def _rotated(self) -> list[str]:
+    def _rotated(self, latest: list[Mark], found: Mark) -> list[str]:
         """The file that had this name when it was last read, and those that had it since."""
         path, (name_code, inode) = Path(self.path), self.progress.file or (None, None)
         if name_code != self._name_code():
@@ -97,8 +100,10 @@ class Inputs:
         files.sort(key=lambda file: file.stat().st_mtime_ns)
         for at in reversed(range(len(files))):
             with suppress(InputError):
-                if find_mark(self._lines(str(files[at])), self.progress.marks[-1:]).lines:
+                if find_mark(self._lines(str(files[at])), latest).lines:
                     return [str(file) for file in files[at:] if _form(file) == _form(files[at])]
+        if not found.lines:
+            say([f"{path} is a new file. If the last one had more rows, stream it too."], err=True)
         return []
 
 

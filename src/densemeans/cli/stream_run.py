@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,17 +65,31 @@ class Run:
         if mark.lines:
             say([f"Resuming {table.name} after line {mark.lines:,}."], err=True)
         progress = self.progress
-        # After a crash the output is ahead of the model. Those rows go if they can come again.
-        again = progress.file or (mark.lines and mark in progress.marks[-2:])
-        crashed = progress.unfinished and self._out is None
-        if crashed and again and progress.written.lies_in(self.output):
-            self._keep = progress.written.size
+        if progress.unfinished and self._out is None and progress.marks:
+            self._recover(mark, file)
+        self._ahead = mark.ahead
         progress.marks = [
             *(other for other in progress.marks if other.lines and other != mark),
             mark,
         ]
         progress.names, progress.file = progress.names or list(table.names), file
         self._before_last, self._in_batch, self._opened = mark, False, False
+
+    def _recover(self, mark: Mark, file: tuple[int, int] | None) -> None:
+        """After a crash the output is ahead of the model. Those rows go if they come again now.
+
+        Otherwise they stay, and are not written again should their input return.
+        """
+        progress, last = self.progress, self.progress.marks[-1]
+        if not progress.written.lies_in(self.output):
+            return
+        same_file = file and progress.file and progress.file[1] == file[1]
+        if mark.is_at(last) and (last.lines or same_file):
+            self._keep = progress.written.size
+        else:
+            ahead = last.ahead + progress.written.rows_beyond(self.output)
+            progress.marks[-1] = replace(last, ahead=ahead)
+        progress.unfinished = False
 
     def _take_all(self, after: Mark) -> None:
         early: Batch | None = None
@@ -104,10 +119,12 @@ class Run:
     def _finish(self, early: Batch | None) -> None:
         if self.model is None:
             if early is None or not early.sound.any():
+                if self.options["follow"]:
+                    return
                 raise InputError(f"{self.table.name} has no rows of data; check the export")
             self._take(early, written=len(early))
-        if self.progress.file is None and self._before_last not in self.progress.marks:
-            # The pipe's last line may have been cut, and come whole when the pipe is started again.
+        if self.table.source.unended and self._before_last not in self.progress.marks:
+            # The last line may have been cut after all. Then only that row is taken again.
             self.progress.marks.insert(-1, self._before_last)
             self.unsaved = True
         self._checkpoint()
@@ -163,11 +180,12 @@ class Run:
         """Before an input's first row is written, note how far the output reached."""
         if not self._opened:
             self._checkpoint(opening=True)
-            self._opened = True
+            self._opened, self.saved_at = True, -math.inf  # Soon it can be known by its lines.
 
     def _advance(self, mark: Mark) -> None:
         marks = self.progress.marks
-        self._before_last, marks[-1], self.unsaved = marks[-1], mark, True
+        self._before_last, self.unsaved = marks[-1], True
+        marks[-1] = replace(mark, ahead=self._ahead)
 
     def _write(
         self, batch: Batch, verdicts: pd.DataFrame, start: int = 0, reported: set[int] | None = None
@@ -176,6 +194,8 @@ class Run:
             say([f"{batch.faults[row]}; passed through unlabelled." for row in faults], err=True)
             self.malformed += len(faults)
         self._open()
+        start += (written := min(self._ahead, len(batch) - start))
+        self._ahead -= written
         places = pa.array(batch.sound.cumsum() - 1, mask=~batch.sound)[start:]
         added = {
             "cluster": pa.array(verdicts["cluster"].to_numpy(np.int64)),

@@ -58,12 +58,16 @@ def load_state(path: str | None) -> tuple[Any, Progress]:
 
 def _from_version_0_2(saved: dict[str, Any]) -> dict[str, Any]:
     """It kept each input's last line apart from the checksum, and named files by their paths."""
-    marks = [
-        {"lines": m["lines"], "checksum": zlib.crc32(m["last"].encode(), m["checksum"])}
-        if m["last"].endswith(("\n", "\r"))
-        else {"lines": max(m["lines"] - 1, 0), "checksum": m["checksum"]}
-        for m in saved["marks"]
-    ]
+    marks = []
+    for mark in saved["marks"]:
+        lines, checksum, last = mark["lines"], mark["checksum"], mark["last"]
+        ends = [""] if last.endswith(("\n", "\r")) else ["\r\n", "\n"]
+        if ends != [""]:  # That line may have been half written.
+            marks.append({"lines": max(lines - 1, 0), "checksum": checksum})
+        marks += [
+            {"lines": lines, "checksum": zlib.crc32((last + end).encode(), checksum)}
+            for end in ends
+        ]
     unfinished = bool(saved["unfinished"]) and Path(saved["output"]).is_file()
     return {name: saved[name] for name in ("names", "readings")} | {
         "marks": marks,

@@ -175,7 +175,9 @@ class DensityStream(Stream):
         staying, waiting, new = waiting[stays], waiting[~stays], new[~stays]
         rows = waiting.rows
         votes = (rows.classes[:, None] == np.arange(self.n_classes)) * rows.weights[:, None]
-        chart, clusters = admit(chart, rows.values, new, Tally(rows.weights, rows.numbers, votes))
+        chart, clusters = admit(
+            chart, self.eps, rows.values, new, Tally(rows.weights, rows.numbers, votes)
+        )
         moved, totals = clusters != waiting.clusters, chart.clusters
         for total, share in (totals.counts, rows.weights[moved]), (totals.votes, votes[moved]):
             np.subtract.at(total, waiting.clusters[moved], share)

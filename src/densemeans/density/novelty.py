@@ -40,7 +40,7 @@ def find_new(chart: Chart, eps: float, values: Array, gaps: Array, max_cells: in
     remote, widest = beyond(eps, REMOTE, chart), len(chart.metric.order) ** 0.5
     if len(values) <= FEWEST or np.count_nonzero(gaps > remote) < FEWEST / 2:
         return new
-    points, n_numbers = chart.filled_points(values), chart.metric.n_numbers
+    points, n_numbers = _far_points(chart, eps, values), chart.metric.n_numbers
     links, tolerance = bridged(points, n_numbers, link_points(points, n_numbers, eps))
     groups = group_points(points, n_numbers, links, min_points(len(points)), tolerance)
     # In a single column, chance leaves holes between cells that are several times their spacing.
@@ -71,10 +71,26 @@ def has_company(chart: Chart, eps: float, values: Array, gaps: Array, latest: Ar
     remote = gaps > beyond(eps, REMOTE, chart)
     if np.count_nonzero(remote) < FEWEST:
         return False
-    points = chart.filled_points(values[remote])
+    points = _far_points(chart, eps, values[remote])
     radii = Lookup(points, chart.metric.n_numbers).neighbours(points[latest[remote]], FEWEST)[1]
     pairs = zip(radii[:, -1].tolist(), gaps[remote & latest].tolist(), strict=True)
     return any(gap > beyond(radius, FAR, chart) for radius, gap in pairs)
+
+
+def _far_points(chart: Chart, eps: float, values: Array) -> Array:
+    """Far rows as points. Gaps are filled from a cell or a whole far row, if one is near.
+
+    Otherwise all get the same value. The nearest of several remote clusters would split them.
+    """
+    points, cells = chart.metric.points(values), chart.cells.points
+    gaps = np.isnan(points)
+    if (gappy := gaps.any(axis=1)).any():
+        donors = np.concatenate([cells, points[~gappy]])
+        nearest, distances = Lookup(donors, chart.metric.n_numbers).nearest(points[gappy])
+        near = distances[:, None] <= beyond(eps, FAR, chart)
+        usual = np.quantile(cells, 0.5, axis=0, method="lower")
+        points[gaps] = np.where(near, donors[nearest], usual)[gaps[gappy]]
+    return points
 
 
 def _is_peak(chart: Chart, points: Array, eps: float) -> bool:
@@ -102,9 +118,9 @@ def _spacing(chart: Chart, points: Array) -> float:
     return float(np.median(chart.lookup.neighbours(cells, count)[1][:, -1]))
 
 
-def admit(chart: Chart, values: Array, new: Array, tally: Tally) -> tuple[Chart, Array]:
+def admit(chart: Chart, eps: float, values: Array, new: Array, tally: Tally) -> tuple[Chart, Array]:
     """Make far rows cells, of their new cluster or of the nearest. Also give those clusters."""
-    points, n_numbers = chart.filled_points(values), chart.metric.n_numbers
+    points, n_numbers = _far_points(chart, eps, values), chart.metric.n_numbers
     nearest, gaps = chart.lookup.nearest(points)
     clusters, founding = chart.cells.clusters[nearest], new >= 0
     if founding.any():

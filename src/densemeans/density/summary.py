@@ -26,6 +26,7 @@ _DRAWS = 2
 _WITNESSES = 5
 # Eps where every row is the same, in units of a column's range.
 _LEAST_EPS = 1e-3
+_NEARLY_WHOLE = 0.8
 
 
 def summarise_rows(
@@ -36,7 +37,8 @@ def summarise_rows(
     drawn = draw_rows(rows, _WITNESSES * sample_size)
     sample = drawn[:sample_size]
     metric = learn_metric(sample.values, sample.weights, categorical)
-    chart, eps = _group_sample(sample, drawn, metric, n_classes, rows.n_jobs)
+    whole = _nearly_whole(drawn, metric)
+    chart, eps = _group_sample(whole[:sample_size], whole, metric, n_classes, rows.n_jobs)
     crowded = True
     for left in range(_DRAWS * (len(chart.cells) < len(drawn)), 0, -1):
         announce("Looking for far rows", _DRAWS - left, _DRAWS)
@@ -47,7 +49,7 @@ def summarise_rows(
             new = np.full(len(values), -1)
             if crowded:
                 new = find_new(chart, eps, values, chart.locate(values)[1], max_cells)
-            chart = admit(chart, values, new, Tally.blank(len(values), n_classes))[0]
+            chart = admit(chart, eps, values, new, Tally.blank(len(values), n_classes))[0]
             crowded = new.max() >= 0
         if len(far) < size:
             break
@@ -79,6 +81,17 @@ def add_votes(chart: Chart, cells: Array, classes: Array, weights: Array) -> Non
 def draw_rows(rows: Rows, size: int, chart: Chart | None = None, far: float = 0.0) -> Drawn:
     """Up to ``size`` distinct rows. With a chart, only ``far`` ones: the farther the likelier."""
     return rows.fold(_draw_step, size, chart, far, combine=partial(join_drawn, size=size))
+
+
+def _nearly_whole(drawn: Drawn, metric: Metric) -> Drawn:
+    """The rows that may shape the density, if there are enough.
+
+    Filled from a neighbour, a row with few values lies close beside it, and makes a false peak.
+    Where such rows are a cluster of their own, they are found later as far rows.
+    """
+    seen = np.count_nonzero(~np.isnan(metric.points(drawn.values)), axis=1)
+    whole = seen > _NEARLY_WHOLE * seen.max()
+    return drawn[whole] if whole.sum() >= max(len(drawn) / 10, 4 * FEWEST) else drawn
 
 
 def _group_sample(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 class FilledRows(np.ndarray):
     """An array of rows. ``known`` is the share of each row's columns that had a value.
 
-    Picking rows, copying and pickling keep ``known``. Anything else gives a plain array.
+    Picking rows, copying, `astype` and pickling keep ``known``. Anything else gives a plain array.
 
     >>> rows = filled_rows(np.zeros((3, 2)), np.array([1, 0.5, 0]))
     >>> rows[1:].known.tolist(), type(rows + 1).__name__
@@ -36,6 +36,9 @@ class FilledRows(np.ndarray):
     def copy(self, order: Any = "C") -> Any:
         return filled_rows(np.array(self, order=order), self.known)
 
+    def astype(self, *args: Any, **kwargs: Any) -> Any:
+        return filled_rows(np.asarray(self).astype(*args, **kwargs), self.known)
+
     def __copy__(self) -> Any:
         return self.copy()
 
@@ -50,6 +53,21 @@ def filled_rows(values: NDArray[Any], known: NDArray[Any] | None) -> NDArray[Any
     rows = values.view(FilledRows)
     rows.known = known.astype(np.float32, copy=False)
     return rows
+
+
+def note_known(frame: Any, known: NDArray[Any] | None) -> Any:
+    """Note the shares on this very DataFrame. One that is made from it has none."""
+    if known is not None:
+        vars(frame)["_densemeans_known"] = getattr(frame, "index", None), known
+    return frame
+
+
+def known_of(X: Any) -> NDArray[Any] | None:
+    """The known shares of `FilledRows`, or of a DataFrame whose rows have not moved since."""
+    if isinstance(X, FilledRows):
+        return X.known
+    index, known = getattr(X, "__dict__", {}).get("_densemeans_known", (None, None))
+    return known if known is not None and getattr(X, "index", None) is index else None
 
 
 def packed(rows: NDArray[Any]) -> NDArray[Any]:

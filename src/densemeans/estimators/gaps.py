@@ -13,7 +13,7 @@ import numpy as np
 
 from densemeans.engine.cluster import is_dask, lazy_weights
 from densemeans.engine.files import FileRows
-from densemeans.engine.filled import FilledRows, lazy_pack
+from densemeans.engine.filled import FilledRows, known_of, lazy_pack
 from densemeans.engine.per_row import map_rows, sum_rows
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
@@ -66,8 +66,8 @@ class Gaps:
 
 def split_gaps(X: Any, sample_weight: Any = None) -> tuple[Any, Gaps]:
     """The rows of ``X``, and what `TablePreparer` noted of their gaps."""
-    if isinstance(X, FilledRows | FileRows) and X.known is not None:
-        gaps = Gaps(X.known, as_weights(sample_weight, len(X.known)))
+    if (known := X.known if isinstance(X, FileRows) else known_of(X)) is not None:
+        gaps = Gaps(known, as_weights(sample_weight, len(known)))
         return np.asarray(X) if isinstance(X, FilledRows) else X, gaps
     if is_dask(X) and (pack := lazy_pack(X)) is not None:
         pack = pack.persist().compute_chunk_sizes()

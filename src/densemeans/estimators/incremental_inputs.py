@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array
 
 from densemeans.density.mixed import MISSING_CATEGORY, category_code
 from densemeans.engine.cluster import dense, is_dask, join_chunks, row_chunks
-from densemeans.engine.filled import FilledRows, lazy_pack, unpacked
+from densemeans.engine.filled import known_of, lazy_pack, unpacked
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
 from densemeans.estimators.inputs import as_input_errors, as_pandas
@@ -106,7 +106,7 @@ def as_table(X: Any) -> Any:
         if X.ndim != 2:
             raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
         return X
-    X = _emptied(as_pandas(X))
+    X = _emptied(X)
     if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):
         raise InputError("X has no rows (0 samples); give at least one")
     if isinstance(X, pd.DataFrame) and X.shape[1]:
@@ -122,9 +122,11 @@ def as_table(X: Any) -> Any:
 
 def _emptied(X: Any) -> Any:
     """Take out again what `TablePreparer` put into rows without values."""
-    if isinstance(X, FilledRows) and X.known is not None:
-        return np.where(X.known[:, None] > 0, X, np.nan)
-    return X
+    known, X = known_of(X), as_pandas(X)
+    if known is None:
+        return X
+    kept = np.broadcast_to(known[:, None] > 0, X.shape)
+    return X.where(kept) if isinstance(X, pd.DataFrame) else np.where(kept, X, np.nan)
 
 
 def column_names(table: Any) -> list[str] | None:
@@ -144,8 +146,12 @@ def learn_schema(table: Any, categorical: Sequence[str | int] | None) -> Schema:
     """Take each column's kind from its type, apart from those named as ``categorical``."""
     names = column_names(table) or [f"x{place}" for place in range(width_of(table))]
     example = table._meta if is_dask(table) else table
-    if isinstance(table, Rows) or (isinstance(example, np.ndarray) and example.dtype.kind in "iuf"):
+    if isinstance(table, Rows) or (
+        isinstance(example, np.ndarray) and example.dtype.kind in "biuf"
+    ):
         kinds = ["number"] * len(names)
+    elif is_dask(table) and isinstance(example, np.ndarray):
+        raise InputError(f"a Dask array of {example.dtype} has no types; give a Dask DataFrame")
     else:
         kinds = [_kind(column) for _, column in pd.DataFrame(example, copy=False).items()]
     for given in [categorical] if isinstance(categorical, str | int) else categorical or ():

@@ -51,8 +51,20 @@ def as_pandas(X: Any) -> Any:
     """A Polars or Arrow table as a pandas one, an xarray as an array, and all else as it is."""
     if type(X).__module__.startswith("xarray"):
         return X.to_numpy() if hasattr(type(X), "to_numpy") else X.to_dataframe()
-    # The class is asked, since a frame's columns are attributes.
-    return X.to_pandas() if hasattr(type(X), "to_pandas") else X
+    with as_input_errors():
+        # The class is asked, since a frame's columns are attributes.
+        X = X.collect() if hasattr(type(X), "collect_schema") and not hasattr(X, "shape") else X
+        X = X.to_pandas() if hasattr(type(X), "to_pandas") else X
+    return _without_views(X) if type(X).__module__.startswith("pandas") and X.ndim == 2 else X
+
+
+def _without_views(frame: Any) -> Any:
+    """pandas holds Arrow's string views, and can do nothing with them."""
+    if views := {kind for kind in set(frame.dtypes) if kind.name.startswith("string_view")}:
+        frame = frame.copy(deep=False)
+        for place in np.flatnonzero([kind in views for kind in frame.dtypes]):
+            frame.isetitem(place, frame.iloc[:, place].array.__arrow_array__().to_pylist())
+    return frame
 
 
 def _weighted(rows: Rows, sample_weight: Any, n_jobs: int | None) -> Rows:
@@ -113,9 +125,15 @@ def as_input_errors() -> Iterator[None]:
     """Raise what scikit-learn's checks find as ``InputError``."""
     try:
         yield
-    except ValueError as error:
+    except InputError:
+        raise
+    except (ValueError, OverflowError) as error:
         raise InputError(str(error)) from None
-    except TypeError as error:
+    except (TypeError, NotImplementedError) as error:
+        raise InputTypeError(str(error)) from None
+    except Exception as error:
+        if not type(error).__module__.startswith("polars"):
+            raise
         raise InputTypeError(str(error)) from None
 
 
@@ -134,8 +152,9 @@ def _converted(X: Any, start: int = 0) -> Array:
     try:
         with as_input_errors():
             return check_array(X, dtype=list(_FLOATS), order="C", ensure_all_finite=False)
-    except (ValueError, TypeError) as error:
-        raise _not_a_number(X, start) or error from None
+    except InputError as error:
+        with as_input_errors():
+            raise _not_a_number(X, start) or error from None
 
 
 def _not_a_number(X: Any, start: int) -> InputError | None:

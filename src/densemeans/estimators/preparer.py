@@ -1,16 +1,19 @@
 """The transformer that turns a mixed table into a matrix fit for distances."""
 
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from densemeans.engine.cluster import is_dask, is_dask_array
+from densemeans.engine.filled import known_of, note_known
 from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
 from densemeans.estimators.inputs import as_input_errors, as_pandas
@@ -22,7 +25,7 @@ from densemeans.tables.preparing import (
     Step,
     coordinates,
     filled,
-    level_mask,
+    level_weights,
     pick,
     picking_note,
     pieces,
@@ -48,8 +51,8 @@ class TablePreparer(TransformerMixin, BaseEstimator):
     ----------
     scale : {"auto", "none", "standard", "minmax", "cosine"}, default="auto"
         "auto" standardises by the bulk of each column and compresses its tails, but keeps the
-        proportions of columns that plainly share a unit. "cosine", for that metric, is "none" if
-        the whole table shares a unit, and otherwise "auto".
+        proportions of columns that plainly share a unit. "cosine", for that metric, takes the
+        columns of one unit as they are, if those are most of the table, and is otherwise "auto".
     columns : list of str, optional
         Use exactly these columns. An array's columns are named x0, x1 and so on.
     ignore : list of str, optional
@@ -118,7 +121,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         if is_dask(X):
             return self.fit(X).transform(X)
         self.plan(summarise(table := self._table(X, reset=True)))._name_columns(X)
-        return self.learn_matrix([table], len(table))
+        return self._framed(self.learn_matrix([table], len(table)), X)
 
     def fit_blocks(self, blocks: Iterable[pd.DataFrame]) -> Self:
         """Fit on a table given in blocks, with exactly the result of `fit`.
@@ -133,7 +136,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
 
     def learn_gaps(self, blocks: Iterable[pd.DataFrame]) -> Self:
         """The second half of a fit, on the blocks that were summarised."""
-        drawn, width = None, len(level_mask(self.steps_))
+        drawn, width = None, len(level_weights(self.steps_))
         for piece in (piece for block in blocks for piece in pieces(block, width)):
             matrix, known = coordinates(self.steps_, piece)
             drawn = draw_into(drawn, matrix, known > 0)
@@ -143,7 +146,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
 
     def learn_matrix(self, blocks: Iterable[pd.DataFrame], n_rows: int) -> NDArray[np.float64]:
         """As `learn_gaps`, but give the prepared rows of all the blocks."""
-        matrix, start = np.empty((n_rows, len(level_mask(self.steps_)))), 0
+        matrix, start = np.empty((n_rows, len(level_weights(self.steps_)))), 0
         known = np.empty(n_rows, np.float32)
         for block in blocks:
             rows = slice(start, start := start + len(block))
@@ -151,7 +154,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         return filled(self._learn_filler(draw_into(None, matrix, known > 0)), matrix, known)
 
     def _learn_filler(self, sample: Drawn) -> Filler:
-        self.filler_ = learn_filler(sample, level_mask(self.steps_))
+        self.filler_ = learn_filler(sample, level_weights(self.steps_))
         return self.filler_
 
     def _name_columns(self, X: Any) -> Self:
@@ -186,7 +189,21 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         filler = vars(self).get("filler_")
         if is_dask(X):
             return self._partitions(X, reset=False).prepared(self.steps_, filler)
-        return prepare(self.steps_, filler, self._table(X, reset=False))
+        return self._framed(prepare(self.steps_, filler, self._table(X, reset=False)), X)
+
+    def _framed(self, matrix: Any, X: Any) -> Any:
+        """The DataFrame that `set_output` asks for, made here so that it keeps ``known``."""
+        wanted = getattr(self, "_sklearn_output_config", {}).get("transform")
+        wanted, known = wanted or get_config()["transform_output"], known_of(matrix)
+        if known is None or wanted == "default":
+            return matrix
+        names = self.get_feature_names_out().tolist()
+        if wanted == "polars":
+            frame = import_module("polars").DataFrame(np.asarray(matrix), names, orient="row")
+        else:
+            index = X.index if isinstance(X, pd.DataFrame) else None
+            frame = pd.DataFrame(np.asarray(matrix), index, names, copy=False)
+        return note_known(frame, known)
 
     def inverse_transform(self, X: Any) -> pd.DataFrame:
         """Return prepared rows or centres in the original units."""

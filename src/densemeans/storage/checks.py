@@ -57,6 +57,7 @@ def _check_preparer(preparer: Any) -> int:
         kind = "category" if step.levels or role.ranks else "number" if step.scaling else "left out"
         require(role.kind == kind and len(step.levels) <= MAX_LEVELS, "columns' steps")
         require(len(role.words) == len(role.ranks) and (step.scaling or not role.ranks), "ranks")
+        require(0 < step.weight < np.inf, "weights")
         if scaling := step.scaling:
             require(scaling.unit and min(scaling.bend or 1, scaling.ease) > 0, "units")
     state = vars(preparer)

@@ -45,7 +45,7 @@ CLASSES = {
 # Record fields, as "Name.field", that earlier files lack. Only these may take their defaults.
 ADDED_LATER = frozenset(
     {"DensityStream.fair", "CellSnapshot.flood_eps", "ColumnScaling.bend", "ColumnScaling.ease"}
-    | {"ColumnRole.unit", "ColumnRole.words", "ColumnRole.ranks"}
+    | {"ColumnRole.unit", "ColumnRole.words", "ColumnRole.ranks", "PreparerStep.weight"}
     | {"DensityStream.retired", "CentreStream.retired", "MixedMetric.skipping"}
 )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from densemeans.tables.words import fold
 
@@ -36,7 +37,7 @@ _POLES = {
     "like": "dislike",
     "large": "small",
     "often": "rarely|seldom",
-    **dict.fromkeys(["useful", "helpful", "confident", "familiar", "concerned"], ""),
+    **dict.fromkeys(["useful", "helpful", "confident", "familiar", "concerned", "severe"], ""),
 }
 _DEGREES = {
     **dict.fromkeys(["strongly", "completely", "totally", "entirely", "extremely", "fully"], 4.0),
@@ -54,7 +55,9 @@ _DEGREES = {
 _ALONE = {
     **{degree: score for degree, score in _DEGREES.items() if degree not in ("", "not")},
     **dict.fromkeys(["neutral", "neither", "undecided", "unsure", "not sure", "uncertain"], 0.0),
-    **dict.fromkeys(["average", "medium", "mid", "moderate", "ok", "okay", "sometimes"], 0.0),
+    **dict.fromkeys(["average", "medium", "mid", "ok", "okay", "sometimes"], 0.0),
+    "some": 1.0,
+    "moderate": 1.2,
     "terrible": -4.0,
     "below average": -1.0,
     "fair": -0.5,
@@ -62,7 +65,6 @@ _ALONE = {
     "excellent": 4.0,
     "none": -5.0,
     "mild": -2.0,
-    "severe": 2.0,
     "quite a bit": 2.0,
     "never": -4.0,
     "almost never": -3.5,
@@ -87,18 +89,21 @@ _SIDES = {
     for scale, opposites in _POLES.items()
     for word, sign in [(scale, 1), *((word, -1) for word in opposites.split("|"))]
 }
-# 3, 3+, 18-24, <18, 65 or more, and 5 - Strongly agree.
+# 3, 3+, 18-24, <18, 65 or more, 4 stars, and 5 - Strongly agree.
 _NUMBERED = re.compile(
     r"(?P<under>(?:<=?|≤|under |less than ) ?)?(?:>=?|≥|over |more than )? ?[$€£]?"
-    r"(?P<start>\d+)(?:\+| or (?:more|older)| ?(?:-|–|to) ?[$€£]?(?P<stop>\d+)"
+    r"(?P<start>\d+)(?:\+| or (?:more|older)| stars?| ?(?:-|–|to) ?[$€£]?(?P<stop>\d+)"
     r"|[ =:.()–-]+(?P<word>[^\d()]+)\)?)?"
 )
 
 
-def are_yes_and_no(labels: Iterable[str]) -> bool:
-    """Whether two labels are a way to type no and a way to type yes."""
-    keys = set(map(fold, labels))
-    return len(keys) == 2 and not keys.isdisjoint(NO) and not keys.isdisjoint(YES)
+def yes_and_no(labels: Iterable[str]) -> dict[str, bool] | None:
+    """What each label says, if they are ways to type yes and no, or else that one cannot say."""
+    keys = {label: key for label in labels if not _NON_ANSWER.fullmatch(key := fold(label))}
+    said = {label: key in YES for label, key in keys.items() if key in YES or key in NO}
+    lettered = len(keys) > 2 and max(map(len, keys.values())) == 1  # Such as f, n and t: a code.
+    whole = len(said) == len(keys) and len(set(said.values())) == 2
+    return said if whole and not lettered else None
 
 
 def grade(labels: Iterable[str]) -> tuple[str, dict[str, float]] | None:
@@ -110,8 +115,11 @@ def grade(labels: Iterable[str]) -> tuple[str, dict[str, float]] | None:
     ('agree', {'Agree': 2.0, 'Strongly disagree': -4.0, 'Neither agree nor disagree': 0.0})
     """
     keys = {label: fold(label.replace("_", " ")) for label in labels}
+    keys = {label: re.sub(r"(\D+) \((\d+)\)$", r"\2 - \1", key) for label, key in keys.items()}
     keys = {label: key for label, key in keys.items() if not _NON_ANSWER.fullmatch(key)}
-    for reader in _numbered, _worded:
+    # Where most steps are bare numbers, the words at the ends may be any.
+    anchored = 2 * sum(map(str.isdecimal, keys.values())) >= len(keys) - 1 > 2
+    for reader in partial(_numbered, anchored=anchored), _worded:
         found = {label: read for label, key in keys.items() if (read := reader(key))}
         scales = {scale for scale, _ in found.values()} - {""}
         scores = {label: score for label, (_, score) in found.items()}
@@ -131,9 +139,9 @@ def _worded(key: str) -> tuple[str, float] | None:
     return None
 
 
-def _numbered(key: str) -> tuple[str, float] | None:
+def _numbered(key: str, anchored: bool) -> tuple[str, float] | None:
     match = _NUMBERED.fullmatch(re.sub(r"(?<=\d),(?=\d{3})", "", key))
-    if not match or (match["word"] and not _worded(match["word"].strip())):
+    if not match or (match["word"] and not (anchored or _worded(match["word"].strip()))):
         return None
     start = int(match["start"][:18])
     if match["stop"] and len(match["stop"]) < 18 and int(match["stop"]) <= start:

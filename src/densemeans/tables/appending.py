@@ -42,6 +42,16 @@ class Extent(NamedTuple):
     def lies_in(self, path: str) -> bool:
         return self.size > 0 and Path(path).is_file() and Extent.of(path, self.size) == self
 
+    def rows_beyond(self, path: str) -> int:
+        """How many whole rows have been added to the file."""
+        rows = quotes = 0
+        with Path(path).open("rb") as file:
+            file.seek(self.size)
+            for line in file:
+                quotes += line.count(b'"')
+                rows += quotes % 2 == 0 and line.endswith(b"\n")
+        return rows
+
 
 class GrowingTable:
     """A CSV or TSV file, or standard output for "-", that is flushed after every batch.

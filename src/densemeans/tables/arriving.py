@@ -30,7 +30,8 @@ from densemeans.tables.sources import naming_faults, open_source
 PAUSE = 0.2
 # Some ten thousand rows: enough to hide the cost of a call, and little memory.
 _BATCH_BYTES, _PIECE_BYTES = 2**20, 2**16
-_TAIL_BYTES = 2**12
+_TAIL_BYTES, _RECENT = 2**12, 200
+_SEPARATOR = re.compile(r"[,;\t| ]")
 # How workbooks, Parquet and .npy begin.
 _STORED = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x93NUMPY"
 
@@ -47,8 +48,9 @@ def input_name(path: str) -> str:
 class ArrivingLines:
     """The whole lines that have arrived, in lists, and an empty list after each pause.
 
-    A file that may be ``growing`` keeps back a last line that has no end yet, and ``unfinished``
-    then says so. One that is followed is read until another file takes its name or its place.
+    A file that may be ``growing`` keeps back a last line that has no end and may be cut short, and
+    ``unfinished`` then says so. One that is followed is read until another file takes its place.
+    A last line without an end comes by itself, and is given the end that the others have.
     """
 
     def __init__(
@@ -58,18 +60,27 @@ class ArrivingLines:
         sheet: str | None = None,
         growing: bool = False,
         follow: bool = False,
+        header: int | None = None,
     ) -> None:
         self.path, self.name, self.encoding, self.sheet = path, input_name(path), encoding, sheet
         self.growing, self.follow, self.unfinished = growing or follow, follow, False
+        #: How many lines came before a last one that was given its end.
+        self.unended: int | None = None
         with naming_faults(self.name):
             self._stored = is_replayable(path) and (sheet is not None or _is_stored(path))
             self._zipped = is_replayable(path) and _head(path).startswith(b"\x1f\x8b")
+        #: The line of the names. Stored formats arrive as CSV that begins with them.
+        self.header, self._row_of_names = (
+            1 if self._stored and header is not None else header,
+            header,
+        )
         if follow and (self._stored or self._zipped or not is_replayable(path)):
             raise InputError(f"only a file of plain text can be followed, and {self.name} is none")
         self.growing &= is_replayable(path) and not (self._stored or self._zipped)
 
     def __iter__(self) -> Iterator[list[str]]:
         rest, count, has_newlines = "", 0, False
+        recent: list[str] = []
         with naming_faults(self.name):
             try:
                 for text in _decoded(self._bytes(), self.name, self._codec, self.growing):
@@ -80,15 +91,17 @@ class ArrivingLines:
                     cut = max(rest.rfind("\n"), rest.rfind("\r", 0, last)) + 1
                     _check_length(len(rest) - cut, self.name)
                     lines, rest = io.StringIO(rest[:cut], newline="").readlines(), rest[cut:]
-                    count += len(lines)
+                    count, recent = count + len(lines), (recent + lines[-_RECENT:])[-_RECENT:]
                     if lines or not text:
                         yield lines
             except UnicodeDecodeError as error:
                 raise undecodable(f"{self.name}, line {count + 1}", error.encoding) from error
-        if self.growing and (has_newlines or not rest.endswith("\r")):
-            self.unfinished = bool(rest.strip())
+        text, earlier = rest.removesuffix("\r"), recent[1:]
+        if self.growing and text == rest and not (text.strip() and _looks_whole(text, earlier)):
+            self.unfinished = bool(text.strip())
         elif rest:
-            yield [rest]
+            self.unended = count
+            yield [text + (recent[-1][len(recent[-1].rstrip("\r\n")) :] if recent else "\n")]
 
     @property
     def _codec(self) -> str | None:
@@ -96,7 +109,7 @@ class ArrivingLines:
 
     def _bytes(self) -> Iterator[bytes]:
         if self._stored:
-            yield from _as_csv(self.path, self.encoding, self.sheet)
+            yield from _as_csv(self.path, self.encoding, self.sheet, self._row_of_names)
         elif not is_replayable(self.path):
             yield from _pipe_bytes(self.path)
         elif self.follow:
@@ -104,6 +117,27 @@ class ArrivingLines:
         else:
             with gzip.open(self.path) if self._zipped else Path(self.path).open("rb") as file:
                 yield from iter(partial(file.read, _BATCH_BYTES), b"")
+
+
+def _looks_whole(line: str, earlier: list[str]) -> bool:
+    """Whether a line has as many cells as any earlier one, and no last cell of theirs goes further.
+
+    >>> [_looks_whole(line, ["a,1.25\\n", "b,10.5\\n"]) for line in ("c,3.75", "c,3.7", "c,3", "c")]
+    [True, False, False, False]
+    """
+    cells, others = _SEPARATOR.split(line), [_SEPARATOR.split(o.rstrip("\r\n")) for o in earlier]
+    last, lasts = cells[-1], {other[-1] for other in others}
+    if not others or sum(map(line.count, ",;\t|")) < max(
+        sum(map(o.count, ",;\t|")) for o in earlier
+    ):
+        return False
+    if last in lasts and not any(other.startswith(last) for other in lasts - {last}):
+        return bool(last)
+
+    def reach(cell: str) -> tuple[bool, int]:
+        return "." in cell, len(cell.rpartition(".")[2])
+
+    return last[-1:].isdigit() and reach(last) >= max(map(reach, lasts))
 
 
 def _head(path: str) -> bytes:
@@ -161,9 +195,11 @@ def _decoded(
         decoder.decode(b"", final=True)
 
 
-def _as_csv(path: str, encoding: str | None, sheet: str | None) -> Iterator[bytes]:
+def _as_csv(
+    path: str, encoding: str | None, sheet: str | None, header: int | None
+) -> Iterator[bytes]:
     titled = False
-    for cells in open_source(Path(path), sheet, encoding, None, None).blocks():
+    for cells in open_source(Path(path), sheet, encoding, None, header).blocks():
         texts = pa.table(list(map(as_text, cells.table.columns)), cells.table.column_names)
         for batch in texts.to_batches(2**13):
             text = io.BytesIO()
@@ -184,15 +220,20 @@ def _followed_bytes(path: Path) -> Iterator[bytes]:
                 return
             yield data[len(tail) :]
             # A writer may go on with the old file until it has begun the new one.
-            if len(data) == len(tail) and not (replaced := _is_replaced(path, file.fileno())):
+            if len(data) == len(tail) and not (replaced := _is_replaced(path, file)):
                 time.sleep(PAUSE)
             tail = data[-_TAIL_BYTES:]
 
 
-def _is_replaced(path: Path, descriptor: int) -> bool:
+def _is_replaced(path: Path, file: io.FileIO) -> bool:
+    """Whether another file has the name, and more in it than this one's header."""
     with suppress(FileNotFoundError):
-        status = path.stat()
-        return status.st_size > 0 and not os.path.samestat(status, os.fstat(descriptor))
+        if not os.path.samestat(path.stat(), os.fstat(file.fileno())):
+            place = file.tell()
+            file.seek(0)
+            header = b"".join(file.read(_PIECE_BYTES).splitlines(keepends=True)[:1])
+            file.seek(place)
+            return not header.startswith(_head(str(path)))
     return False
 
 

@@ -80,7 +80,9 @@ def settle_encoding(head: bytes, file: str, encoding: str | None) -> str:
                 f"{file} is not text; save it as CSV, xlsx or Parquet, or give --encoding"
             )
         reading, western = (words.decode(name, "replace") for name in (encoding, "cp1252"))
-        if guess["confidence"] < _SURE and reading != western:
+        if guess["confidence"] < _SURE and reading == western and not words.isascii():
+            encoding = "cp1252"  # Nothing speaks for the guess, and later words may differ in it.
+        elif guess["confidence"] < _SURE and reading != western:
             raise InputError(
                 f"{file} has too little text to show its encoding: {western[:30]!r} in cp1252 is "
                 f"{reading[:30]!r} in {encoding}; say which it is, as in --encoding cp1252"
@@ -98,8 +100,9 @@ def _evidence(head: bytes) -> bytes:
         return head[:_WIDE_BYTES]
     if head.isascii():
         return b""
-    first = int((np.frombuffer(head, np.uint8) > 127).argmax())
-    window = head[max(first - 40, 0) : first + _EVIDENCE_BYTES]
+    window = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii())
+    first = int((np.frombuffer(window, np.uint8) > 127).argmax())
+    window = window[max(first - 40, 0) : first + _EVIDENCE_BYTES]
     words = _FOREIGN_WORD.findall(window)
     cut = len(words) > 1 and window.endswith(words[-1])  # Perhaps inside a letter.
     return b" ".join(dict.fromkeys(words[: len(words) - cut]))

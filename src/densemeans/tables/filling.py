@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from densemeans.geometry.draws import Drawn, draw_more
-from densemeans.tables.scaling import CATEGORY_WEIGHT, Floats
+from densemeans.tables.scaling import Floats
 from densemeans.tables.threads import each
 
 # The sample's rows: enough for the most components, and fewer where the table is wide.
@@ -95,10 +95,11 @@ def sample_size(n_columns: int) -> int:
     return min(max(_CELLS // n_columns, _FEWEST_ROWS), _MOST_ROWS)
 
 
-def learn_filler(sample: Drawn, is_level: NDArray[np.bool_]) -> Filler:
-    """Double the components while the BIC falls. ``is_level`` marks categories' coordinates."""
+def learn_filler(sample: Drawn, level_weights: Floats) -> Filler:
+    """Double the components while the BIC falls. Only categories' coordinates have a weight."""
+    is_level = level_weights > 0
     origin, unit, steps = _units(sample.values)
-    origin[is_level], unit[is_level] = 0, CATEGORY_WEIGHT
+    origin[is_level], unit[is_level] = 0, level_weights[is_level]
     cells, weights = _Cells.of(sample.values, origin, unit), sample.weights
     # With these variances, nothing is gained by giving each value of a column its own component.
     floors = np.where(is_level, 0, np.maximum(steps**2 / (2 * np.pi), _LEAST_VARIANCE))

@@ -114,7 +114,9 @@ class LiveTable:
         mark, skip, pending = Mark(), max(after.lines, self.layout.skip), []
         head, self._head = self._head, []
         above: list[Row] = []
-        for lines in chain([head], self._arriving, [None]):
+        # A last line that lacked its end is a batch by itself, so that there is a mark before it.
+        cut = len(head) if self.source.unended is None else self.source.unended
+        for lines in chain(filter(None, [head[:cut], head[cut:]]), self._arriving, [None]):
             pending += lines or []
             for stop in after.lines, skip:
                 passed = min(max(stop - mark.lines, 0), len(pending))

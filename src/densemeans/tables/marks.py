@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -10,11 +10,13 @@ class Mark:
     """A place in an input: after so many lines, which have this checksum.
 
     ``ladder`` has the checksums after 2, 4, 8... lines, by which another input is soon told apart.
+    ``ahead`` counts the rows beyond this place that a killed run had already written.
     """
 
     lines: int = 0
     checksum: int = 0
     ladder: tuple[int, ...] = ()
+    ahead: int = field(default=0, compare=False)
 
     def after(self, lines: Sequence[str]) -> "Mark":
         count, checksum, ladder = self.lines, self.checksum, list(self.ladder)

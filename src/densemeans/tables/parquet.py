@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
 from densemeans.errors import InputError
 from densemeans.tables.columns import Cells
+from densemeans.tables.layout import unique_names
 from densemeans.tables.limits import check_width
 from densemeans.tables.source import Source
 from densemeans.tables.stored import BLOCK_CELLS, numbered
@@ -32,12 +34,19 @@ def parts_of(folder: Path) -> list[Path]:
     parts = [
         part
         for part in folder.rglob("*")
-        if part.suffix.lower() in (".parquet", ".pq") and part.is_file()
         if not any(name[0] in "._" for name in part.relative_to(folder).parts)
+        if part.is_file() and _is_parquet(part)
     ]
     if not parts:
         raise InputError(f"the folder {folder} holds no Parquet files; name the files to read")
     return sorted(parts, key=_natural)
+
+
+def _is_parquet(path: Path) -> bool:
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return True
+    with path.open("rb") as file:  # Hive gives its parts no extension.
+        return file.read(5) == b"PAR1\x15"
 
 
 def _natural(path: Path) -> list[Any]:
@@ -83,9 +92,20 @@ class ParquetTable(Source):
         schemas = [part.physical_schema for part in self._parts]
         stored = self._unified(schemas)
         self._schema = pa.schema([*stored, *(key for key in keys if key.name not in stored.names)])
-        self.names = tuple(n for n in self._schema.names if not _NAMELESS.fullmatch(n))
-        index = (schemas[0].pandas_metadata or {}).get("index_columns", ())
-        self.index = tuple(column for column in index if column in self.names)
+        # An index without a name is kept only if it holds more than the rows' numbers.
+        self._stored = [
+            field.name
+            for field in self._schema
+            if not (_NAMELESS.fullmatch(field.name) and pa.types.is_integer(field.type))
+        ]
+        self._ranges = [_named_range(schema) for schema in schemas]
+        counted = [name for name in self._ranges[0] if name not in self._stored]
+        self._counted = counted if all(r.keys() == set(counted) for r in self._ranges) else []
+        named = ["index" if _NAMELESS.fullmatch(name) else name for name in self._stored]
+        self.names = tuple(unique_names([*named, *self._counted]))
+        index = [*(schemas[0].pandas_metadata or {}).get("index_columns", ()), *self._counted]
+        pairs = zip([*self._stored, *self._counted], self.names, strict=True)
+        self.index = tuple(name for stored, name in pairs if stored in index)
         check_width(len(self.names), name)
 
     def _unified(self, schemas: list[pa.Schema]) -> pa.Schema:
@@ -108,14 +128,23 @@ class ParquetTable(Source):
 
     def blocks(self) -> Iterator[Cells]:
         size = BLOCK_CELLS // max(len(self.names), 1)
-        for part in self._parts:
+        for part, ranges in zip(self._parts, self._ranges, strict=True):
             place, start = self.name if len(self._parts) == 1 else part.path, 0
             for batch in part.to_batches(
-                self._schema, list(self.names), batch_size=size, batch_readahead=0
+                self._schema, self._stored, batch_size=size, batch_readahead=0
             ):
                 batch.validate(full=True)  # The reader does not check that text is UTF-8.
-                yield numbered(pa.table(batch), place, start)
+                rows = np.arange(start, start + len(batch))
+                counts = [ranges[name][0] + ranges[name][1] * rows for name in self._counted]
+                yield numbered(pa.table([*batch.columns, *counts], self.names), place, start)
                 start += len(batch)
+
+
+def _named_range(schema: pa.Schema) -> dict[str, tuple[int, int]]:
+    """The start and step of a named index that pandas stored as a range, and not as a column."""
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    ranges = (entry for entry in index if isinstance(entry, dict) and entry["name"] is not None)
+    return {str(entry["name"]): (entry["start"], entry["step"]) for entry in ranges}
 
 
 def _empty_columns(metadata: Any) -> set[str]:

@@ -12,7 +12,7 @@ from densemeans.engine.filled import packed, unpacked_lazily
 from densemeans.geometry.draws import Drawn, join_drawn
 from densemeans.tables.filling import Filler, draw_into, sample_size
 from densemeans.tables.missing import Missing, without_missing
-from densemeans.tables.preparing import Step, coordinates, level_mask, prepare
+from densemeans.tables.preparing import Step, coordinates, level_weights, prepare
 from densemeans.tables.roles import match_names
 from densemeans.tables.scaling import Floats
 from densemeans.tables.summaries import Summary, merge, summarise
@@ -33,7 +33,7 @@ class Partitions:
 
     def sample(self, steps: Sequence[Step]) -> Drawn:
         """The rows that a filler learns from."""
-        join = partial(join_drawn, size=sample_size(len(level_mask(steps))))
+        join = partial(join_drawn, size=sample_size(len(level_weights(steps))))
         return _reduced(join, self._each(partial(_draw, steps)))
 
     def prepared(self, steps: Sequence[Step], filler: Filler | None) -> Any:
@@ -41,7 +41,7 @@ class Partitions:
         match_names([step.role.name for step in steps if step.features], list(self.names))
         pieces = self._each(partial(_prepare, steps, filler))
         lengths = self.X.chunks[0] if is_dask_array(self.X) else [np.nan] * len(pieces)
-        example = np.empty((0, len(level_mask(steps)) + 1))
+        example = np.empty((0, len(level_weights(steps)) + 1))
         return unpacked_lazily(join_chunks(pieces, lengths, example))
 
     def _each(self, work: Callable[[pd.DataFrame], Any]) -> list[Any]:

@@ -22,11 +22,13 @@ from densemeans.tables.roles import (
     match_names,
 )
 from densemeans.tables.scaling import (
-    CATEGORY_WEIGHT,
+    CATEGORY_GAP,
+    MOST_COLUMNS,
     Distribution,
     Floats,
     Scaling,
     choose_scalings,
+    in_one_unit,
 )
 from densemeans.tables.summaries import Numbers, Summary, as_numbers, as_spellings
 from densemeans.tables.threads import each
@@ -38,6 +40,7 @@ SCALES = ("auto", "none", "standard", "minmax", "cosine")
 RARE_SHARE = 0.01
 MAX_LEVELS = 40
 OTHER = "(other)"
+_ODD = "not in the unit of the columns whose shape is compared"
 _UNSEEN, _GAP = -2, -1
 # Rows and columns filled at a time, so that the transposition stays in the cache.
 _STRIDE, _RUN = 10_000, 32
@@ -49,13 +52,17 @@ Shares = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Step:
-    """How one column is prepared: by a ``scaling`` of its numbers or ranks, or into ``levels``."""
+    """How one column is prepared: by a ``scaling`` of its numbers or ranks, or into ``levels``.
+
+    A row's own level has the coordinate ``weight``. By default two levels lie 1 apart.
+    """
 
     role: Role
     note: str
     scaling: Scaling | None = None
     levels: tuple[str, ...] = ()
     pooled: bool = False
+    weight: float = 0.5**0.5
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -69,7 +76,9 @@ class Step:
         if scaling is None:
             return [f"{name}={label}" for label in self.labels]
         if scaling.unit < 0 or len(labels) == 2:  # The name tells which value is the higher one.
-            high = scaling.centre + scaling.unit if scaling.unit < 0 else max(labels)
+            high = scaling.centre + float(f"{scaling.unit * CATEGORY_GAP:.12g}")
+            if labels:
+                high = min(labels) if scaling.unit < 0 else max(labels)
             return [f"{name}={labels.get(high, format(high, '.10g'))}"]
         return [name]
 
@@ -89,6 +98,13 @@ def plan_steps(
     roles = column_roles(summary, columns, ignore)
     used = [role for role in roles if role.kind != "left out"]
     numbers = {r.name: _distribution(r, summary) for r in used if r.kind == "number" or r.ranks}
+    if scale == "cosine":
+        # Centring would turn a row's size into a direction, and so would a column of another unit.
+        shared, scale = in_one_unit(numbers), "auto"
+        if len(shared) >= len(used) * (MOST_COLUMNS if columns is None else 1):
+            numbers, scale = {name: numbers[name] for name in numbers if name in shared}, "none"
+            odd = {r.name: Role(r.name, "left out", _ODD) for r in used if r.name not in shared}
+            roles = tuple(odd.get(role.name, role) for role in roles)
     scalings = choose_scalings(numbers, scale, alone=len(numbers) == len(used))
     steps = []
     for role in roles:
@@ -96,9 +112,9 @@ def plan_steps(
             missing = summary.rows - int(numbers[role.name][1].sum())
             step = _scaled_step(role, scalings[role.name], missing)
         elif role.kind == "category":
-            step = _category_step(
-                role, level_counts(summary.columns[role.name], role), summary.rows
-            )
+            counts = level_counts(summary.columns[role.name], role)
+            step = _category_step(role, counts, summary.rows)
+            step = replace(step, weight=step.weight * CATEGORY_GAP) if scale == "auto" else step
         else:
             step = Step(role, f"left out: {role.reason}")
         if role.kind == "number" and missing_codes:
@@ -121,9 +137,9 @@ def _distribution(role: Role, summary: Summary) -> Distribution:
     return values, np.bincount(places, np.array(list(counts.values()))[kept]).astype(np.int64)
 
 
-def level_mask(steps: Sequence[Step]) -> NDArray[np.bool_]:
-    """Which coordinates stand for one category among several."""
-    return np.array([step.scaling is None for step in steps for _ in step.features])
+def level_weights(steps: Sequence[Step]) -> Floats:
+    """For each coordinate, its weight if it stands for one category among several, or else 0."""
+    return np.array([step.weight * (not step.scaling) for step in steps for _ in step.features])
 
 
 def prepare(steps: Sequence[Step], filler: Filler | None, block: pd.DataFrame) -> Floats:
@@ -172,13 +188,23 @@ def coordinates(
                 out[:] = columns.T
             else:
                 # A row of weights for each category, then those for the places -2 and -1.
-                rows = np.eye(out.shape[1] + 2, out.shape[1]) * CATEGORY_WEIGHT
+                rows = np.eye(out.shape[1] + 2, out.shape[1]) * used[run[0]].weight
                 rows[_GAP] = np.nan
                 out[:] = rows[places := sources[run[0]][part]]
                 n_gaps[part] += places == _GAP
 
     each(fill, range(0, len(block), _STRIDE), len(block))
+    ticks = [at for at, step in enumerate(used) if "" in step.role.words]
+    if ticks and len(ticks) < len(used):
+        n_gaps[_are_empty(n_gaps == len(used) - len(ticks), [sources[at] for at in ticks])] = len(
+            used
+        )
     return matrix, (1 - n_gaps / len(used)).astype(np.float32)
+
+
+def _are_empty(unanswered: NDArray[np.bool_], ticks: Sequence[Floats]) -> NDArray[np.bool_]:
+    """An empty box says no only in a row that says something else."""
+    return unanswered & ~np.any([np.nan_to_num(tick) for tick in ticks], axis=0)
 
 
 def _columns(roles: Sequence[Role], block: pd.DataFrame) -> list[pd.Series]:
@@ -214,7 +240,13 @@ def pick(steps: Sequence[Step], block: pd.DataFrame) -> pd.DataFrame:
         role.name: picked(role, column)
         for role, column in zip(roles, _columns(roles, block), strict=True)
     }
-    return pd.DataFrame(columns, index=block.index, copy=False)
+    table = pd.DataFrame(columns, index=block.index, copy=False)
+    ticks = [role.name for role in roles if "" in role.words]
+    if ticks and len(ticks) < len(roles):
+        unanswered = table.drop(columns=ticks).isna().all(axis=1).to_numpy()
+        empty = _are_empty(unanswered, [columns[name].to_numpy() for name in ticks])
+        table = table.assign(**{name: table[name].mask(empty) for name in ticks})
+    return table
 
 
 def picked(role: Role, column: pd.Series) -> pd.Series:

@@ -1,6 +1,7 @@
 """Reading tables as people save them, whole or block by block."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
@@ -121,6 +122,8 @@ class Table:
     def notes(self) -> list[str]:
         """How the files were read. Footers are listed once the rows have been read."""
         notes = list(dict.fromkeys(note for source in self._sources for note in source.notes))
+        if len(self.used) < len(self.names):  # A footer's text may stand in an ignored column.
+            notes = [re.sub(r"(skipped as [a-z ]+): .*", r"\1", note) for note in notes]
         if any(reading.decimal == "," for reading in self.readings.values()):
             notes.append("decimal commas")
         return notes + [

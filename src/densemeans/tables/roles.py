@@ -145,11 +145,9 @@ def _ranked(roles: Sequence[Role], summary: Summary) -> dict[str, Role]:
         labels = sorted(level_counts(column, role), key=words.fold)
         if isinstance(column, Texts) and column.order:
             ranked[role.name] = _with_ranks(role, {w: at + 1 for at, w in enumerate(column.order)})
-        elif answers.are_yes_and_no(labels) or _are_ticks(labels):
-            blank = [""] * _are_ticks(labels)
-            yes = {w: words.fold(w) in (*answers.YES, *answers.TICKS) for w in [*labels, *blank]}
+        elif said := answers.yes_and_no(labels) or _ticks(column, summary.rows):
             others = dict.fromkeys(answers.NO, False) | dict.fromkeys(answers.YES, True)
-            ranked[role.name] = _with_ranks(role, yes | others)
+            ranked[role.name] = _with_ranks(role, said | others)
         elif len(labels) <= 2 * words.MAX_SCALE and (graded := answers.grade(labels)):
             scores[role.name] = role, *graded
         elif len(labels) == 2:
@@ -171,8 +169,19 @@ def _with_ranks(role: Role, ranks: Mapping[str, float]) -> Role:
     return replace(role, words=tuple(ranks), ranks=tuple(map(float, ranks.values())))
 
 
-def _are_ticks(labels: Sequence[str]) -> bool:
-    return len(labels) == 1 and words.fold(labels[0]) in answers.TICKS
+def _ticks(column: Column, n_rows: int) -> dict[str, bool] | None:
+    """Yes for a column's one value and no for an empty cell, if it is a form's box."""
+    if isinstance(column, Numbers):
+        ones = column.low == column.high == 1 and not column.code_counts.any()
+        counts = {"1": int(column.counts.sum())} if ones else {}
+    else:
+        counts = categories(column.counts or {}) if isinstance(column, Texts) else {}
+    for label, count in counts.items() if len(counts) == 1 else ():
+        # A yes that nearly all have given is a constant with gaps.
+        yes = words.fold(label) in answers.YES and count <= 0.75 * n_rows
+        if yes or (words.fold(label) in answers.TICKS and count < n_rows):
+            return {label: True, "": False}
+    return None
 
 
 def _role(name: str, summary: Summary, chosen: bool) -> Role:
@@ -181,7 +190,7 @@ def _role(name: str, summary: Summary, chosen: bool) -> Role:
         codes = _missing_codes(column)
         reason = _unfit_numbers(name, column, codes, summary.rows)
         role = Role(name, "number", missing_codes=codes, unit=summary.units.get(name, ""))
-        if reason == NUMBERED:
+        if reason == NUMBERED or (reason == "constant" and _ticks(column, summary.rows)):
             role, reason = replace(role, kind="category", reason=NUMBERED), ""
         usable = reason != "empty"
     else:
@@ -204,8 +213,7 @@ def _missing_codes(column: Numbers) -> tuple[float, ...]:
     span = column.high - column.low
     # A few values are no guide, unless they are the steps of a scale or a flag.
     steps = column.whole and column.low in (0, 1) and len(column.keys) == span + 1 > 1
-    if len(column.keys) < 4 and not steps:
-        return ()
+    enough = len(column.keys) >= 4 or steps
     below = column.low - CODES > span
     only_negative = (column.low >= 0) & (column.code_counts > 1)
     # A high code must stand further off: 99999 is often a cap on real amounts, and 99 a price.
@@ -213,7 +221,21 @@ def _missing_codes(column: Numbers) -> tuple[float, ...]:
     # Counts that are nearly all small do reach 99 now and then.
     above &= (CODES > 99) | (column.whole and span <= 12)
     coded = np.where(CODES < 0, below | only_negative, above) & (column.code_counts > 0)
-    return tuple(CODES[coded].tolist())
+    found = CODES[coded & enough].tolist()
+    return tuple(sorted(found + _codes_beside_steps(*distribution(column, found))))
+
+
+def _codes_beside_steps(values: NDArray[np.float64], counts: NDArray[np.int64]) -> list[float]:
+    """The 8 and 9, or the -1 to -9, of a few rows, where a short scale stops well short of them."""
+    if len(values) > 2 * words.MAX_SCALE:
+        return []
+    apart = np.isin(values, [*range(-9, 0), 8, 9])
+    steps, rest = values[~apart].tolist(), values[apart].tolist()
+    scale = len(steps) > 1 and steps[0] in (0, 1) and (np.diff(steps) == 1).all()
+    if not scale or {steps[0] - 1, steps[-1] + 1} & {*rest} or (8 in rest and 9 not in rest):
+        return []
+    few = 3 <= counts[apart].sum() <= counts.sum() / 5
+    return rest if few and steps[-1] <= 7 else []
 
 
 def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: int) -> str:
@@ -229,7 +251,7 @@ def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: i
     filled = counts.sum()
     if words.names_a_code(name) or (unique and words.names_a_serial(name)):
         return "an identifier"
-    one_width = values[0] >= 1000 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
+    one_width = values[0] >= 10_000 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
     if words.names_a_coding(name) or (one_width and words.hints_at_a_coding(name)):
         few = len(values) <= words.MAX_SCALE and words.are_categories(len(values), filled)
         return NUMBERED if few else "an identifier"
@@ -261,7 +283,7 @@ def _unfit_text(name: str, column: Texts, n_rows: int) -> str:
         return "names, codes or free text"
     counts = categories(column.counts)
     filled = sum(counts.values())
-    if (column.order and len(counts) > 1) or (_are_ticks(list(counts)) and filled < n_rows):
+    if (column.order and len(counts) > 1) or _ticks(column, n_rows):
         return ""
     if len(counts) < 2:
         return "constant" if counts else "empty"

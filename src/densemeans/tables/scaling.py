@@ -4,14 +4,16 @@ import math
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from densemeans.tables.words import name_words
 
-# Rows in different categories then lie 1 apart, like rows one standard deviation apart.
-CATEGORY_WEIGHT = 0.5**0.5
+# Between rows of different categories, in standard deviations. Any less, and two flags that agree
+# count for less than halving a column of noise. Much more, and a lone flag outweighs real groups.
+CATEGORY_GAP = 1.25
 
 # Past these a few rows would own the distance, and become a tiny cluster of their own.
 MAX_SKEW = 2.0
@@ -30,7 +32,7 @@ _EASES, _FARTHEST_SHARE = (3.0, 2.0, 1.0, 0.5), 0.25
 _SPARED, _FENCE = 0.05, 1.5
 
 # Under the cosine, most columns of a table in one unit span within this factor of the middle one.
-_ALIKE_SPANS, _ALIKE_SHARE = 10, 0.8
+_ALIKE_SPANS, MOST_COLUMNS = 10, 0.75
 
 # As a share of the largest value, which divided by the knee must stay finite.
 _LEAST_KNEE = 1e-307
@@ -90,12 +92,9 @@ def choose_scalings(
 
     ``alone`` says that the distance has no other coordinates than these.
     """
-    if scale not in ("auto", "cosine"):
+    if scale != "auto":
         return {name: _as_named(*column, scale) for name, column in columns.items()}
     bulks = {name: _bulk(*column) for name, column in columns.items()}
-    if scale == "cosine" and _in_one_unit(bulks):
-        # Centring would turn a row's size into a direction.
-        return dict.fromkeys(columns, Scaling("used as it is, since the columns share a unit"))
     scalings = {name: _by_itself(columns[name], bulk) for name, bulk in bulks.items()}
     skewed = {name for name, scaling in scalings.items() if scaling.knee}
     for group in _sharing_a_unit(bulks, skewed):
@@ -130,9 +129,9 @@ def _as_named(values: Floats, counts: NDArray[np.int64], scale: str) -> Scaling:
 def _by_itself(column: Distribution, bulk: Distribution) -> Scaling:
     values, counts = column
     if len(values) == 2 and np.isfinite(values[1] - values[0]):
-        # As two categories are. The rarer value is 1, so that the coding cannot matter.
+        # As two categories are. The usual value is 0, so that the coding cannot matter.
         usual, rare = values[::-1] if counts[1] > counts[0] else values
-        return Scaling("two values, set 1 apart", float(usual), float(rare - usual))
+        return Scaling("two values", float(usual), float(rare - usual) / CATEGORY_GAP)
     mean, spread, lean = _moments(*bulk)
     if knee := abs(lean) > _LEANING and _knee(values, counts):
         mean, spread, _ = _moments(*_bulk(np.arcsinh(values / knee), counts))
@@ -180,16 +179,21 @@ def _bulk(values: Floats, counts: NDArray[np.int64]) -> Distribution:
     return values[inside], counts[inside]
 
 
-def _in_one_unit(columns: dict[str, Distribution]) -> bool:
-    """Whether most columns have ranges of like size that meet, or are one numbered series."""
+def in_one_unit(columns: dict[str, Distribution]) -> set[str]:
+    """Most of the columns, if they are one numbered series or have like ranges; else none."""
     if len(columns) < 2:
-        return False
-    lows, highs = np.array([values[[0, -1]] for values, _ in columns.values()]).T
+        return set()
+    series, count = Counter(map(_series, columns)).most_common(1)[0]
+    if count >= MOST_COLUMNS * len(columns):
+        return {name for name in columns if _series(name) == series}
+    lows, highs = np.array([_bulk(*column)[0][[0, -1]] for column in columns.values()]).T
     spans = highs - lows
     low, high, span = np.median([lows, highs, spans], axis=1)
     alike = (spans <= _ALIKE_SPANS * span) & (span <= _ALIKE_SPANS * spans)
-    series = max(Counter(map(_series, columns)).values()) / len(columns)
-    return max(np.mean(alike & (lows <= high) & (low <= highs)), series) >= _ALIKE_SHARE
+    alike &= (lows <= high) & (low <= highs)
+    # The counts of common and of rare words have unlike spans, and all start from nothing.
+    kept = (alike | (abs(lows - low) <= span / _ALIKE_SPANS)) & (alike.mean() >= MOST_COLUMNS)
+    return set(compress(columns, kept))
 
 
 def _series(name: str) -> str:

@@ -20,7 +20,7 @@ def write_workbook(path: Path, header: list[str], parts: Iterable[tuple[Block, p
     from xlsxwriter.exceptions import FileCreateError
 
     with private_folder() as scratch:
-        options = {"constant_memory": True, "tmpdir": str(scratch), "remove_timezone": True}
+        options = {"constant_memory": True, "tmpdir": str(scratch)}
         try:
             with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
                 _fill_sheet(book, header, parts)
@@ -51,7 +51,7 @@ def _fill_sheet(book: Any, header: list[str], parts: Iterable[tuple[Block, pa.Ta
                     sheet.write_boolean(row, place, cell)
                 elif isinstance(cell, int | float) and abs(cell) < _exact_below(cell):
                     sheet.write_number(row, place, cell)
-                elif type(cell) in dates and cell.year >= 1900:
+                elif type(cell) in dates and cell.year >= 1900 and not _has_zone(cell):
                     sheet.write_datetime(row, place, cell, dates[type(cell)])
                 elif len(text := str(cell)) <= XLSX_CELL:
                     _write_text(sheet, row, place, text)
@@ -68,6 +68,10 @@ def _write_text(sheet: Any, row: int, place: int, text: str, *style: Any) -> Non
         sheet.write_rich_string(row, place, text[0], text[1], text[2:], *style)
     else:
         sheet.write_string(row, place, text, *style)
+
+
+def _has_zone(time: datetime.date) -> bool:
+    return getattr(time, "tzinfo", None) is not None  # A sheet's times have none.
 
 
 def _exact_below(number: float) -> float:

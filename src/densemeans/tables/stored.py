@@ -6,6 +6,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -29,8 +30,10 @@ _ABOUT = re.compile(
     r"(?i)\b(?:about|notes?|read ?me|cover|contents|legend|code ?book|dictionary|meta ?data"
     r"|descriptions?|definitions?|documentation|glossary|instructions)\b"
 )
-# Sheets of several years or regions are within this factor, and the first of them is meant.
-_ENOUGH_DATA = 1 / 4
+# Such a title counts against a sheet by this factor. "Land cover" may still be the data.
+_ABOUT_WEIGHT = 1 / 20
+# The first sheet is meant if it has this share of the fullest one's data, or this many cells.
+_ENOUGH_SHARE, _ENOUGH_CELLS = 1 / 4, 400
 
 
 class Workbook(Source):
@@ -136,25 +139,43 @@ def _read_sheet(
 
 
 def _data_sheet(titles: list[str], cells_of: Callable[[str], Any]) -> str:
-    """The first sheet that holds nearly as much data as any: not a cover, notes or a dictionary."""
+    """The first sheet that holds enough data: not a cover, notes, a summary or a dictionary."""
     if len(titles) == 1:
         return titles[0]
-    amounts = {title: _amount_of_data(cells_of(title)) for title in reversed(titles)}
-    plain = [
-        title for title in titles if amounts[title] and not _ABOUT.search(title.replace("_", " "))
-    ] or titles
-    most = max(amounts[title] for title in plain)
-    return next(title for title in plain if amounts[title] >= most * _ENOUGH_DATA)
+    heads, amounts = {}, {}
+    for title in reversed(titles):
+        heads[title] = rows = cells_of(title).to_python(nrows=HEAD_ROWS)
+        weight = _ABOUT_WEIGHT if _ABOUT.search(title.replace("_", " ")) else 1
+        amounts[title] = weight * _data_cells(rows) * cells_of(title).height / max(len(rows), 1)
+    fullest = heads[max(titles, key=amounts.__getitem__)]
+    for title in titles:
+        others = heads.values() if heads[title] is fullest else [fullest]
+        if any(_lists_columns(heads[title], rows) for rows in others if rows is not heads[title]):
+            amounts[title] = 0
+    enough = min(max(amounts.values()) * _ENOUGH_SHARE, _ENOUGH_CELLS)
+    return next(title for title in titles if amounts[title] >= enough)
 
 
-def _amount_of_data(sheet: Any) -> float:
-    """About how many cells hold numbers or repeated words, unlike those of prose."""
-    rows = sheet.to_python(nrows=HEAD_ROWS)
+def _data_cells(rows: list[list[Any]]) -> int:
+    """How many cells hold numbers or repeated words, unlike those of prose."""
     count = 0
     for column in zip(*rows, strict=True):
         words = Counter(cell for cell in column if isinstance(cell, str) and not is_number(cell))
         count += len(column) - words[""] - sum(n == 1 for word, n in words.items() if word)
-    return count * sheet.height / max(len(rows), 1)
+    return count
+
+
+def _lists_columns(rows: list[list[Any]], other: list[list[Any]]) -> bool:
+    """Whether a column of these rows holds the other sheet's header, as a dictionary's does."""
+    header = max(
+        ({c for c in row if c and isinstance(c, str)} for row in other[:5]), key=len, default=set()
+    )
+    least = max(min(len(header), len(rows)) * 0.7, 3)
+    columns = islice(zip(*rows, strict=True), 4)
+    return any(
+        sum(n == 1 and c in header for c, n in Counter(column).items()) >= least
+        for column in columns
+    )
 
 
 def _check_archive(name: str, file: IO[bytes]) -> None:

@@ -30,7 +30,7 @@ MAX_SPELLINGS = 5 * MAX_CATEGORIES
 CODES = np.array(
     [
         *(-999999, -99999, -9999, -999.99, -999.9, -999, -888, -777, -200, -99.99, -99.9, -99),
-        *(-98, -88, -77, -9, -8, 77, 88, 96, 97, 98, 99, 777, 888, 997, 998, 999, 999.9),
+        *(-98, -88, -77, -9, -8, -7, 77, 88, 96, 97, 98, 99, 777, 888, 997, 998, 999, 999.9),
         *(9997, 9998, 9999, 9999.9, 99999, 999999, 9999999, 99999999),
     ]
 )
@@ -123,9 +123,14 @@ def as_numbers(column: pd.Series) -> NDArray[np.float64]:
             column = pd.Series(
                 column.to_numpy(object, na_value=None), column.index, name=column.name
             )
-        numbers = pd.to_numeric(column, errors="coerce")
-        _refuse(column, (numbers.isna() & column.notna()).to_numpy())
-        values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
+        try:
+            numbers = pd.to_numeric(column, errors="coerce")
+            values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
+        except OverflowError:
+            raise InputError(
+                f"column {column.name!r} holds a number past 1e308; correct it"
+            ) from None
+        _refuse(column, np.isnan(values) & column.notna().to_numpy())
     _refuse(column, np.isinf(values))
     return values
 

@@ -5,7 +5,9 @@ _SPELLINGS = """
 $ usd us$ dollar
 € eur euro
 £ gbp
-¥ jpy 円 cny 元 yen yuan
+¥
+jpy 円 yen
+cny 元 yuan rmb
 r$ brl
 ₹ inr
 % percent pct
@@ -40,23 +42,39 @@ gb
 tb
 w
 kw
+mw
 wh
 kwh
 mwh
 °c
 °f
+psi
+bar
+pa
+kpa
+hpa
+mg/dl
+mmol/l
+pc piece
 km/h kph kmh
 mph
 m2 sqm
 sqft ft2
 """.strip().splitlines()
-_UNITS = {spelling: line.split()[0] for line in _SPELLINGS for spelling in line.split()}
+_CURRENCIES = "aud cad chf czk dkk hkd huf krw mxn nok nzd pln rub sek sgd try zar"
+_UNITS = {
+    spelling: line.split()[0]
+    for line in [*_SPELLINGS, *_CURRENCIES.split()]
+    for spelling in line.split()
+}
+# Milliwatts and bits: here the case of a letter makes another unit.
+_CASED = {"mW", "mWh", "Mb", "Gb", "Tb"}
 
 
 def known_unit(text: str) -> str | None:
     """The usual symbol of a common unit, however it is written."""
     key = text.lower().rstrip(".")
-    return _UNITS.get(key) or _UNITS.get(key.removesuffix("s"))
+    return text if text in _CASED else _UNITS.get(key) or _UNITS.get(key.removesuffix("s"))
 
 
 def same_unit(first: str, second: str) -> bool:
@@ -65,4 +83,5 @@ def same_unit(first: str, second: str) -> bool:
     >>> same_unit("KG", "kilos"), same_unit("$", "USD"), same_unit("kg", "g")
     (True, True, False)
     """
-    return (known_unit(first) or first.lower()) == (known_unit(second) or second.lower())
+    units = {known_unit(first) or first.lower(), known_unit(second) or second.lower()}
+    return len(units) == 1 or units in ({"¥", "jpy"}, {"¥", "cny"})

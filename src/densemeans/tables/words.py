@@ -6,12 +6,12 @@ import unicodedata
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "nat", "\\n", "?", ".", "..", "..."}
     | {"-", "--", "---", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!"}
-    | {"#name?", "#nv", ":", "…"}
+    | {"#name?", "#nv"}
 )
 # Among numbers these words mean "no value"; among categories they are answers.
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "nd", "n/d", "k.a."}
 # What statistical offices print for a value that is withheld or does not exist.
-MISSING_NUMBER |= {"[x]", "[z]", "[c]", "(na)", "(d)", "(s)", "(x)"}
+MISSING_NUMBER |= {":", "…", "[x]", "[z]", "[c]", "(na)", "(d)", "(s)", "(x)"}
 
 # Past this many values a column names things rather than sorts them.
 MAX_CATEGORIES = 1000
@@ -31,8 +31,9 @@ _DATE = re.compile(
 _CODE_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postal", "postcode", "sku"}
 _SERIAL_WORDS = {"no", "nr", "number", "key", "code", "row", "rownames", "phone", "mobile"}
 _CODING_WORDS = {"code", "codigo", "código", "codice", "kod", "fips", "geoid", "ibge", "insee"}
-_CODING_WORDS |= {"plz", "cep", "naics", "isbn", "ean", "upc", "ssn"}
-_RANK_WORDS = {"rank", "ranking", "rang", "position", "place", "standing"}
+_CODING_WORDS |= {"plz", "cep", "naics", "isbn", "ean", "upc", "ssn", "ags"}
+_RANK_WORDS = {"rank", "ranking", "rang", "position", "place", "standing", "platz", "puesto"}
+_RANK_WORDS |= {"classement", "posición", "posizione", "posição", "место", "順位", "排名"}
 # Words in the names that people give to a column that counts the rows.
 _COUNTER_WORDS = _SERIAL_WORDS | {"n", "num", "index", "idx", "unnamed", "column", "serial", "sr"}
 _COUNTER_WORDS |= {
@@ -48,7 +49,7 @@ _COUNTER_WORDS |= {
 }
 _COUNTER_WORDS |= {"respondent", "participant", "subject", "sample", "customer", "entry", "item"}
 _YEAR_WORDS = {"year", "yr", "año", "ano", "anno", "année", "annee", "jahr", "jaar", "år", "rok"}
-_YEAR_WORDS |= {"год", "年", "年份", "年度", "time", "period", "fy", "fyear"}
+_YEAR_WORDS |= {"год", "年", "年份", "年度", "time", "period", "fy", "fyear", "season"}
 _PERIOD_WORDS = {"fiscal", "financial", "calendar", "survey", "report", "reporting", "reference"}
 _DATE_WORDS = {"date", "datum", "fecha", "dob", "timestamp", "joined", "created", "updated"}
 
