@@ -105,7 +105,7 @@ def learn_filler(sample: Drawn, level_weights: Floats) -> Filler:
     floors = np.where(is_level, 0, np.maximum(steps**2 / (2 * np.pi), _LEAST_VARIANCE))
     best, lowest = _update(cells, weights[None], floors), np.inf
     beliefs = np.ones((1, len(weights)))
-    for doubling in range(_DOUBLINGS + 1):
+    for doubling in range(_DOUBLINGS + 1 if len(floors) > 1 else 1):
         for _ in range(_ITERATIONS if doubling else 1):
             mixture = _update(cells, beliefs * weights, floors)
             beliefs, likelihoods = _beliefs(cells, mixture)
