@@ -191,7 +191,7 @@ def test_what_is_known_follows_the_dtype_and_never_a_frame_whose_rows_moved():
     matrix = TablePreparer().fit_transform(table).astype(np.float32)
     assert np.flatnonzero(KMeans(3).fit_predict(matrix) < 0).tolist() == list(range(30))
     frame = TablePreparer().set_output(transform="pandas").fit_transform(table)
-    frame.sort_values("a", inplace=True)
+    frame.loc[len(frame)] = 0.0
     assert KMeans(3).fit_predict(frame).min() == 0
 
 

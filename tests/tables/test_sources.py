@@ -341,4 +341,4 @@ def test_a_time_keeps_its_zone_in_a_workbook():
     times = pd.date_range("2020-06-01 12:00", periods=260, tz="Europe/Oslo")
     TABLE.assign(seen=times).to_parquet("in.parquet")
     run("fit", "in.parquet", "-o", "out.xlsx")
-    assert pd.read_excel("out.xlsx").seen[0] == "2020-06-01 12:00:00+02:00"
+    assert pd.read_excel("out.xlsx", engine="openpyxl").seen[0] == "2020-06-01 12:00:00+02:00"

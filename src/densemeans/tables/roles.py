@@ -260,7 +260,7 @@ def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: i
     if years and counts.max() <= 2 * np.median(counts):
         return "the year of a panel"
     # A tenth of slack: rows get deleted from a numbered table.
-    span = values[-1] - values[0] + 1
+    span = float(values[-1]) - float(values[0]) + 1
     if unique and filled >= MIN_ROW_NUMBERS and span - 1 < 1.1 * filled:
         # A rank passes over the rows that lack one. A count of the rows does not.
         passing = filled < n_rows and (span == filled or filled < 0.9 * n_rows)

@@ -128,7 +128,7 @@ def _as_named(values: Floats, counts: NDArray[np.int64], scale: str) -> Scaling:
 
 def _by_itself(column: Distribution, bulk: Distribution) -> Scaling:
     values, counts = column
-    if len(values) == 2 and np.isfinite(values[1] - values[0]):
+    if len(values) == 2 and math.isfinite(float(values[1]) - float(values[0])):
         # As two categories are. The usual value is 0, so that the coding cannot matter.
         usual, rare = values[::-1] if counts[1] > counts[0] else values
         return Scaling("two values", float(usual), float(rare - usual) / CATEGORY_GAP)
