@@ -245,15 +245,10 @@ def test_a_log_that_was_seen_empty_is_not_passed_over():
 
 
 def test_rows_written_before_a_kill_stay_if_another_file_comes_next():
-    write("log.csv", 0, 100)
-    with running("log.csv", "--follow"):
-        until(Path("s.dm").exists)
-        write("log.csv", 100, 200, "a")
-        written(200)
+    killed_ahead_of_its_checkpoint()
     write("other.csv", 300, 400)
     run("stream", "other.csv", *KEPT)
-    write("log.csv", 200, 300, "a")
-    run("stream", "log.csv", *KEPT)
+    run("stream", "day.csv", *KEPT)
     assert sorted(pd.read_csv("out.csv").id) == list(range(400))
     assert load("s.dm")[-1].n_samples_seen_ == 400
 

@@ -126,11 +126,11 @@ def compare(
     # A column for each line, in units in which J neither under- nor overflows.
     present = slice(None) if gaps.known is None else gaps.known > 0
     columns = np.multiply(rows.values[present].T - box.low[:, None], box.scale, order="C")
-    classes = None if classes is None else classes[present]
+    classes, weights = None if classes is None else classes[present], rows.weights[present]
 
     def measure(run: _Run) -> dict[str, Any]:
         counted = replace(run, labels=run.labels[present])
-        return _measures(counted, columns, rows.weights[present], classes)
+        return _measures(counted, columns, weights, classes)
 
     records = []
     for done, name in enumerate(names):

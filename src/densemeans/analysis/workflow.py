@@ -60,11 +60,6 @@ class TableFit:
             counts.update(count_labels(labels[start : start + 2**20]))
         return dict(sorted(counts.items()))
 
-    @property
-    def notes(self) -> dict[str, str]:
-        """What was done to each column, or why it was left out."""
-        return self.preparer.notes_
-
     def model(self) -> Any:
         """What to save: a pipeline that predicts from the table's own columns."""
         estimator = copy.copy(self.estimator)

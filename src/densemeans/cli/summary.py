@@ -30,7 +30,7 @@ def lines(
 ) -> list[str]:
     """The summary for a person."""
     method, names = options["method"], _names(findings)
-    sizes, n_rows, notes = fit.sizes, fit.held.summary.rows, fit.notes
+    sizes, n_rows, notes = fit.sizes, fit.held.summary.rows, fit.preparer.notes_
     used = {name: notes[name] for name in fit.preparer.columns_}
     unused = {
         name: note.removeprefix("left out: ") for name, note in notes.items() if name not in used
@@ -81,7 +81,7 @@ def facts(
         "clear": clarity and bool(clarity.clear),
         "silhouette": clarity and clarity.silhouette,
         "runner_up": findings.selection and findings.selection.runner_up,
-        "column_notes": fit.notes,
+        "column_notes": fit.preparer.notes_,
         "notes": fit.held.table.notes,
         "warnings": cautions,
         "fitted_in": fit.place,

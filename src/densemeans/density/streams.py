@@ -83,9 +83,12 @@ class Stream:
         """The typical values of every cluster that there has been."""
         if self.chart is None:
             return np.empty((0, len(self.categorical)))
-        typical = self.chart.typical()
+        return self._typical_in(self.chart)
+
+    def _typical_in(self, chart: Chart) -> Array:
+        typical = chart.typical()
         if self.retired is not None:
-            gone = np.setdiff1d(np.arange(len(self.retired)), self.chart.cells.clusters)
+            gone = np.setdiff1d(np.arange(len(self.retired)), chart.cells.clusters)
             typical[gone] = self.retired[gone]
         return typical
 
@@ -110,8 +113,7 @@ class Stream:
 
     def _replace_chart(self, before: Chart, after: Chart) -> None:
         if len(np.setdiff1d(before.cells.clusters, after.cells.clusters)):
-            self.chart = before
-            self.retired = self.typical()
+            self.retired = self._typical_in(before)
         self.chart = after
 
     def _settle(self) -> None:

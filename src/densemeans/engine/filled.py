@@ -72,7 +72,7 @@ def known_of(X: Any) -> NDArray[Any] | None:
 
 def packed(rows: NDArray[Any]) -> NDArray[Any]:
     """A plain array with the known shares as one more column, which survives any transport."""
-    known = rows.known if isinstance(rows, FilledRows) else None
+    known = known_of(rows)
     return np.column_stack([rows, np.ones(len(rows)) if known is None else known])
 
 

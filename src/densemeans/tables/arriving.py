@@ -66,17 +66,18 @@ class ArrivingLines:
         self.growing, self.follow, self.unfinished = growing or follow, follow, False
         #: How many lines came before a last one that was given its end.
         self.unended: int | None = None
+        is_file = is_replayable(path)
         with naming_faults(self.name):
-            self._stored = is_replayable(path) and (sheet is not None or _is_stored(path))
-            self._zipped = is_replayable(path) and _head(path).startswith(b"\x1f\x8b")
-        #: The line of the names. Stored formats arrive as CSV that begins with them.
-        self.header, self._row_of_names = (
-            1 if self._stored and header is not None else header,
-            header,
-        )
-        if follow and (self._stored or self._zipped or not is_replayable(path)):
+            head = _head(path) if is_file else b""
+            self._zipped = head.startswith(b"\x1f\x8b")
+            self._stored = is_file and (sheet is not None or _is_stored(head, self._zipped))
+        plain = is_file and not (self._stored or self._zipped)
+        if follow and not plain:
             raise InputError(f"only a file of plain text can be followed, and {self.name} is none")
-        self.growing &= is_replayable(path) and not (self._stored or self._zipped)
+        self.growing &= plain
+        self._row_of_names = header
+        #: The line of the names. Stored formats arrive as CSV that begins with them.
+        self.header = 1 if self._stored and header is not None else header
 
     def __iter__(self) -> Iterator[list[str]]:
         rest, count, has_newlines = "", 0, False
@@ -145,9 +146,8 @@ def _head(path: str) -> bytes:
         return file.read(_BATCH_BYTES)
 
 
-def _is_stored(path: str) -> bool:
-    head = _head(path)
-    if head.startswith(b"\x1f\x8b"):
+def _is_stored(head: bytes, zipped: bool) -> bool:
+    if zipped:
         head = zlib.decompressobj(31).decompress(head, _BATCH_BYTES)
     return head.startswith(_STORED) or is_arff(head)
 

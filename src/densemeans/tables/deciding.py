@@ -115,8 +115,9 @@ def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
     if not len(texts):
         return Reading("number" if forced else "empty")
     unit = numbers.common_unit(written, forced)
+    units = numbers.units_in(numbers.tidy(written), unit)
     if unit:
-        texts = numbers.bare(written, numbers.units_in(written, unit)).drop_null()
+        texts = numbers.bare(written, units).drop_null()
     point, comma = (_mask(numbers.fits(texts, mark)) for mark in ".,")
     numeric = point | comma
     if not forced:
@@ -133,7 +134,7 @@ def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
             return replace(_decide_text(name, cells, None), note=note * bool(numeric.mean() > 0.3))
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     note = f"numbers in {unit}" if unit else ""
-    reading = Reading("number", unit=unit or next(iter(numbers.units_in(written)), ""), note=note)
+    reading = Reading("number", unit=unit or next(iter(units), ""), note=note)
     if points or commas:
         return replace(reading, decimal="." if points >= commas else ",")
     marked = pc.any(pc.match_substring_regex(texts.filter(numeric), "[.,]")).as_py()

@@ -106,6 +106,8 @@ def learn_filler(sample: Drawn, level_weights: Floats) -> Filler:
     best, lowest = _update(cells, weights[None], floors), np.inf
     beliefs = np.ones((1, len(weights)))
     for doubling in range(_DOUBLINGS + 1 if len(floors) > 1 else 1):
+        if doubling:
+            beliefs = _halves(cells, weights, best, beliefs)
         for _ in range(_ITERATIONS if doubling else 1):
             mixture = _update(cells, beliefs * weights, floors)
             beliefs, likelihoods = _beliefs(cells, mixture)
@@ -114,7 +116,6 @@ def learn_filler(sample: Drawn, level_weights: Floats) -> Filler:
         if not criterion < lowest - 1:
             break
         best, lowest = mixture, criterion
-        beliefs = _halves(cells, weights, mixture, beliefs)
     return Filler(origin, unit, *map(_coarse, best._replace(shares=best.shares + _GRAIN)))
 
 

@@ -54,7 +54,7 @@ def _doubtful(cells: pa.Array) -> NDArray[np.bool_]:
 
 
 def _are_bare(cells: pa.Array, decimal: str) -> NDArray[np.bool_]:
-    mark, group = re.escape(decimal), "[, ']" if decimal == "." else "[. ']"
+    mark, group = re.escape(decimal), numbers.GROUPING[decimal]
     power = rf"^-?\d(?:{mark}\d+[eE][-+]?|e[-+]?|E[-+])\d+$"
     fixed = rf"^-?(?:0|[1-9](?:\d|{group})*)?(?:{mark}\d*)?$"
     figures = pc.replace_substring_regex(cells, rf"({mark}\d*?)0+$", r"\1")

@@ -25,7 +25,7 @@ _NUMERALS = "0123456789.,'()+- "
 # The marks that statistical offices put after a value, as in "1.4 e", "8.5 (p)", "12*" and ": c".
 _FLAG = r"([\d:])(?: [bcdefinprsuz]{1,3}| ?\([a-z]\)| ?\[[a-z]\]| ?[*†‡]{1,3})$"
 _FLAGGED = re.compile(_FLAG)
-_GROUPING = {".": "[, ']", ",": "[. ']"}
+GROUPING = {".": "[, ']", ",": "[. ']"}
 _ROUGHLY = re.compile(r"[-+−(]? ?(?:R?[$€£¥₹] ?)?[-−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[%€)-]?")
 
 
@@ -68,11 +68,10 @@ def common_unit(cells: pa.Array, known_numbers: bool) -> str:
 
 
 def units_in(cells: pa.Array, unit: str = "") -> dict[str, int]:
-    """Each currency, percent sign or unit that numbers are written with, and its first place.
+    """Each currency, percent sign or unit that `tidy` numbers have, and its first place.
 
     Units count only in a column that has one. Elsewhere a letter is a flag or a fault.
     """
-    cells = tidy(cells)
     rests = pc.utf8_trim(cells, _NUMERALS)
     distinct = pc.unique(rests).drop_null()
     distinct = distinct.filter(pc.not_equal(distinct, ""))
@@ -135,6 +134,6 @@ def spelled_numbers(
     """Convert cells; also return the place of the first that is no number, or -1."""
     cells = bare(cells, units)
     good = fits(cells, decimal)
-    digits = pc.replace_substring_regex(pc.if_else(good, cells, None), _GROUPING[decimal], "")
+    digits = pc.replace_substring_regex(pc.if_else(good, cells, None), GROUPING[decimal], "")
     values = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())
     return values, pc.index(pc.and_kleene(good, pc.is_finite(values)), False).as_py()

@@ -196,9 +196,8 @@ def coordinates(
     each(fill, range(0, len(block), _STRIDE), len(block))
     ticks = [at for at, step in enumerate(used) if "" in step.role.words]
     if ticks and len(ticks) < len(used):
-        n_gaps[_are_empty(n_gaps == len(used) - len(ticks), [sources[at] for at in ticks])] = len(
-            used
-        )
+        unanswered = n_gaps == len(used) - len(ticks)
+        n_gaps[_are_empty(unanswered, [sources[at] for at in ticks])] = len(used)
     return matrix, (1 - n_gaps / len(used)).astype(np.float32)
 
 

@@ -16,7 +16,7 @@ from densemeans.tables.summaries import CODES, Column, Numbers, Summary, Texts
 MIN_ROW_NUMBERS = 12
 
 # The reasons of roles that others look at.
-ASKED, NUMBERED, PAIR = "as asked", "numbered", "two values"
+NUMBERED, PAIR = "numbered", "two values"
 # Spreadsheet day numbers from 1927 to 2064, and Unix seconds and milliseconds from 2001 to 2096.
 DATE_RANGES = ((1e4, 6e4), (1e9, 4e9), (1e12, 4e12), (19000101, 21001231))
 
@@ -85,7 +85,7 @@ def column_roles(
             "the table needs a column of numbers or of repeated categories"
         )
     roles |= _ranked([role for role in roles.values() if role.kind == "category"], summary)
-    return tuple(roles.get(name) or Role(name, "left out", ASKED) for name in names)
+    return tuple(roles.get(name) or Role(name, "left out", "as asked") for name in names)
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
@@ -222,13 +222,14 @@ def _missing_codes(column: Numbers) -> tuple[float, ...]:
     above &= (CODES > 99) | (column.whole and span <= 12)
     coded = np.where(CODES < 0, below | only_negative, above) & (column.code_counts > 0)
     found = CODES[coded & enough].tolist()
-    return tuple(sorted(found + _codes_beside_steps(*distribution(column, found))))
+    return tuple(sorted(found + _codes_beside_steps(column, found)))
 
 
-def _codes_beside_steps(values: NDArray[np.float64], counts: NDArray[np.int64]) -> list[float]:
+def _codes_beside_steps(column: Numbers, found: Sequence[float]) -> list[float]:
     """The 8 and 9, or the -1 to -9, of a few rows, where a short scale stops well short of them."""
-    if len(values) > 2 * words.MAX_SCALE:
+    if len(column.keys) > 2 * words.MAX_SCALE:
         return []
+    values, counts = distribution(column, found)
     apart = np.isin(values, [*range(-9, 0), 8, 9])
     steps, rest = values[~apart].tolist(), values[apart].tolist()
     scale = len(steps) > 1 and steps[0] in (0, 1) and (np.diff(steps) == 1).all()
