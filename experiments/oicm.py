@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchmarks.harness import data_file, print_header, print_row, public_rows
 from densemeans import KMeans, compare
-from densemeans.geometry.pairs import make_cloud, mean_distance
+from densemeans.neighbors.pairs import make_cloud, mean_distance
 from densemeans.seeding.coupling import unit_box
 
 # The set, k, and the accuracy and iterations that the paper reports.

@@ -5,9 +5,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # For editors and type checkers.
-    from densemeans.analysis.comparing import compare
-    from densemeans.analysis.profiles import profile
-    from densemeans.analysis.segmenting import segment
     from densemeans.errors import InputError
     from densemeans.estimators.dbscan import DBSCAN
     from densemeans.estimators.fuzzy import DLFCM, FCM, FCMS, FLICM, KFCM, KPCM, PCM, WeightedFCM
@@ -15,9 +12,12 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from densemeans.estimators.kmeans import KMeans
     from densemeans.estimators.preparer import ColumnPicker, TablePreparer
     from densemeans.estimators.seeding import initial_centers
+    from densemeans.images.segmenting import segment
+    from densemeans.profiles.profile import profile
     from densemeans.reporting.page import report
     from densemeans.storage.models import load, save
     from densemeans.tables.reading import read_table
+    from densemeans.workflows.compare import compare
 
 __version__ = "0.2.0"
 
@@ -33,14 +33,14 @@ _HOMES = {
     "InputError": "errors",
     "KMeans": "estimators.kmeans",
     "TablePreparer": "estimators.preparer",
-    "compare": "analysis.comparing",
+    "compare": "workflows.compare",
     "initial_centers": "estimators.seeding",
     "load": "storage.models",
-    "profile": "analysis.profiles",
+    "profile": "profiles.profile",
     "read_table": "tables.reading",
     "report": "reporting.page",
     "save": "storage.models",
-    "segment": "analysis.segmenting",
+    "segment": "images.segmenting",
 }
 __all__ = [
     "DBSCAN",

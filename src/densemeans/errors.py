@@ -1,12 +1,45 @@
 """What the library raises."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A function's argument, as part of a message. The command spells it as a flag."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value!r}"
+
+
+def worded(parts: Iterable[object], spell: Callable[[Argument], str] = str) -> str:
+    """Join the parts of a message: text, arguments, and the errors that it passes on."""
+
+    def text(part: object) -> str:
+        if isinstance(part, InputError):
+            return worded(part.parts, spell)
+        return spell(part) if isinstance(part, Argument) else str(part)
+
+    return "".join(map(text, parts))
 
 
 class InputError(ValueError):
-    """Bad data or options. The message says what was wrong, where, and what to do."""
+    """Bad data or options. The message says what was wrong, where, and what to do.
+
+    It is given in parts, as in ``InputError("give ", Argument("sep"))``.
+    """
+
+    @property
+    def parts(self) -> tuple[object, ...]:
+        return self.args
+
+    def __str__(self) -> str:
+        return worded(self.parts)
 
 
 class InputTypeError(InputError, TypeError):
@@ -20,11 +53,12 @@ class NotFiniteError(InputError):
         super().__init__(value, row, column)
         self.value, self.row, self.column = value, row, column
 
-    def __str__(self) -> str:
+    @property
+    def parts(self) -> tuple[object, ...]:
         what = "a missing value (NaN)" if math.isnan(self.value) else "infinity"
         return (
-            f"row {self.row}, column {self.column!r} holds {what}; "
-            "fill or drop such values, or use TablePreparer"
+            f"row {self.row}, column {self.column!r} holds {what}; ",
+            "fill or drop such values, or use TablePreparer",
         )
 
 

@@ -24,11 +24,11 @@ def table(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("densemeans.tables.delimited.BLOCK_BYTES", 100_000)
-    monkeypatch.setattr("densemeans.tables.stored.BLOCK_CELLS", 9000)
+    monkeypatch.setattr("densemeans.tables.formats.delimited.BLOCK_BYTES", 100_000)
+    monkeypatch.setattr("densemeans.tables.formats.stored.BLOCK_CELLS", 9000)
     monkeypatch.setattr("densemeans.tables.joining.GATHERED_ROWS", 1)
-    monkeypatch.setattr("densemeans.tables.preparing._PIECE_CELLS", 20_000)
-    monkeypatch.setattr("densemeans.analysis.workflow._SAMPLE_ROWS", 1000)
+    monkeypatch.setattr("densemeans.tables.preparing.steps._PIECE_CELLS", 20_000)
+    monkeypatch.setattr("densemeans.workflows.fit._SAMPLE_ROWS", 1000)
 
 
 def same(first, second):
@@ -127,7 +127,7 @@ def test_rows_that_die_with_a_worker_are_sent_again(table, client, monkeypatch):
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("densemeans.analysis.remote._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("densemeans.workflows.remote._CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

@@ -75,7 +75,7 @@ def test_the_estimators_leave_scipy_stats_deferred():
 import sys
 from densemeans.cli import main, startup
 startup.tune_process()
-import densemeans.analysis.workflow, densemeans.estimators.kmeans
+import densemeans.workflows.fit, densemeans.estimators.kmeans
 print(type(sys.modules["scipy.stats"]).__name__)
 """
     assert printed(code) == "Deferred\n"

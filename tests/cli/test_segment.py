@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from densemeans.analysis.pictures import read_picture
 from densemeans.cli.main import cli
+from densemeans.images.reading import read_picture
 from experiments.dlfcm import disc
 
 GREY, TRUTH = (part[:, 8:] for part in disc(sd=4))

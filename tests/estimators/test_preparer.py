@@ -189,7 +189,7 @@ def test_the_air_quality_code_is_missing_in_every_column(data_dir):
 
 
 def test_a_wide_table_shares_its_bins_and_blocks_still_give_the_same_result(monkeypatch):
-    monkeypatch.setattr("densemeans.tables.summaries._ALL_BINS", 1)
+    monkeypatch.setattr("densemeans.tables.schema.summaries._ALL_BINS", 1)
     table = pd.DataFrame(np.random.default_rng(0).normal(5, 2, (6000, 2)), columns=["a", "b"])
     whole = TablePreparer("standard").fit(table)
     blocks = (table[start : start + 700] for start in range(0, 6000, 700))

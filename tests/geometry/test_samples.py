@@ -3,7 +3,7 @@ import pytest
 
 from densemeans.engine.rows import ArrayRows
 from densemeans.geometry.samples import draw_sample
-from densemeans.kmeans.summary import summarize
+from densemeans.kmeans.coreset import summarize
 from tests.naive import kmeans as naive
 
 rng = np.random.default_rng(0)

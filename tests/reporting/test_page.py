@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 
 import densemeans
 from densemeans import InputError, KMeans, TablePreparer, report
-from densemeans.analysis.fitted import examine
-from densemeans.analysis.matrices import matrix_of
-from densemeans.analysis.placement import flat_map, rank_rows
+from densemeans.profiles.fitted import examine
+from densemeans.profiles.matrices import matrix_of
+from densemeans.profiles.placement import flat_map, rank_rows
 from tests.storage.samples import ESTIMATORS, sample_table
 
 

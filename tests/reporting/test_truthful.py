@@ -14,11 +14,11 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.pipeline import make_pipeline
 
 from densemeans import DBSCAN, PCM, KMeans, TablePreparer, report
-from densemeans.analysis.fitted import examine
-from densemeans.analysis.labels import Labels
-from densemeans.analysis.matrices import matrix_of
-from densemeans.analysis.placement import rank_rows
 from densemeans.estimators.methods import METHODS
+from densemeans.profiles.fitted import examine
+from densemeans.profiles.matrices import matrix_of
+from densemeans.profiles.placement import rank_rows
+from densemeans.profiles.shortening import Labels
 from tests.cli.running import CUSTOMERS, facts, run
 from tests.datasets import blobs
 
@@ -92,7 +92,7 @@ def test_the_python_lines_give_the_same_labels(options, files):
 
 
 def test_noise_is_ranked_by_its_distance_from_any_cluster(monkeypatch):
-    monkeypatch.setattr("densemeans.analysis.placement.NEAREST_AT_ONCE", 16)
+    monkeypatch.setattr("densemeans.profiles.placement.NEAREST_AT_ONCE", 16)
     rng = np.random.default_rng(0)
     turns = rng.random(2000) * 2 * np.pi
     ring = 10 * np.column_stack([np.sin(turns), np.cos(turns)])

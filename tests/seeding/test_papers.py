@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from densemeans import KMeans, compare
-from densemeans.geometry.pairs import make_cloud, mean_distance
+from densemeans.neighbors.pairs import make_cloud, mean_distance
 from densemeans.seeding.coupling import unit_box
 from tests.datasets import public
 

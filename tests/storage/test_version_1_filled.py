@@ -1,4 +1,4 @@
-"""Models with a filler, ranks and units, and streams, as first saved. Never write these files again."""
+"""Models with a filler, ranks and units, and streams. Never write these files again."""
 
 import json
 import shutil

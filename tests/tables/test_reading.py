@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from densemeans import InputError, read_table
-from densemeans.tables import delimited, stored
+from densemeans.tables.formats import delimited, stored
 from densemeans.tables.reading import Table
 
 ROWS = [

@@ -60,8 +60,8 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
     its mean and range.
     """
     shared.check_files(tables, None, page)
-    from densemeans.analysis import comparing
-    from densemeans.kmeans.fit import Settings
+    from densemeans.kmeans.fit import KMeansSettings
+    from densemeans.workflows import compare as comparing
 
     given = options["methods"]
     methods = comparing.check_methods(given and [name.lower() for name in given])
@@ -75,7 +75,7 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
             methods,
             y,
             table=picked,
-            tol=Settings.tol,
+            tol=KMeansSettings.tol,
             reference=options["reference"],
         )
     if results["inertia"].isna().all():
@@ -108,8 +108,8 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
 
 def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, Any, Any]:
     """The matrix, the columns in use as `fit` gives them to dbik, and the true classes if any."""
-    from densemeans.tables.preparing import pick
-    from densemeans.tables.roles import match_names
+    from densemeans.tables.preparing.steps import pick
+    from densemeans.tables.schema.roles import match_names
 
     truth = [] if options["truth"] is None else [options["truth"]]
     ignore = [*(shared.table_arguments(options)["ignore"] or ()), *truth]

@@ -17,8 +17,8 @@ from densemeans.estimators.methods import METHODS, MIXED, estimator_class
 from densemeans.seeding.methods import NAMES
 
 if TYPE_CHECKING:
-    from densemeans.analysis.findings import Findings
-    from densemeans.analysis.workflow import TableFit
+    from densemeans.profiles.findings import Findings
+    from densemeans.workflows.fit import TableFit
 
 # The estimators' parameters that have an option of the same destination.
 _PARAMETERS = ("n_clusters", "init", "search", "metric", "random_state", "m", "eps", "min_samples")
@@ -128,14 +128,14 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
 def _fit(
     context: click.Context, tables: tuple[str, ...], options: dict[str, Any], memory: int | None
 ) -> "TableFit":
-    from densemeans.analysis.budget import hold_table, require_blockwise
-    from densemeans.analysis.workflow import fit_table
+    from densemeans.workflows.budget import hold_table, require_blockwise
+    from densemeans.workflows.fit import fit_table
 
     estimator, method = _estimator(context, options), options["method"]
     with ExitStack() as stack:
         client = None
         if options["scheduler"] is not None:
-            from densemeans.analysis.remote import connect
+            from densemeans.workflows.remote import connect
 
             require_blockwise(method)
             client = stack.enter_context(connect(options["scheduler"]))

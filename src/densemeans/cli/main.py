@@ -13,8 +13,8 @@ import click
 
 from densemeans import __version__
 from densemeans.cli.startup import tune_process
-from densemeans.cli.terminal import printable, sentence
-from densemeans.errors import InputError, plain_interrupts
+from densemeans.cli.terminal import as_flag, printable, sentence
+from densemeans.errors import InputError, plain_interrupts, worded
 
 # Each is the Click command of that name in the module of that name in this package.
 COMMANDS = [
@@ -50,7 +50,7 @@ class Commands(click.Group):
                 result = super().invoke(ctx)
             sys.stdout.flush()
         except InputError as error:
-            raise Failure(printable(error)) from error
+            raise Failure(printable(worded([error], as_flag))) from error
         except OSError as error:
             if _is_closed_pipe(error):
                 # Python flushes standard output again at exit, and would complain again.

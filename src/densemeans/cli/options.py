@@ -164,7 +164,7 @@ def check_files(inputs: Sequence[str], table: str | None = None, *others: str | 
 
         check_table_output(table)
     if folders := [name for name in inputs if Path(name).is_dir()]:
-        from densemeans.tables.parquet import parts_of
+        from densemeans.tables.formats.parquet import parts_of
 
         place = Path(table or "").resolve()
         inside = any(place.is_relative_to(Path(name).resolve()) for name in folders)

@@ -27,9 +27,9 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
     """
     shared.check_files([model, *tables], output)
 
-    from densemeans.analysis.labelling import Labeller
     from densemeans.storage.models import load
     from densemeans.tables.writing import write_table
+    from densemeans.workflows.predict import Labeller
 
     labeller, sizes = Labeller(load(model)), Counter[int]()
     oddities = Counter[tuple[str, str]]()
@@ -39,7 +39,7 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
     with ExitStack() as stack, nullcontext() if output == "-" else progress():
         parts = labeller.label(table.blocks())
         if options["scheduler"] is not None:
-            from densemeans.analysis.remote import connect, label_on_workers
+            from densemeans.workflows.remote import connect, label_on_workers
 
             client = stack.enter_context(connect(options["scheduler"]))
             parts = label_on_workers(client, labeller, table.blocks())
@@ -59,7 +59,7 @@ def predict(model: str, tables: tuple[str, ...], output: str, **options: Any) ->
         }
         say_json(facts, err=output == "-")
         return
-    from densemeans.analysis.names import percent
+    from densemeans.profiles.names import percent
 
     rows = [[str(at), f"{n:,}", percent(n / written.rows)] for at, n in sorted(sizes.items())]
     text = [f"Labelled {count(written.rows, 'row')}.", ""]

@@ -52,8 +52,8 @@ def segment(image: str, n_clusters: int, output: str, **options: Any) -> None:
     IMAGE is a grey, colour or 16-bit PNG, JPEG or TIFF file, or a volume in NIfTI, .npy or a
     TIFF of many pages. Fully transparent pixels are left out.
     """
-    from densemeans.analysis import maps
-    from densemeans.analysis.pictures import as_mask, read_picture
+    from densemeans.images import writing as maps
+    from densemeans.images.reading import as_mask, read_picture
 
     mask, memberships, preview = options["mask"], options["memberships"], options["preview"]
     picture = read_picture(image, options["channel_axis"])
@@ -64,7 +64,7 @@ def segment(image: str, n_clusters: int, output: str, **options: Any) -> None:
     check_outputs(filter(None, [output, *shares, preview]), filter(None, [image, mask]))
     inside = as_mask(mask, picture)
 
-    from densemeans.analysis import segmenting
+    from densemeans.images import segmenting
 
     with progress():
         choices = {name: options[name] for name in ("method", "smoothing")}
@@ -89,7 +89,7 @@ def segment(image: str, n_clusters: int, output: str, **options: Any) -> None:
 
 
 def _summary(found: Any, method: str) -> list[str]:
-    from densemeans.analysis.names import percent
+    from densemeans.profiles.names import percent
 
     total, noun = int(found.sizes.sum()), "pixel" if found.labels.ndim == 2 else "voxel"
     how = method if found.smoothing is None else f"{method} (smoothing {found.smoothing:.2g})"

@@ -44,6 +44,6 @@ def stream(table: str, state: str | None, output: str, **options: Any) -> None:
     with ExitStack() as stack:
         for path in filter(None, [state, None if output == "-" else output]):
             stack.enter_context(sole_writer(path))
-        from densemeans.cli.stream_run import Run
+        from densemeans.workflows.stream.run import Run
 
         Run(table, state, output, options).follow()

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from densemeans.analysis.findings import Findings
-from densemeans.analysis.labels import Labels
-from densemeans.analysis.names import number, percent
-from densemeans.analysis.summaries import NOISE
-from densemeans.analysis.workflow import TableFit
 from densemeans.cli.terminal import aligned, count, printable, written_lines
+from densemeans.profiles.columns import NOISE
+from densemeans.profiles.findings import Findings
+from densemeans.profiles.names import number, percent
+from densemeans.profiles.shortening import Labels
 from densemeans.tables.writing import Written
+from densemeans.workflows.fit import TableFit
 
 # What fits on a screen or two. The report and --json have the rest.
 _MOST_CLUSTERS, _MOST_TREATMENTS, _MOST_NAMES = 40, 12, 12

@@ -12,7 +12,10 @@ from typing import Any
 import click
 
 from densemeans.engine.progress import progress_bar
+from densemeans.errors import Argument
 
+# Every other flag has its argument's name.
+_FLAGS = {"n_clusters": "-k", "random_state": "--seed", "output": "-o"}
 # A terminal would obey these if they stood in a cell or a column's name.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
@@ -20,6 +23,12 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 def printable(text: object) -> str:
     """The text on one line, without control characters."""
     return _CONTROLS.sub(" ", str(text))
+
+
+def as_flag(argument: Argument) -> str:
+    """An argument of the library as the command spells it."""
+    flag = _FLAGS.get(argument.name, "--" + argument.name.replace("_", "-"))
+    return flag if argument.value is None else f"{flag} {argument.value}"
 
 
 def sentence(text: str) -> str:

@@ -1,1 +1,1 @@
-"""DBSCAN, DBIK-means, IK-means and the dissimilarity of mixed rows."""
+"""Clusters as dense regions: DBSCAN, and the valleys between groups."""

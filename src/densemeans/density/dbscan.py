@@ -9,10 +9,10 @@ from densemeans.density.dbscan_links import link_cores
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, frozen
-from densemeans.geometry.neighbors import ABSENT, nearest_keys
 from densemeans.geometry.samples import round_bits
 from densemeans.geometry.survey import bounding_box
-from densemeans.geometry.tree import Frame, build_tree, frame_around
+from densemeans.neighbors.exact import ABSENT, nearest_keys
+from densemeans.neighbors.tree import Frame, build_tree, frame_around
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class DensityClusters:
     eps: float
 
 
-class Scanner:
+class DensityIndex:
     """Rows in a tree, to be clustered at any radius. Rows of zero weight only receive a label."""
 
     def __init__(self, rows: ArrayRows, min_samples: int) -> None:

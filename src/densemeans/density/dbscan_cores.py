@@ -9,9 +9,9 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, load_part, lowest_bit, splat, store, total, where
 from densemeans.engine.rows import Array
-from densemeans.geometry.neighbors import ABSENT, nearest_keys, worse
-from densemeans.geometry.tree import LEAF, Tree, over_leaves
-from densemeans.geometry.tree_distances import (
+from densemeans.neighbors.exact import ABSENT, nearest_keys, worse
+from densemeans.neighbors.tree import LEAF, Tree, over_leaves
+from densemeans.neighbors.tree_distances import (
     all_within,
     decides,
     lanes_of,

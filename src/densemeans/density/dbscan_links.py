@@ -9,12 +9,12 @@ not depend on the order of the work.
 import numpy as np
 
 from densemeans.density.dbscan_cores import stack_relatives
-from densemeans.density.forest import root_of, unite
+from densemeans.density.union_find import root_of, unite
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, lowest_bit
 from densemeans.engine.rows import Array
-from densemeans.geometry.tree import LEAF, Tree, over_leaves
-from densemeans.geometry.tree_distances import (
+from densemeans.neighbors.tree import LEAF, Tree, over_leaves
+from densemeans.neighbors.tree_distances import (
     load_tile,
     new_tile,
     rows_within,

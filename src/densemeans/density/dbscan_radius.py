@@ -3,7 +3,7 @@
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows
-from densemeans.geometry.neighbors import nearest_neighbors
+from densemeans.neighbors.exact import nearest_neighbors
 
 # The most neighbours held at once: 32 MB of indices and distances.
 _HELD_NEIGHBORS = 2**21

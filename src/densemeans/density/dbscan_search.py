@@ -10,11 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.dbscan import DensityClusters, Scanner
+from densemeans.density.dbscan import DensityClusters, DensityIndex
 from densemeans.density.dbscan_radius import core_distances, knee_radius
 from densemeans.density.grouping import FEWEST
-from densemeans.density.mixed import relative_copies
-from densemeans.density.valleys import split_at_valleys
+from densemeans.density.valleys import relative_copies, split_at_valleys
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.geometry.samples import Sample, draw_sample, hash_rows
@@ -53,7 +52,7 @@ class _Trial:
 class _Judge:
     """A sample's groups, and its first rows' core distances."""
 
-    def __init__(self, scanner: Scanner, distinct: Sample) -> None:
+    def __init__(self, scanner: DensityIndex, distinct: Sample) -> None:
         self.scanner, n_jobs = scanner, scanner.rows.n_jobs
         # Distinct rows are in the order of their hashes, so the first ones are a fair sample.
         sample = distinct.values[:_GROUPED]
@@ -86,7 +85,7 @@ class _Judge:
         )
 
 
-def search_radius(scanner: Scanner) -> DensityClusters:
+def search_radius(scanner: DensityIndex) -> DensityClusters:
     """The clusters at a radius that suits the rows."""
     announce("Choosing eps")
     distinct = draw_sample(scanner.rows, scanner.rows.n_rows)
@@ -227,7 +226,7 @@ def _projected(offsets: Array) -> Array:
     return offsets @ np.linalg.qr(sample.T @ (sample @ sample[:_AXES].T / squares))[0]
 
 
-def _places(scanner: Scanner, sample: Array) -> Array:
+def _places(scanner: DensityIndex, sample: Array) -> Array:
     """Where a copy of each of the first distinct rows stands among all rows."""
     wanted, hashes = hash_rows(sample), hash_rows(scanner.values)
     rows = np.flatnonzero((hashes <= wanted[-1]) & (scanner.rows.weights > 0))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.forest import root_of
-from densemeans.density.lookup import Lookup
+from densemeans.density.union_find import root_of
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array
+from densemeans.neighbors.mixed import Lookup
 
 # The fewest points that make a group.
 FEWEST = 6

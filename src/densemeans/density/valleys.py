@@ -17,9 +17,8 @@ from densemeans.density.grouping import (
     link_points,
     min_points,
 )
-from densemeans.density.lookup import Lookup
-from densemeans.density.mixed import NOISE_WEIGHT
 from densemeans.engine.rows import Array
+from densemeans.neighbors.mixed import NOISE_WEIGHT, Lookup
 
 # These four came from a small grid, scored on the sipu sets, seven UCI sets, and synthetic moons,
 # rings, touching pairs, and single Gaussians and cubes that must not split.
@@ -33,6 +32,8 @@ _SURE_ON_LINE = 3.6
 _PER_LENGTH = 0.45
 # Rarer categories of a column hardly move a centre.
 _LEVELS = 12
+# Repeats of rows beyond this many add nothing to a test but time.
+_MOST_COPIES = 5000
 
 
 def split_at_valleys(
@@ -114,3 +115,10 @@ def embedded(points: Array, n_numbers: int) -> tuple[Array, Array]:
             sources.append(source)
     blur = np.random.default_rng(0).random((len(points), len(columns)), np.float32) - 0.5
     return np.column_stack(columns) + blur * steps, np.array(sources)
+
+
+def relative_copies(weights: Array) -> Array:
+    """How often to count each distinct row: in units of the usual one, and within a budget."""
+    copies = np.maximum(weights / np.median(weights), 1)
+    extra = (copies - 1) * min(1, _MOST_COPIES / max((copies - 1).sum(), 1))
+    return 1 + np.rint(extra).astype(np.intp)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from densemeans.engine.cluster import is_dask, join_chunks, row_chunks
+from densemeans.engine.dask_runner import is_dask, join_chunks, row_chunks
 from densemeans.engine.files import FileArray
 from densemeans.engine.rows import Array
 

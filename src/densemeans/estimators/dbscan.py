@@ -4,14 +4,15 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from densemeans.density.dbscan import Scanner, nearest_core_labels
+from densemeans.density.dbscan import DensityIndex, nearest_core_labels
 from densemeans.density.dbscan_search import search_radius
-from densemeans.engine.cluster import is_dask
+from densemeans.engine.dask_runner import is_dask
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
 from densemeans.estimators.gaps import Gaps, split_gaps
 from densemeans.estimators.lazy import lazy_on_dask
+from densemeans.parameters import check_choice, check_count, check_jobs, check_number
 
 
 class DBSCAN(ClusterMixin, BaseEstimator):
@@ -87,8 +88,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         X, gaps = (X, Gaps(None, None)) if is_dask(X) else split_gaps(X, sample_weight)
         rows = self._rows(X, gaps.weights, reset=True)
         with inputs.naming_columns(X):
-            scanner = Scanner(rows, self.min_samples)
-        found = search_radius(scanner) if self.eps == "auto" else scanner.clusters(float(self.eps))
+            index = DensityIndex(rows, self.min_samples)
+        found = search_radius(index) if self.eps == "auto" else index.clusters(float(self.eps))
         order, self.cluster_sizes_ = gaps.recount(found.labels, found.sizes)
         self.labels_, self.core_sample_indices_ = gaps.labels(found.labels, order), found.cores
         self.components_ = rows.values.take(found.cores, axis=0)
@@ -119,11 +120,11 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         return rows
 
     def _check_parameters(self) -> None:
-        inputs.check_number("eps", self.eps, also=["auto"])
-        inputs.check_count("min_samples", self.min_samples)
-        inputs.check_choice("algorithm", self.algorithm, ("auto", "ball_tree", "kd_tree", "brute"))
-        inputs.check_count("leaf_size", self.leaf_size)
-        inputs.check_jobs(self.n_jobs)
+        check_number("eps", self.eps, also=["auto"])
+        check_count("min_samples", self.min_samples)
+        check_choice("algorithm", self.algorithm, ("auto", "ball_tree", "kd_tree", "brute"))
+        check_count("leaf_size", self.leaf_size)
+        check_jobs(self.n_jobs)
         options = {"p": 2 if self.p is None else self.p, **(self.metric_params or {})}
         euclidean = self.metric in ("euclidean", "l2") and not self.metric_params
         if not euclidean and (self.metric, options) != ("minkowski", {"p": 2}):

@@ -16,39 +16,11 @@ from densemeans.estimators.kmeans import resolve_n_clusters, warn_if_fewer
 from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.fuzzy.fit import fit_rows
 from densemeans.fuzzy.loop import Assignment
-from densemeans.fuzzy.methods import METHODS, Settings, starting_centers
+from densemeans.fuzzy.methods import METHODS, as_settings, starting_centers
 from densemeans.fuzzy.model import assign
 from densemeans.fuzzy.solvers import Partition
 from densemeans.kmeans.problem import Problem
-
-# Each real parameter, and its least value. Widths are squared, and must not vanish.
-_LEAST = {
-    "tol": 0.0,
-    "alpha": 0.0,
-    "smoothing": 0.0,
-    "density_width": 1e-6,
-    "kernel_width": 1e-6,
-    "eta_factor": 1e-6,
-}
-
-
-def as_settings(params: dict[str, Any]) -> Settings:
-    """Check those of the parameters that the fuzzy loop reads."""
-    chosen: dict[str, Any] = {}
-    for name, value in params.items():
-        if name in ("max_iter", "n_neighbors"):
-            inputs.check_count(name, value)
-            chosen[name] = int(value)
-        elif name in _LEAST:
-            inputs.check_number(name, value, _LEAST[name], also=["auto"] * (name == "smoothing"))
-            chosen[name] = None if isinstance(value, str) else float(value)
-    if not (isinstance(m := params["m"], str) and m == "auto"):
-        try:
-            inputs.check_number("m", m, 1 + 1e-12)
-        except InputError:
-            raise InputError(f"m must be a number above 1 or 'auto', not {m!r}") from None
-        chosen["m"] = float(m)
-    return Settings(**chosen)
+from densemeans.parameters import check_count, check_jobs
 
 
 def _recounted(found: Partition, gaps: Gaps, by_size: bool) -> Partition:
@@ -94,8 +66,8 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
         method, settings = METHODS[self._method], as_settings(self.get_params(deep=False))
-        inputs.check_count("n_clusters", self.n_clusters, also=["auto"])
-        inputs.check_jobs(self.n_jobs)
+        check_count("n_clusters", self.n_clusters, also=["auto"])
+        check_jobs(self.n_jobs)
         X, gaps = split_gaps(X, sample_weight)
         rows = inputs.as_rows(self, X, gaps.weights, reset=True)
         if method.has_neighbors and not isinstance(rows, ArrayRows):

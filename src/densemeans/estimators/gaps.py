@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from densemeans.engine.cluster import is_dask, lazy_weights
+from densemeans.engine.dask_runner import is_dask, lazy_weights
 from densemeans.engine.files import FileRows
 from densemeans.engine.filled import FilledRows, known_of, lazy_pack
 from densemeans.engine.per_row import map_rows, sum_rows

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from densemeans.density.dbik import DensityStream
-from densemeans.density.ikmeans import CentreStream
-from densemeans.density.streams import Stream
-from densemeans.engine.cluster import is_dask
+from densemeans.engine.dask_runner import is_dask
 from densemeans.engine.rows import Array, ArrayRows, Rows
 from densemeans.errors import InputError
-from densemeans.estimators import inputs
 from densemeans.estimators.incremental_base import OnePass
+from densemeans.parameters import check_count, check_enough_rows
+from densemeans.streaming.dbik import DensityStream
+from densemeans.streaming.ikmeans import CentreStream
+from densemeans.streaming.stream import Stream
 
 
 class DBIKMeans(OnePass):
@@ -91,7 +91,7 @@ class DBIKMeans(OnePass):
         return 0 if self._stream.chart is None else len(self._stream.chart.cells)
 
     def _new_stream(self, categorical: Array) -> Stream:
-        inputs.check_count("max_cells", self.max_cells, self.sample_size)
+        check_count("max_cells", self.max_cells, self.sample_size)
         return DensityStream(categorical, int(self.sample_size), max_cells=int(self.max_cells))
 
 
@@ -145,7 +145,7 @@ class IKMeans(OnePass):
         return self._stream.threshold
 
     def _new_stream(self, categorical: Array) -> Stream:
-        inputs.check_count("n_clusters", self.n_clusters)
+        check_count("n_clusters", self.n_clusters)
         k = int(self.n_clusters)
         return CentreStream(categorical, max(int(self.sample_size), 2 * k), n_clusters=k)
 
@@ -155,5 +155,5 @@ class IKMeans(OnePass):
                 "IKMeans takes one row after another, so it cannot fit on Dask or on a file; "
                 "use DBIKMeans, or call partial_fit on one partition at a time"
             )
-        inputs.check_count("n_clusters", self.n_clusters)
-        inputs.check_enough_rows(self.n_clusters, getattr(table, "n_rows", None) or len(table))
+        check_count("n_clusters", self.n_clusters)
+        check_enough_rows(self.n_clusters, getattr(table, "n_rows", None) or len(table))

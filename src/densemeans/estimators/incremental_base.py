@@ -6,19 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from densemeans.density.chart import (
-    NEVER,
-    NONE,
-    Arrivals,
-    Chart,
-    Verdicts,
-    locate_rows,
-    refuse_infinity,
-)
-from densemeans.density.mixed import MISSING_CATEGORY
-from densemeans.density.streams import FIRST_GROUPING, Stream
-from densemeans.density.summary import add_votes
-from densemeans.engine.cluster import is_dask
+from densemeans.engine.dask_runner import is_dask
 from densemeans.engine.per_row import map_rows
 from densemeans.engine.progress import listening, progress_bar
 from densemeans.engine.rows import Array, ArrayRows, Rows
@@ -27,7 +15,20 @@ from densemeans.estimators import incremental_inputs as mixed
 from densemeans.estimators import inputs
 from densemeans.estimators.gaps import Gaps, empty_rows
 from densemeans.estimators.lazy import lazy_on_dask
-from densemeans.tables.roles import match_names
+from densemeans.parameters import check_count, check_jobs
+from densemeans.streaming.batch import add_votes
+from densemeans.streaming.metric import MISSING_CATEGORY
+from densemeans.streaming.micro_clusters import (
+    NEVER,
+    NONE,
+    Arrivals,
+    Chart,
+    Verdicts,
+    locate_rows,
+    refuse_infinity,
+)
+from densemeans.streaming.stream import FIRST_GROUPING, Stream
+from densemeans.tables.schema.roles import match_names
 
 # So few take less room than the cells do, and are not worth a search after every call.
 _SPARE_SPELLINGS = 1000
@@ -188,8 +189,8 @@ class OnePass(ClusterMixin, BaseEstimator):
         return pd.Series(self._classes).to_numpy()
 
     def _start(self, table: Any) -> None:
-        inputs.check_count("sample_size", self.sample_size, FIRST_GROUPING)
-        inputs.check_jobs(self.n_jobs)
+        check_count("sample_size", self.sample_size, FIRST_GROUPING)
+        check_jobs(self.n_jobs)
         schema = mixed.learn_schema(table, self.categorical)
         self._stream, self._schema = self._new_stream(schema.categorical), schema
         self._spellings, self._classes, self._skips_empty = {}, [], True

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array
 
-from densemeans.density.mixed import MISSING_CATEGORY, category_code
-from densemeans.engine.cluster import dense, is_dask, join_chunks, row_chunks
+from densemeans.engine.dask_runner import dense, is_dask, join_chunks, row_chunks
 from densemeans.engine.filled import known_of, lazy_pack, unpacked
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
 from densemeans.estimators.inputs import as_input_errors, as_pandas
-from densemeans.tables.roles import match_names
-from densemeans.tables.summaries import as_numbers, as_spellings
-from densemeans.tables.words import MAX_CATEGORIES, fold
+from densemeans.streaming.metric import MISSING_CATEGORY, category_code
+from densemeans.tables.schema.roles import match_names
+from densemeans.tables.schema.summaries import as_numbers, as_spellings
+from densemeans.tables.schema.words import MAX_CATEGORIES, fold
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal")
 # Rows transposed at a time, so that they stay in the cache.

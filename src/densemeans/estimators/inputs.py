@@ -1,15 +1,14 @@
 """Checking what users pass to an estimator, and converting it once to the engine's rows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, validate_data
 
-from densemeans.engine.cluster import DaskRows, is_dask, is_dask_array
+from densemeans.engine.dask_runner import DaskRows, is_dask, is_dask_array
 from densemeans.engine.files import FileArray, FileRows
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.engine.sparse import SparseValues
@@ -227,40 +226,3 @@ def require_fitted(estimator: Any, attribute: str = "labels_") -> None:
     """Raise scikit-learn's error if ``fit`` has not been called."""
     if attribute not in vars(estimator):
         raise NotFittedError(f"this {type(estimator).__name__} is not fitted yet; call fit first")
-
-
-def check_count(name: str, value: Any, least: int = 1, also: Collection[Any] = ()) -> None:
-    """Require a whole number of at least ``least``, or one of ``also``."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-    if not whole and not (isinstance(value, str | None) and value in also):
-        others = "".join(f" or {choice!r}" for choice in also)
-        raise InputError(f"{name} must be a whole number of {least} or more{others}, not {value!r}")
-
-
-def check_number(name: str, value: Any, least: float = 0.0, also: Collection[Any] = ()) -> None:
-    """Require a finite number of at least ``least``, or one of ``also``."""
-    number = isinstance(value, Real) and least <= float(value) < np.inf
-    if not number and not (isinstance(value, str | None) and value in also):
-        others = "".join(f" or {choice!r}" for choice in also)
-        raise InputError(f"{name} must be a number of {least:g} or more{others}, not {value!r}")
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
-    """Require one of a few names."""
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
-def check_jobs(n_jobs: Any) -> None:
-    """Require ``None`` or a whole number other than 0."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be None, a count, or -1 for every core, not {n_jobs!r}")
-
-
-def check_enough_rows(n_clusters: int, n_rows: int) -> None:
-    """Require at least as many rows as clusters."""
-    if n_clusters > n_rows:
-        raise InputError(
-            f"{n_clusters} clusters cannot be made from {n_rows} rows (n_clusters={n_clusters}, "
-            f"n_samples={n_rows}); ask for at most {n_rows}"
-        )

@@ -26,8 +26,15 @@ from densemeans.geometry.distances import (
     unit_length,
 )
 from densemeans.geometry.nearest import label_rows, scale_among
-from densemeans.kmeans.fit import Clustering, relabel
+from densemeans.kmeans.fit import KMeansResult, relabel
 from densemeans.kmeans.problem import Problem
+from densemeans.parameters import (
+    check_choice,
+    check_count,
+    check_enough_rows,
+    check_jobs,
+    check_number,
+)
 from densemeans.seeding.starts import run_kmeans
 
 
@@ -141,13 +148,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         warn_if_fewer(self.n_clusters_, wanted_clusters(self))
         return self
 
-    def _cluster(self, rows: Rows) -> Clustering:
+    def _cluster(self, rows: Rows) -> KMeansResult:
         spherical = self.metric == "cosine"
         problem = Problem(rows, resolve_n_clusters(self, rows, spherical), spherical)
         settings = self.init, self.search, self.n_init, self.random_state, self.max_iter, self.tol
         return run_kmeans(problem, *settings)
 
-    def _on_sphere(self, rows: Rows) -> Clustering:
+    def _on_sphere(self, rows: Rows) -> KMeansResult:
         if rows.dtype == np.float32 or not fit_in_single(rows):
             return self._cluster(rows.mapped(unit_length))
         # Samples go by the rows' bits, so a float64 copy of float32 rows must round as they do.
@@ -195,14 +202,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return rows.mapped(unit_length) if self.metric == "cosine" else rows
 
     def _check_parameters(self) -> None:
-        inputs.check_count("n_clusters", self.n_clusters, also=["auto"])
-        inputs.check_choice("search", self.search, ("auto", "off", "quick", "thorough"))
-        inputs.check_choice("metric", self.metric, ("euclidean", "cosine"))
-        inputs.check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
-        inputs.check_count("n_init", self.n_init, also=["auto"])
-        inputs.check_count("max_iter", self.max_iter)
-        inputs.check_number("tol", self.tol)
-        inputs.check_jobs(self.n_jobs)
+        check_count("n_clusters", self.n_clusters, also=["auto"])
+        check_choice("search", self.search, ("auto", "off", "quick", "thorough"))
+        check_choice("metric", self.metric, ("euclidean", "cosine"))
+        check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
+        check_count("n_init", self.n_init, also=["auto"])
+        check_count("max_iter", self.max_iter)
+        check_number("tol", self.tol)
+        check_jobs(self.n_jobs)
 
     @property
     def _n_features_out(self) -> int:
@@ -219,7 +226,7 @@ def resolve_n_clusters(estimator: Any, rows: Rows, spherical: bool = False) -> i
     """The estimator's ``n_clusters`` as a number. Choosing it sets ``selection_``."""
     vars(estimator).pop("selection_", None)
     if estimator.n_clusters != "auto":
-        inputs.check_enough_rows(estimator.n_clusters, rows.n_rows)
+        check_enough_rows(estimator.n_clusters, rows.n_rows)
         return int(estimator.n_clusters)
     if not isinstance(estimator.init, str) and not callable(estimator.init):
         raise InputError("an array as init fixes the number of clusters; give it as n_clusters")

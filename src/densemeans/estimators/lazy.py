@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from densemeans.engine.cluster import dense, is_dask, is_dask_array, join_chunks, row_chunks
+from densemeans.engine.dask_runner import dense, is_dask, is_dask_array, join_chunks, row_chunks
 from densemeans.engine.filled import lazy_pack, unpacked
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError

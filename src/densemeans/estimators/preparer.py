@@ -12,16 +12,15 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from densemeans.engine.cluster import is_dask, is_dask_array
+from densemeans.engine.dask_runner import is_dask, is_dask_array
 from densemeans.engine.filled import known_of, note_known
 from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
 from densemeans.estimators.inputs import as_input_errors, as_pandas
 from densemeans.geometry.draws import Drawn
-from densemeans.tables.filling import Filler, draw_into, learn_filler
-from densemeans.tables.missing import Missing, without_missing
-from densemeans.tables.partitions import Partitions
-from densemeans.tables.preparing import (
+from densemeans.tables.preparing.filling import Filler, draw_into, learn_filler
+from densemeans.tables.preparing.partitions import Partitions
+from densemeans.tables.preparing.steps import (
     Step,
     coordinates,
     filled,
@@ -33,8 +32,9 @@ from densemeans.tables.preparing import (
     prepare,
     restore,
 )
-from densemeans.tables.roles import NUMBERED, Role, match_names
-from densemeans.tables.summaries import Summary, merge, summarise
+from densemeans.tables.schema.missing import Missing, without_missing
+from densemeans.tables.schema.roles import NUMBERED, Role, match_names
+from densemeans.tables.schema.summaries import Summary, merge, summarise
 
 
 class TablePreparer(TransformerMixin, BaseEstimator):

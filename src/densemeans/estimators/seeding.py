@@ -11,6 +11,7 @@ from densemeans.estimators import inputs
 from densemeans.estimators.gaps import split_gaps
 from densemeans.estimators.kmeans import KMeans, warn_if_fewer
 from densemeans.kmeans.problem import Problem
+from densemeans.parameters import check_count, check_enough_rows, check_jobs, check_number
 from densemeans.seeding.methods import find_seeding
 from densemeans.seeding.starts import starts
 
@@ -66,12 +67,12 @@ def initial_centers(
     >>> round(KMeans(2, init=init, n_init=1).fit(X).inertia_, 6)
     2.5
     """
-    inputs.check_count("n_clusters", n_clusters)
-    inputs.check_jobs(n_jobs)
+    check_count("n_clusters", n_clusters)
+    check_jobs(n_jobs)
     _check_options(method, options)
     X, gaps = split_gaps(X, sample_weight)
     rows = inputs.as_rows(KMeans(n_jobs=n_jobs), X, gaps.weights, reset=True, sparse=True)
-    inputs.check_enough_rows(n_clusters, rows.n_rows)
+    check_enough_rows(n_clusters, rows.n_rows)
     with inputs.naming_columns(X):
         centers = next(starts(Problem(rows, int(n_clusters)), method, 1, random_state, **options))
     warn_if_fewer(len(centers), n_clusters)
@@ -83,7 +84,7 @@ def _check_options(method: str, options: dict[str, Any]) -> None:
     if unknown := options.keys() - known:
         choices = ", ".join(sorted(known)) or "none"
         raise InputError(f"{method!r} has no option {min(unknown)!r}; its options are: {choices}")
-    inputs.check_number("eps", options.get("eps"), also=[None])
-    inputs.check_count("min_samples", options.get("min_samples"), also=[None])
+    check_number("eps", options.get("eps"), also=[None])
+    check_count("min_samples", options.get("min_samples"), also=[None])
     if not isinstance(exact := options.get("exact", False), bool | np.bool_):
         raise InputError(f"exact must be True or False, not {exact!r}")

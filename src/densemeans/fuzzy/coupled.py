@@ -10,7 +10,7 @@ from densemeans.engine.rows import Array, ArrayRows, Block, State, add_each, blo
 from densemeans.engine.threads import fold_tasks
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Frame
+from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import NO_FACTORS, Tally, sweep, write_penalties
 
 GATHERED = 16  # Penalties are added up in vectors of this length.
@@ -56,7 +56,7 @@ class Coupled:
     def __init__(
         self,
         rows: ArrayRows,
-        frame: Frame,
+        frame: Units,
         rule: Rule,
         ties: Ties,
         masses: Array,

@@ -9,7 +9,7 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, ArrayRows, frozen, make_block
 from densemeans.fuzzy.neighbors import Neighbors
-from densemeans.fuzzy.sheets import Frame
+from densemeans.fuzzy.sheets import Units
 from densemeans.geometry.distances import row_costs
 from densemeans.geometry.nearest import label_block
 from densemeans.geometry.samples import Sample
@@ -25,7 +25,7 @@ _CROSSING, _CROSSING_IF_FEW, _FEW_COLUMNS = (0.2, 0.4), (0.4, 0.5), 5
 _LANCZOS_STEPS, _RESIDUAL = 10, 0.01
 
 
-def choose_m(sample: Sample, frame: Frame) -> float:
+def choose_m(sample: Sample, frame: Units) -> float:
     """The usual m = 2, or less where the columns are so many that the centres would meet.
 
     The bounds are those of Schwämmle and Jensen (2010) and of Yu, Cheng and Huang (2004).
@@ -106,7 +106,7 @@ def choose_smoothing(rows: ArrayRows, neighbors: Neighbors, start: Array) -> flo
     return round(float(np.interp(crossing, _CROSSING_IF_FEW if few else _CROSSING, (1, 0))) ** 3, 3)
 
 
-def typical_costs(sample: Sample, frame: Frame, centers: Array, decay: float) -> Array:
+def typical_costs(sample: Sample, frame: Units, centers: Array, decay: float) -> Array:
     """The median cost of the rows nearest to each centre.
 
     The textbook's mean over all rows, weighted by uᵐ, is so large that the centres merge.

@@ -20,9 +20,9 @@ from densemeans.engine.lanes import (
 )
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
-from densemeans.fuzzy.sheets import Frame
-from densemeans.geometry.cells import split_cells
+from densemeans.fuzzy.sheets import Units
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.approximate import split_cells
 
 # Beyond this many distinct rows, half as many cells stand for them, cut from a summary of the rows.
 _EXACT_ROWS, _SUMMARY_ROWS, _SUMMARY_VALUES = 4096, 2**16, 2**23
@@ -30,7 +30,7 @@ _TILE, _GROUP = 32 if ROOMY else 8, 4  # The rows and the cells whose sums stay 
 _PAIRS = _TILE * _GROUP
 
 
-def weigh_by_density(rows: Rows, problem: Problem, frame: Frame, bandwidth: float) -> Rows:
+def weigh_by_density(rows: Rows, problem: Problem, frame: Units, bandwidth: float) -> Rows:
     """The rows with ``masses`` in the state: their weights times their relative densities."""
     size = max(min(_SUMMARY_ROWS, _SUMMARY_VALUES // rows.n_columns), _EXACT_ROWS)
     sample, softening = problem.sample(size), (bandwidth * frame.spread) ** 2
@@ -62,7 +62,7 @@ def _cells(points: Array, weights: Array) -> tuple[Array, Array, Array]:
 
 
 def _density_step(
-    block: Block, state: State, frame: Frame, cells: list[Array], own: float
+    block: Block, state: State, frame: Units, cells: list[Array], own: float
 ) -> tuple[float, float]:
     everyone = _densities(block.values, frozen(frame.origin), frame.scale, *cells)
     others = everyone - np.minimum(block.weights, 1) * own

@@ -7,7 +7,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array
 from densemeans.fuzzy.defaults import choose_m, crisper_values, surely_apart
-from densemeans.fuzzy.methods import Method, Settings, make_rule
+from densemeans.fuzzy.methods import FuzzySettings, Method, make_rule
 from densemeans.fuzzy.sheets import frame_of
 from densemeans.fuzzy.solvers import Partition, make_solver
 from densemeans.fuzzy.validity import least_gap
@@ -17,7 +17,11 @@ _FEW_ROWS = 4096  # On so few, a second fit for the sake of a warning takes no t
 
 
 def fit_rows(
-    problem: Problem, method: Method, settings: Settings, start: Array, given_start: bool = False
+    problem: Problem,
+    method: Method,
+    settings: FuzzySettings,
+    start: Array,
+    given_start: bool = False,
 ) -> Partition:
     """Cluster from the centres ``start``, which keep their order if they were given.
 
@@ -39,7 +43,9 @@ def fit_rows(
     return next((crisper for crisper in retries if not crisper.validity.merged), found)
 
 
-def _advise(problem: Problem, method: Method, settings: Settings, start: Array) -> float | None:
+def _advise(
+    problem: Problem, method: Method, settings: FuzzySettings, start: Array
+) -> float | None:
     """A lesser m that keeps the centres apart.
 
     The automatic one is tried on the sample, unless that would be slow and theory can name one.

@@ -8,7 +8,7 @@ import numpy as np
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, add_each, frozen
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Frame
+from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import Tally, sweep
 
 _SCRATCH_VALUES = 2**16  # Memberships held at once to see how far they move.
@@ -21,7 +21,7 @@ class Independent:
     memory, is a column that is added to each row's costs.
     """
 
-    def __init__(self, rows: Rows, frame: Frame, rule: Rule, offsets: Array | None = None) -> None:
+    def __init__(self, rows: Rows, frame: Units, rule: Rule, offsets: Array | None = None) -> None:
         self.rows, self.frame, self.rule, self.offsets = rows, frame, rule, offsets
         self.dtype = rows.dtype
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, State
-from densemeans.fuzzy.sheets import Frame
+from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import Tally
 
 SETTLED = 1e-4  # No membership may move by more than this in the last iteration.
@@ -31,7 +31,7 @@ class Assignment:
 class Update(Protocol):
     """How memberships follow the centres. The loop's centres are in the frame's units."""
 
-    frame: Frame
+    frame: Units
     dtype: np.dtype[Any]
 
     def pulls(self, centers: Array, hurry: bool) -> Tally:

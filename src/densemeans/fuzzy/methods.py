@@ -4,16 +4,27 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from densemeans.engine.rows import Array, Rows
+from densemeans.errors import Argument, InputError
 from densemeans.fuzzy.defaults import typical_costs
 from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import iterate
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Frame
+from densemeans.fuzzy.sheets import Units
 from densemeans.kmeans.problem import Problem
+from densemeans.parameters import check_count, check_number
 from densemeans.seeding.starts import run_kmeans, starts
 
 # Found on overlapping Gaussians: with a larger m, possibilistic centres drift together.
 POSSIBILISTIC_M = 1.2
+# Each real parameter, and its least value. Widths are squared, and must not vanish.
+_LEAST = {
+    "tol": 0.0,
+    "alpha": 0.0,
+    "smoothing": 0.0,
+    "density_width": 1e-6,
+    "kernel_width": 1e-6,
+    "eta_factor": 1e-6,
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +56,7 @@ METHODS = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class FuzzySettings:
     """The estimators' parameters of the same names. ``None`` stands for "auto"."""
 
     m: float | None = None
@@ -57,6 +68,27 @@ class Settings:
     density_width: float = 0.05
     kernel_width: float = 1.0
     eta_factor: float = 0.5
+
+
+def as_settings(params: dict[str, Any]) -> FuzzySettings:
+    """Check those of the parameters that the fuzzy loop reads."""
+    chosen: dict[str, Any] = {}
+    for name, value in params.items():
+        if name in ("max_iter", "n_neighbors"):
+            check_count(name, value)
+            chosen[name] = int(value)
+        elif name in _LEAST:
+            check_number(name, value, _LEAST[name], also=["auto"] * (name == "smoothing"))
+            chosen[name] = None if isinstance(value, str) else float(value)
+    if not (isinstance(m := params["m"], str) and m == "auto"):
+        try:
+            check_number("m", m, 1 + 1e-12)
+        except InputError:
+            raise InputError(
+                Argument("m"), f" must be a number above 1 or 'auto', not {m!r}"
+            ) from None
+        chosen["m"] = float(m)
+    return FuzzySettings(**chosen)
 
 
 def starting_centers(problem: Problem, init: Any = "k-means", random_state: Any = None) -> Array:
@@ -74,7 +106,7 @@ def without_copies(problem: Problem) -> Rows:
 
 
 def make_rule(
-    problem: Problem, frame: Frame, method: Method, settings: Settings, start: Array, m: float
+    problem: Problem, frame: Units, method: Method, settings: FuzzySettings, start: Array, m: float
 ) -> tuple[Rule, Array]:
     """The method's rule, and its start. A possibilistic one takes both from FCM with this m."""
     decay = 0.5 / (settings.kernel_width * frame.spread) ** 2 if method.kernel else 0.0

@@ -13,10 +13,10 @@ from densemeans.fuzzy.coupled import spare_table
 from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.neighbors import Neighbors, blend, fade, find_neighbors
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Frame
+from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import NO_FACTORS, sweep, write_penalties
-from densemeans.geometry.cells import CellIndex
 from densemeans.geometry.samples import hash_rows
+from densemeans.neighbors.approximate import CellIndex
 
 _FEW_NEIGHBORS = 2  # Sorting a neighbour costs about as much as this many rows' penalties.
 
@@ -46,7 +46,7 @@ class Training:
 class Model:
     """All that memberships depend on, besides the centres."""
 
-    frame: Frame
+    frame: Units
     rule: Rule
     training: Training | None = None
 

@@ -14,8 +14,8 @@ from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
 from densemeans.fuzzy.coupled import GATHERED, Picks, spare_table
-from densemeans.geometry.cells import CellIndex
 from densemeans.geometry.distances import squared_distance
+from densemeans.neighbors.approximate import CellIndex
 
 _AHEAD = 8  # Neighbours lie anywhere in memory: ask for them this many rows early.
 

@@ -11,15 +11,15 @@ from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import Assignment, Update, attach, iterate
 from densemeans.fuzzy.methods import (
     POSSIBILISTIC_M,
+    FuzzySettings,
     Method,
-    Settings,
     make_rule,
     starting_centers,
     without_copies,
 )
 from densemeans.fuzzy.noise import estimate_noise
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Frame, frame_of
+from densemeans.fuzzy.sheets import Units, frame_of
 from densemeans.fuzzy.validity import MET, least_gap
 from densemeans.fuzzy.windows import Windows
 from densemeans.kmeans.problem import Problem
@@ -51,7 +51,7 @@ def fit_pixels(
     inside: Array,
     n_clusters: int,
     method: Method,
-    settings: Settings,
+    settings: FuzzySettings,
     smoothing: float | None = None,
 ) -> PixelFit:
     """Cluster ``rows``, which are the pixels where ``inside`` holds, in C order."""
@@ -83,7 +83,7 @@ def fit_pixels(
 def _with_windows(
     rows: ArrayRows,
     windows: Windows,
-    frame: Frame,
+    frame: Units,
     rule: Rule,
     method: Method,
     smoothing: float | None,
@@ -97,7 +97,9 @@ def _with_windows(
         smoothing = 1.0 if smoothing is None else smoothing
         windows.strengths *= smoothing
         return Coupled(rows, frame, rule, windows, rows.weights), smoothing
-    masses, speckle = windows.densities(rows, frame.scale, Settings.density_width * frame.spread)
+    masses, speckle = windows.densities(
+        rows, frame.scale, FuzzySettings.density_width * frame.spread
+    )
     if not method.coupled:
         rows = rows.fresh()
         rows.fold(attach, "masses", masses)

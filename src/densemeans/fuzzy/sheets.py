@@ -1,7 +1,7 @@
 """Sheets: a few hundred rows, transposed, so that each vector lane follows one row.
 
 A sheet has a line for each column, or for each cluster, and stays in cache while every step of an
-iteration works on it. Values are float64, in the units of a ``Frame``.
+iteration works on it. Values are float64, in the units of a ``Units``.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _CACHED_VALUES, _FEWEST_ROWS, _MOST_ROWS = 2**15, 64, 256
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Units:
     """Units in which squares neither overflow nor vanish, and the rows' spread S in them."""
 
     origin: Array
@@ -42,11 +42,11 @@ class Frame:
         return frozen(self.origin, np.float64), float(self.scale), frozen(centers, np.float64)
 
 
-def frame_of(rows: Rows, box: Box) -> Frame:
+def frame_of(rows: Rows, box: Box) -> Units:
     """A frame from the point of the box nearest to zero: subtracting that one loses no digits."""
     origin = np.clip(0.0, box.low, box.high)
     variance = spread_about(rows, np.pad(origin, (0, 8)), box.scale).variance
-    return Frame(origin, box.scale, float(np.sqrt(variance)) or 1.0)
+    return Units(origin, box.scale, float(np.sqrt(variance)) or 1.0)
 
 
 @inner

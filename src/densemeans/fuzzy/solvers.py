@@ -11,15 +11,15 @@ from densemeans.fuzzy.defaults import choose_smoothing
 from densemeans.fuzzy.density import weigh_by_density
 from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import Assignment, Ordering, Update, attach, iterate
-from densemeans.fuzzy.methods import Method, Settings, without_copies
+from densemeans.fuzzy.methods import FuzzySettings, Method, without_copies
 from densemeans.fuzzy.model import Model, Training, assign
 from densemeans.fuzzy.neighbors import Neighbors, blend, fade, find_neighbors, mean_distance
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Frame
+from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.validity import Validity, judge
-from densemeans.geometry.cells import CellIndex
 from densemeans.kmeans.lloyd import size_order
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.approximate import CellIndex
 
 _PROBED_ROWS = 2048  # Enough to tell the share of neighbours across a border to about 0.01.
 
@@ -40,9 +40,9 @@ Solver = Callable[[Rule, Array], Partition]
 
 def make_solver(
     problem: Problem,
-    frame: Frame,
+    frame: Units,
     method: Method,
-    settings: Settings,
+    settings: FuzzySettings,
     start: Array,
     given_start: bool,
 ) -> Solver:
@@ -59,9 +59,9 @@ def make_solver(
 def _without_neighbors(
     problem: Problem,
     few: Rows,
-    frame: Frame,
+    frame: Units,
     method: Method,
-    settings: Settings,
+    settings: FuzzySettings,
     ordering: Ordering | None,
 ) -> Solver:
     """Iterate on ``few``, which stand for the rows exactly, and then assign the rows."""
@@ -93,7 +93,7 @@ class _Graph(NamedTuple):
 
 
 def _find_graph(
-    problem: Problem, frame: Frame, method: Method, settings: Settings, start: Array
+    problem: Problem, frame: Units, method: Method, settings: FuzzySettings, start: Array
 ) -> _Graph | None:
     """The graph of neighbours, unless they count for nothing."""
     strength = settings.alpha if method.blended else settings.smoothing
@@ -118,9 +118,9 @@ def _find_graph(
 
 def _with_neighbors(
     problem: Problem,
-    frame: Frame,
+    frame: Units,
     method: Method,
-    settings: Settings,
+    settings: FuzzySettings,
     ordering: Ordering | None,
     graph: _Graph,
 ) -> Solver:

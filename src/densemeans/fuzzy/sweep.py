@@ -12,7 +12,7 @@ from densemeans.fuzzy.products import add_pulls, square_distances
 from densemeans.fuzzy.rules import Rule, judge_typicality, kernel_costs, share_out
 from densemeans.fuzzy.sheets import (
     LANES,
-    Frame,
+    Units,
     new_sheet,
     read_line,
     read_rows,
@@ -35,7 +35,7 @@ class Tally(NamedTuple):
 def sweep(
     values: Array,
     weights: Array,
-    frame: Frame,
+    frame: Units,
     centers: Array,
     rule: Rule,
     *,

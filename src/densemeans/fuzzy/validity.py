@@ -10,7 +10,7 @@ from densemeans.engine.lanes import fma, load, splat, total
 from densemeans.engine.powers import log2
 from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
 from densemeans.fuzzy.products import square_distances
-from densemeans.fuzzy.sheets import LANES, Frame, new_sheet, read_line, read_rows, sheet_length
+from densemeans.fuzzy.sheets import LANES, Units, new_sheet, read_line, read_rows, sheet_length
 from densemeans.geometry.distances import squared_distance
 
 MET = 0.01  # Two centres have met when they are this share of their clusters' radius apart.
@@ -27,7 +27,7 @@ class Validity:
     merged: bool  # Whether two centres have met.
 
 
-def judge(rows: Rows, frame: Frame, centers: Array) -> Validity:
+def judge(rows: Rows, frame: Units, centers: Array) -> Validity:
     """Judge the ``memberships`` in the state, each row's scaled to sum to 1."""
     centers = frame.enter(centers)
     totals, moments = rows.fold(_judge_step, frame.place(centers), combine=add_each)
@@ -40,7 +40,7 @@ def judge(rows: Rows, frame: Frame, centers: Array) -> Validity:
     return Validity(squares / weight, bits * math.log(2) / weight, xie_beni, merged)
 
 
-def least_gap(frame: Frame, centers: Array) -> float:
+def least_gap(frame: Units, centers: Array) -> float:
     """The distance, in the frame, between the two closest centres; infinite if there is one."""
     return math.sqrt(_nearest_others(frame.enter(centers))[0].min())
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from densemeans.engine.rows import Array
 from densemeans.geometry.samples import Sample
+from densemeans.kmeans.coreset import sample_around
 from densemeans.kmeans.evolution import evolve
 from densemeans.kmeans.lloyd import Solution, Stop, lloyd, rough_centers, usual_caution
 from densemeans.kmeans.problem import Problem
 from densemeans.kmeans.search import FINAL_GAIN, Search
-from densemeans.kmeans.summary import sample_around
 
 # The sample hid something if clusters hold over twice the error per row that it promised, and the
 # excess is more than this share of J.
@@ -30,7 +30,7 @@ _WIDTH_ROWS = 1024
 
 
 @dataclass(frozen=True)
-class Settings:
+class KMeansSettings:
     """How to finish from a start. ``search`` is "off", "on" or "thorough"."""
 
     search: str = "on"
@@ -40,7 +40,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Clustering:
+class KMeansResult:
     """A finished fit. ``labels`` is lazy where the rows are not in memory."""
 
     centers: Array
@@ -53,7 +53,7 @@ class Clustering:
     error: float  # J in scaled units, which still compares where `inertia` under- or overflows.
 
 
-def fit_from(problem: Problem, start: Array, settings: Settings) -> Clustering:
+def fit_from(problem: Problem, start: Array, settings: KMeansSettings) -> KMeansResult:
     """Cluster the problem's rows from the centres ``start``."""
     if settings.search == "off" or len(start) == 1:
         solution = _finish(problem, start, settings, math.inf)
@@ -66,15 +66,15 @@ def fit_from(problem: Problem, start: Array, settings: Settings) -> Clustering:
     return _named(problem, solution, start)
 
 
-def relabel(problem: Problem, found: Clustering) -> Clustering:
+def relabel(problem: Problem, found: KMeansResult) -> KMeansResult:
     """The labels and J, under the same centres, of rows that differ from the fitted by rounding."""
     solution = lloyd(problem.space(found.means), found.means, Stop(max_iter=0))
     return _named(problem, replace(solution, n_iter=found.n_iter), found.start)
 
 
-def _named(problem: Problem, solution: Solution, start: Array) -> Clustering:
+def _named(problem: Problem, solution: Solution, start: Array) -> KMeansResult:
     dtype, scale = problem.rows.dtype, problem.box.scale
-    return Clustering(
+    return KMeansResult(
         solution.centers.astype(dtype),
         solution.means,
         solution.rows.collect("labels"),
@@ -98,7 +98,9 @@ def quick_problem(problem: Problem) -> Problem:
     )
 
 
-def fit_quickly(problem: Problem, small: Problem, start: Array, settings: Settings) -> Clustering:
+def fit_quickly(
+    problem: Problem, small: Problem, start: Array, settings: KMeansSettings
+) -> KMeansResult:
     """Refine ``start`` roughly on the ``small`` problem, then once on all rows."""
     space = small.space(start)
     whole = space.spread().variance * small.sample().weights.sum()
@@ -112,7 +114,7 @@ def fit_quickly(problem: Problem, small: Problem, start: Array, settings: Settin
 
 
 def _search_and_finish(
-    problem: Problem, start: Array, sample: Sample, settings: Settings, thorough: bool
+    problem: Problem, start: Array, sample: Sample, settings: KMeansSettings, thorough: bool
 ) -> Solution:
     thin = problem.rows.width >= _WIDE and len(sample.weights) < _THIN * len(start)
     if thin and not sample.exact and not thorough:
@@ -138,7 +140,9 @@ def _hid_error(promised: Solution, actual: Solution) -> bool:
     return bool(excess.sum() > _HIDDEN_SHARE * actual.error)
 
 
-def _finish(problem: Problem, start: Array, settings: Settings, least_gain: float) -> Solution:
+def _finish(
+    problem: Problem, start: Array, settings: KMeansSettings, least_gain: float
+) -> Solution:
     space = problem.space(start)
     # scikit-learn's rule: the shifts are compared with the mean of the columns' variances.
     shift = settings.tol and settings.tol * space.spread().variance / problem.rows.n_columns

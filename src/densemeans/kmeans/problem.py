@@ -11,8 +11,8 @@ from densemeans.errors import InputError
 from densemeans.geometry.samples import Sample, draw_sample
 from densemeans.geometry.space import Space, make_space
 from densemeans.geometry.survey import Box, bounding_box
+from densemeans.kmeans.coreset import summarize
 from densemeans.kmeans.lloyd import pass_cost
-from densemeans.kmeans.summary import summarize
 
 # With 200 rows per cluster, the best solutions of a sample are within about 0.5% of the data's.
 # Where rows are cheap, more of them close that gap; where they are wide, memory sets the limit.

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from densemeans.analysis.names import number, percent
-from densemeans.analysis.placement import FlatMap
-from densemeans.analysis.summaries import Groups
+from densemeans.profiles.columns import Groups
+from densemeans.profiles.names import number, percent
+from densemeans.profiles.placement import FlatMap
 
 MARGIN = 0.05
 

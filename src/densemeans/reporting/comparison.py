@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from densemeans.analysis.labels import shorten
-from densemeans.analysis.names import number
 from densemeans.errors import InputError
+from densemeans.profiles.names import number
+from densemeans.profiles.shortening import shorten
 from densemeans.reporting.rendering import Report, render
 
 # Column -> its heading, and whether more is better.

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from densemeans.analysis.findings import Findings, find
-from densemeans.analysis.fitted import Clustering, examine
-from densemeans.analysis.labels import Labels
-from densemeans.analysis.placement import flat_map, rank_rows
-from densemeans.analysis.summaries import Sizes
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike
+from densemeans.profiles.columns import Sizes
+from densemeans.profiles.findings import Findings, find
+from densemeans.profiles.fitted import Clustering, examine
+from densemeans.profiles.placement import flat_map, rank_rows
+from densemeans.profiles.shortening import Labels
 from densemeans.reporting import sections
 from densemeans.reporting.charts import Chart, curve_chart, map_chart
 from densemeans.reporting.comparison import comparison_page

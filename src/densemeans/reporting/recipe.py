@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from densemeans.analysis.fitted import Clustering
+from densemeans.profiles.fitted import Clustering
 
 # Longer arrays, such as many first centres, would bury the recipe; they are shown by name.
 MAX_SPELLED_OUT = 400

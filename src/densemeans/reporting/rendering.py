@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 
 from densemeans import __version__
-from densemeans.analysis.labels import shorten
-from densemeans.analysis.names import number, percent
 from densemeans.outputs import PathLike, atomic_write
+from densemeans.profiles.names import number, percent
+from densemeans.profiles.shortening import shorten
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from densemeans.analysis.fitted import Clustering
-from densemeans.analysis.labels import Labels, shorten
-from densemeans.analysis.names import NOTABLE, percent, value_text
-from densemeans.analysis.placement import Misfits
-from densemeans.analysis.summaries import Categories, Groups, Numbers, Summary
+from densemeans.profiles.columns import Categories, Groups, NumberProfile, Summary
+from densemeans.profiles.fitted import Clustering
+from densemeans.profiles.names import NOTABLE, percent, value_text
+from densemeans.profiles.placement import Misfits
+from densemeans.profiles.shortening import Labels, shorten
 from densemeans.reporting.charts import Axis
 
 # What a reader takes in at a glance. They also bound the page's size, whatever the table's.
@@ -68,7 +68,7 @@ def by_importance(summaries: Sequence[Summary], groups: Groups) -> list[Summary]
 
 
 def _fact(labels: Labels, summary: Summary, group: int, level: int | None = None) -> Fact:
-    if isinstance(summary, Numbers):
+    if isinstance(summary, NumberProfile):
         mean, overall = summary.means[[group, -1]]
         contrast = summary.contrasts[group]
         # An arrow must not contradict the two means that stand beside it.
@@ -114,7 +114,7 @@ def heat_rows(
 def distribution(summary: Summary, shown: Sequence[int]) -> Distribution:
     """Lay out how a column's values are spread in each group. A group with none gets no bar."""
     levels: list[str]
-    if isinstance(summary, Numbers):
+    if isinstance(summary, NumberProfile):
         quantiles = summary.quantiles[[*shown, -1]]
         axis = Axis.around(quantiles)
         bars, ticks, levels = axis.place(quantiles), axis.ticks, []

@@ -8,10 +8,10 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import lowest_bit
 from densemeans.engine.rows import Array
-from densemeans.geometry.balls import BATCH, FULL_WORD, fill_ball_bits, shared_weight
-from densemeans.geometry.pairs import Cloud, sweep
 from densemeans.geometry.screen import TILE
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.balls import BATCH, FULL_WORD, fill_ball_bits, shared_weight
+from densemeans.neighbors.pairs import Cloud, sweep
 from densemeans.seeding.coupling import loosely_coupled
 from densemeans.seeding.methods import Seeding
 from densemeans.seeding.pool import Limits, seed_from_pool

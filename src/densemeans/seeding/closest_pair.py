@@ -6,8 +6,8 @@ import numpy as np
 
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array
-from densemeans.geometry.pairs import ROUNDING, squares_from
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.pairs import ROUNDING, squares_from
 from densemeans.seeding.methods import Seeding
 from densemeans.seeding.pool import Limits, Pool, seed_from_pool
 

@@ -11,11 +11,11 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array
-from densemeans.geometry.balls import BATCH, fill_ball_bits, shared_weight
 from densemeans.geometry.distances import cluster_errors, squared_distance
 from densemeans.geometry.nearest import label_rows
-from densemeans.geometry.pairs import CALL_COST, ROUNDING, Cloud, make_cloud, mean_distance
 from densemeans.geometry.screen import TILE
+from densemeans.neighbors.balls import BATCH, fill_ball_bits, shared_weight
+from densemeans.neighbors.pairs import CALL_COST, ROUNDING, Cloud, make_cloud, mean_distance
 from densemeans.seeding.pool import Pool, leveled, spread_out
 
 # For each of the falling radii in turn, a score for every point: the highest is tried first.

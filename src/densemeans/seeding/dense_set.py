@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.geometry.balls import ball_sums, radii_holding
-from densemeans.geometry.pairs import ROUNDING, make_cloud
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.balls import ball_sums, radii_holding
+from densemeans.neighbors.pairs import ROUNDING, make_cloud
 from densemeans.seeding.pool import Limits, Pool, leveled, seed_from_pool, spread_out
 
 _LIMITS = Limits(exact=50_000, summary=8192, forced=2_000_000)

@@ -10,10 +10,10 @@ from densemeans.engine.once import once
 from densemeans.engine.progress import announce, listening
 from densemeans.engine.rows import Array, unit_weights
 from densemeans.geometry.distances import measure_errors
-from densemeans.geometry.gains import gains
-from densemeans.geometry.pairs import Cloud
 from densemeans.kmeans.lloyd import Solution, Stop, lloyd
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.pairs import Cloud
+from densemeans.seeding.gains import gains
 from densemeans.seeding.pool import LEAST_PER_CLUSTER, Limits, Pool, leveled, seed_from_pool
 
 # Column-by-column distances in all the sweeps of one seeding: several seconds' worth.

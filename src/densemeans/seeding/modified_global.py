@@ -3,9 +3,9 @@
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.geometry.gains import captured_means
-from densemeans.geometry.pairs import ROUNDING, make_cloud, squares_from
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.pairs import ROUNDING, make_cloud, squares_from
+from densemeans.seeding.gains import captured_means
 from densemeans.seeding.growing import Growth, grow, sweep_limits
 from densemeans.seeding.methods import Seeding
 

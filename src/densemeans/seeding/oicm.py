@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.geometry.balls import ball_sums
-from densemeans.geometry.pairs import Cloud
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.balls import ball_sums
+from densemeans.neighbors.pairs import Cloud
 from densemeans.seeding.coupling import loosely_coupled
 from densemeans.seeding.methods import Seeding
 from densemeans.seeding.pool import Limits, seed_from_pool

@@ -10,9 +10,9 @@ from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
 from densemeans.errors import InputError
-from densemeans.geometry.pairs import Cloud, local_order, make_cloud, squares_from
 from densemeans.geometry.samples import Sample, round_bits
 from densemeans.kmeans.problem import Problem
+from densemeans.neighbors.pairs import Cloud, local_order, make_cloud, squares_from
 
 # A summary has this many rows per cluster if the method can afford them, and never under the least.
 _ROWS_PER_CLUSTER, LEAST_PER_CLUSTER = 100, 4

@@ -9,7 +9,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
-from densemeans.kmeans.fit import Clustering, Settings, fit_from, fit_quickly, quick_problem
+from densemeans.kmeans.fit import KMeansResult, KMeansSettings, fit_from, fit_quickly, quick_problem
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import find_seeding
 
@@ -24,12 +24,12 @@ def run_kmeans(
     random_state: Any = None,
     max_iter: int = 300,
     tol: float = 1e-4,
-) -> Clustering:
+) -> KMeansResult:
     """Seed, search and refine, as ``KMeans`` describes."""
     named = isinstance(init, str)
     if search == "auto":
         search = "on" if named and init == "density" else "off"
-    settings = Settings(search, max_iter, tol, keep_order=not named and not callable(init))
+    settings = KMeansSettings(search, max_iter, tol, keep_order=not named and not callable(init))
     seeded = quick_problem(problem) if search == "quick" else problem
     finish = (
         partial(fit_quickly, problem, seeded) if search == "quick" else partial(fit_from, problem)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from densemeans.estimators.inputs import check_jobs
+from densemeans.parameters import check_jobs
 from densemeans.storage.classes import class_named, name_of
 from densemeans.storage.parts import FLOATS, INTEGERS, check_array, check_type, require
 
@@ -46,7 +46,7 @@ def _check_columns(step: Any) -> None:
 
 def _check_preparer(preparer: Any) -> int:
     """Check a step before the last, and give the number of columns that it passes on."""
-    from densemeans.tables.preparing import MAX_LEVELS, Step
+    from densemeans.tables.preparing.steps import MAX_LEVELS, Step
 
     if name_of(type(preparer)) not in ("TablePreparer", "ColumnPicker"):
         raise ValueError("only TablePreparer may come before its last step")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from densemeans.engine.cluster import is_dask
+from densemeans.engine.dask_runner import is_dask
 from densemeans.engine.files import FileArray
 from densemeans.errors import InputError
 from densemeans.storage.classes import ADDED_LATER, CLASSES, class_named, name_of

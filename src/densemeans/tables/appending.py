@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from densemeans.errors import InputError
 from densemeans.tables.limits import MAX_LINE
-from densemeans.tables.roles import match_names
+from densemeans.tables.schema.roles import match_names
 from densemeans.tables.writing import check_table_output, free_names, write_header, write_rows
 
 _CHECKED_BYTES = 2**16

@@ -6,8 +6,8 @@ import pandas as pd
 
 from densemeans.engine.progress import announce
 from densemeans.engine.spool import Spool
-from densemeans.tables.reading import Block, Table
-from densemeans.tables.summaries import Summary, merge, summarise
+from densemeans.tables.reading import Table, TypedBlock
+from densemeans.tables.schema.summaries import Summary, merge, summarise
 
 
 class HeldTable:
@@ -33,7 +33,7 @@ class HeldTable:
     ) -> None:
         self.table, self.summary, self.nbytes = table, Summary(0, {}), 0
         self._frames: list[pd.DataFrame] = []
-        self._blocks: list[Block] = []
+        self._blocks: list[TypedBlock] = []
         self._spool: Spool | None = None
         for block in table.blocks():
             self.summary = merge(self.summary, summarise(block.frame))
@@ -65,7 +65,7 @@ class HeldTable:
         yield from self._spool or ()
         yield from self._frames
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[TypedBlock]:
         """Yield the blocks both typed and as written."""
         return iter(self._blocks) if self._blocks else self.table.blocks(self.frames())
 

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
-from densemeans.tables.columns import Cells
-from densemeans.tables.remarks import index_of, joined_units, remark, units_of
+from densemeans.tables.schema.columns import Cells
+from densemeans.tables.schema.remarks import index_of, joined_units, remark, units_of
+from densemeans.tables.schema.words import fold, joined_order
 from densemeans.tables.threads import each
-from densemeans.tables.words import fold, joined_order
 
 # Each column of a block costs about as much in Python as 5,000 of its cells do in Arrow and
 # NumPy, so the short blocks of wide tables and of small files are gathered up to this.

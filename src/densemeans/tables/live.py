@@ -10,16 +10,23 @@ import pandas as pd
 import pyarrow as pa
 
 from densemeans.errors import InputError
-from densemeans.tables.arriving import ArrivingLines
-from densemeans.tables.columns import Cells, Reading, apply_readings
-from densemeans.tables.delimited import rows_to_cells
-from densemeans.tables.dialects import Dialect, settle_separator, split_rows
-from densemeans.tables.layout import HEAD_ROWS, TAIL_ROWS, Layout, Row, find_layout, totals_among
-from densemeans.tables.marks import Mark
-from densemeans.tables.missing import Missing, blanked
+from densemeans.tables.formats.arriving import ArrivingLines
+from densemeans.tables.formats.delimited import rows_to_cells
+from densemeans.tables.formats.dialects import Dialect, settle_separator, split_rows
+from densemeans.tables.formats.layout import (
+    HEAD_ROWS,
+    TAIL_ROWS,
+    Layout,
+    Row,
+    find_layout,
+    totals_among,
+)
+from densemeans.tables.formats.marks import Mark
 from densemeans.tables.reading import SAMPLE_ROWS
-from densemeans.tables.remarks import remark
-from densemeans.tables.words import fold_name
+from densemeans.tables.schema.columns import Cells, Reading, apply_readings
+from densemeans.tables.schema.missing import Missing, blanked
+from densemeans.tables.schema.remarks import remark
+from densemeans.tables.schema.words import fold_name
 
 # The most lines that one quoted cell may span before its quote counts as never closed.
 _LONGEST_QUOTE = 200

@@ -16,15 +16,16 @@ from densemeans.engine.memory import spare_memory
 from densemeans.engine.once import once
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike
-from densemeans.tables.columns import KINDS, Cells, Reading, apply_readings
-from densemeans.tables.deciding import decide_readings, settle_marks
+from densemeans.tables.formats.source import Source
+from densemeans.tables.formats.sources import naming_faults, open_source
 from densemeans.tables.joining import gather, join_cells, join_frames
-from densemeans.tables.missing import Missing, blanked, without_missing
-from densemeans.tables.remarks import joined_units, remark, units_of
-from densemeans.tables.roles import match_names
-from densemeans.tables.sources import Source, naming_faults, open_source
-from densemeans.tables.totals import without_totals
-from densemeans.tables.words import fold_name
+from densemeans.tables.schema.columns import KINDS, Cells, Reading, apply_readings
+from densemeans.tables.schema.deciding import decide_readings, settle_marks
+from densemeans.tables.schema.missing import Missing, blanked, without_missing
+from densemeans.tables.schema.remarks import joined_units, remark, units_of
+from densemeans.tables.schema.roles import match_names
+from densemeans.tables.schema.totals import without_totals
+from densemeans.tables.schema.words import fold_name
 
 # Rows from which the columns' readings are decided.
 SAMPLE_ROWS = 5000
@@ -35,7 +36,7 @@ _GATHERED_BYTES, _GATHERED_SHARE = 2**28, 1 / 16
 
 
 @dataclass(frozen=True)
-class Block:
+class TypedBlock:
     """Some rows twice over: typed in ``frame``, and as written in ``cells``.
 
     ``decimals`` has the decimal mark of each column of text that is read as numbers.
@@ -130,7 +131,7 @@ class Table:
             f"{name}: {r.note}" for name, r in self.readings.items() if r.note and name in self.used
         ]
 
-    def blocks(self, typed: Iterator[pd.DataFrame] | None = None) -> Iterator[Block]:
+    def blocks(self, typed: Iterator[pd.DataFrame] | None = None) -> Iterator[TypedBlock]:
         """Yield the rows in blocks, reading the files anew on each call.
 
         The ``typed`` frames of an earlier call spare typing the cells again.
@@ -153,12 +154,12 @@ class Table:
                     for name, kind in zip(self.names, cells.table.schema.types, strict=True)
                     if kind == pa.string() and readings[name].kind == "number" and name in self.used
                 }
-                yield Block(frame, cells.table, decimals)
+                yield TypedBlock(frame, cells.table, decimals)
         if not start:
             raise InputError(f"{self._sources[0].name} has no rows of data; check the export")
 
     @once
-    def loaded(self) -> list[Block]:
+    def loaded(self) -> list[TypedBlock]:
         """All the blocks, read once and kept."""
         return list(self.blocks())
 

@@ -17,13 +17,13 @@ from numpy.typing import ArrayLike
 from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike, atomic_write
-from densemeans.tables import lossless
-from densemeans.tables.columns import as_text
+from densemeans.tables.formats import lossless
+from densemeans.tables.formats.sheets import write_workbook
 from densemeans.tables.limits import MAX_COLUMNS, XLSX_ROWS
-from densemeans.tables.reading import Block
-from densemeans.tables.sheets import write_workbook
+from densemeans.tables.reading import TypedBlock
+from densemeans.tables.schema.columns import as_text
+from densemeans.tables.schema.words import fold
 from densemeans.tables.threads import each
-from densemeans.tables.words import fold
 
 FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
 # A leading =, or a leading +, - or @ before a function call or a link to another program.
@@ -55,7 +55,7 @@ def check_table_output(path: PathLike, rows: int = 0, columns: int = 0) -> str:
     return extension
 
 
-def write_table(path: PathLike, parts: Iterable[tuple[Block, Added]]) -> Written:
+def write_table(path: PathLike, parts: Iterable[tuple[TypedBlock, Added]]) -> Written:
     """Write blocks and their added columns to ``path``, or as CSV to standard output for "-".
 
     The file appears only once it is whole. An added column whose name is taken gets a number:
@@ -70,7 +70,7 @@ def write_table(path: PathLike, parts: Iterable[tuple[Block, Added]]) -> Written
     header = [*first[0].cells.column_names, *names.values()]
     rows = 0
 
-    def extended() -> Iterator[tuple[Block, pa.Table]]:
+    def extended() -> Iterator[tuple[TypedBlock, pa.Table]]:
         nonlocal rows
         for block, added in chain([first], parts):
             rows += len(block.cells)
@@ -163,7 +163,7 @@ def _fields(column: pa.ChunkedArray, sep: str) -> tuple[pa.Array, int]:
     return texts, escaped
 
 
-def _write_parquet(path: Path, parts: Iterator[tuple[Block, pa.Table]]) -> None:
+def _write_parquet(path: Path, parts: Iterator[tuple[TypedBlock, pa.Table]]) -> None:
     import pyarrow.parquet
 
     tables = _with_numbers(parts)
@@ -178,7 +178,7 @@ def _write_parquet(path: Path, parts: Iterator[tuple[Block, pa.Table]]) -> None:
                 ) from error
 
 
-def _with_numbers(parts: Iterator[tuple[Block, pa.Table]]) -> Iterator[pa.Table]:
+def _with_numbers(parts: Iterator[tuple[TypedBlock, pa.Table]]) -> Iterator[pa.Table]:
     """Yield the tables, with a column of text as numbers if no cell of it loses by that.
 
     The last row can decide it, so the tables wait on disk until all have been seen.
@@ -204,7 +204,7 @@ def _with_numbers(parts: Iterator[tuple[Block, pa.Table]]) -> Iterator[pa.Table]
         yield pa.table(columns, table.column_names)
 
 
-def _as_numbers(block: Block, name: str) -> pa.Array | None:
+def _as_numbers(block: TypedBlock, name: str) -> pa.Array | None:
     cells = block.cells[name].combine_chunks()
     values, whole = lossless.as_numbers(cells, block.decimals[name])
     return pa.array(values, mask=~whole) if lossless.are_nulls(cells.filter(~whole)) else None

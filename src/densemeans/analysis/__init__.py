@@ -1,1 +1,0 @@
-"""Cluster profiles, comparing methods, and segmenting images."""

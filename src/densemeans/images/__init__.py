@@ -1,0 +1,1 @@
+"""Reading, segmenting and writing images and volumes."""

@@ -1,0 +1,1 @@
+"""Finding the rows near a row: exactly, approximately, or among mixed values."""

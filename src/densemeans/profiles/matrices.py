@@ -1,0 +1,101 @@
+"""A clustering's rows as the numbers that distances are measured in, and the verdict on them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from densemeans.engine.files import FileRows
+from densemeans.engine.filled import known_of
+from densemeans.engine.rows import Array, ArrayRows, Rows, frozen
+from densemeans.estimators.gaps import Gaps, discounted
+from densemeans.estimators.preparer import TablePreparer
+from densemeans.geometry.distances import unit_length
+from densemeans.geometry.samples import hash_rows
+from densemeans.profiles.fitted import Clustering
+from densemeans.selection.clarity import Clarity, judge
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """The rows, the share of each that is known, and the table's column behind each coordinate.
+
+    ``known`` is None if all rows are whole, and ``sources`` empty if a step mixes the columns.
+    """
+
+    values: Array
+    known: Array | None
+    sources: list[str]
+
+    @property
+    def empty(self) -> Array:
+        """Which rows have no values."""
+        return np.zeros(len(self.values), bool) if self.known is None else self.known == 0
+
+
+def matrix_of(clustering: Clustering, prepared: np.ndarray | None = None) -> Matrix:
+    """Give the rows as numbers: those that the estimator sees, if it sees numbers.
+
+    Rows that are ``prepared`` already are not prepared again.
+    """
+    steps, rows = clustering.preparation, prepared
+    if not steps and hasattr(clustering.estimator, "score_samples"):
+        # Models of mixed tables have no such matrix, and this is the nearest thing to one.
+        steps = (TablePreparer(),)
+        rows = steps[0].fit_transform(
+            pd.DataFrame({n: clustering.values(n) for n in clustering.used})
+        )
+    elif not steps:
+        rows = clustering.frame[clustering.used].to_numpy(dtype=np.float64)
+    elif rows is None:
+        rows = clustering.prepared()
+    sources = [] if steps else clustering.used
+    if len(steps) == 1 and isinstance(steps[0], TablePreparer):
+        sources = [step.role.name for step in steps[0].steps_ for _ in step.features]
+    return as_matrix(clustering.estimator, rows, sources)
+
+
+def as_matrix(estimator: Any, rows: Any, sources: list[str]) -> Matrix:
+    """Prepared rows, as the estimator measures them."""
+    values = frozen(rows.toarray() if hasattr(type(rows), "toarray") else rows, np.float64)
+    known = known_of(rows)
+    return Matrix(unit_length(values) if is_spherical(estimator) else values, known, sources)
+
+
+def with_hashes(clustering: Clustering, matrix: Matrix) -> Clustering:
+    """The clustering with samples that go by the rows' values, and with its empty rows counted."""
+    groups = clustering.groups
+    n_empty = round(
+        np.count_nonzero(matrix.empty & (groups.ids < 0)[groups.of_row]) * groups.weights[-1]
+    )
+    hashes = hash_rows(frozen(matrix.values))
+    return replace(clustering, groups=replace(groups, hashes=hashes, n_empty=n_empty))
+
+
+def is_spherical(estimator: Any) -> bool:
+    return getattr(estimator, "metric", None) == "cosine"
+
+
+def clarity_of(estimator: Any, matrix: Matrix, labels: Array) -> Clarity | None:
+    """Judge the clusters, noise apart."""
+    counted = (labels >= 0) & ~matrix.empty
+    if not counted.any():
+        return None
+    weights = None if counted.all() else counted.astype(np.float64)
+    if matrix.known is not None:
+        weights = discounted(matrix.known, counted)
+    return _judged(estimator, ArrayRows(matrix.values, weights), labels, matrix.known)
+
+
+def clarity_on_disk(estimator: Any, rows: FileRows, labels: Any) -> Clarity | None:
+    """As `clarity_of`, for a method that leaves no noise."""
+    weighted: Rows = rows.weighted(Gaps(rows.known, None).weights)
+    weighted = weighted.mapped(unit_length) if is_spherical(estimator) else weighted
+    return _judged(estimator, weighted, labels, rows.known)
+
+
+def _judged(estimator: Any, rows: Rows, labels: Any, known: Any) -> Clarity | None:
+    clarity = judge(rows, labels, known)
+    # A low silhouette says nothing against clusters that may have any shape.
+    return clarity if clarity and (clarity.clear or hasattr(estimator, "n_clusters")) else None

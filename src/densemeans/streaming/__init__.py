@@ -1,0 +1,1 @@
+"""One-pass clustering of mixed rows: DBIK-means and IK-means."""

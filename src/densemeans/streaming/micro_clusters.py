@@ -1,0 +1,177 @@
+"""What a one-pass model remembers: a bounded table of cells, and a tally of each cluster."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from densemeans.engine.columns import Columns
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.errors import NotFiniteError
+from densemeans.neighbors.mixed import Lookup, without_gaps
+from densemeans.streaming.metric import MISSING_CATEGORY, Metric
+
+NONE = -1  # No cluster yet, or no class.
+NEVER = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class Arrivals(Columns):
+    """Rows as they came: their values, weights, classes and numbers in the stream."""
+
+    values: Array
+    weights: Array
+    classes: Array
+    numbers: Array
+
+
+@dataclass(frozen=True)
+class Tally(Columns):
+    """For each cell or cluster: its weight, its first row's number, and its weight by class."""
+
+    counts: Array
+    first_seen: Array
+    votes: Array
+
+    @classmethod
+    def blank(cls, count: int, n_classes: int) -> Self:
+        return cls(np.zeros(count), np.full(count, NEVER), np.zeros((count, n_classes)))
+
+    def pooled(self, owners: Array, count: int) -> "Tally":
+        """The tally of ``count`` things, each made of the entries that it owns."""
+        total = Tally.blank(count, self.votes.shape[1])
+        np.add.at(total.counts, owners, self.counts)
+        np.minimum.at(total.first_seen, owners, self.first_seen)
+        np.add.at(total.votes, owners, self.votes)
+        return total
+
+    def with_classes(self, n_classes: int) -> "Tally":
+        more = n_classes - self.votes.shape[1]
+        return Tally(self.counts, self.first_seen, np.pad(self.votes, ((0, 0), (0, more))))
+
+
+@dataclass(frozen=True)
+class Cells(Columns):
+    """Rows that stand for those near them. A cluster is its cells, so it has any shape."""
+
+    values: Array
+    points: Array
+    clusters: Array
+    tally: Tally
+
+
+@dataclass(frozen=True)
+class Verdicts(Columns):
+    """What a model made of rows: their clusters, anomaly scores and likeliest classes."""
+
+    clusters: Array
+    anomalies: Array
+    classes: Array
+
+    @classmethod
+    def blank(cls, count: int) -> Self:
+        return cls(np.full(count, NONE), np.full(count, np.nan), np.full(count, NONE))
+
+
+@dataclass
+class Chart:
+    """Cells and clusters: all that is needed to judge a row."""
+
+    metric: Metric
+    cells: Cells
+    clusters: Tally
+    _lookup: Lookup | None = field(default=None, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        cells, clusters = self.cells, self.clusters
+        if not (
+            cells.points.shape == cells.values.shape == (len(cells), len(self.metric.order))
+            and cells.tally.votes.shape[1:] == clusters.votes.shape[1:]
+            and 0 <= cells.clusters.min() <= cells.clusters.max() < len(clusters)
+        ):
+            raise ValueError("its cells do not match its columns and clusters")
+
+    @property
+    def lookup(self) -> Lookup:
+        """Built once: where cells move or are added, a new chart is made."""
+        if self._lookup is None:
+            self._lookup = Lookup(self.cells.points, self.metric.n_numbers)
+        return self._lookup
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lookup": None}
+
+    def with_classes(self, n_classes: int) -> "Chart":
+        cells = self.cells
+        tally = cells.tally.with_classes(n_classes)
+        wider = Cells(cells.values, cells.points, cells.clusters, tally)
+        return Chart(self.metric, wider, self.clusters.with_classes(n_classes))
+
+    def locate(self, values: Array, n_jobs: int | None = 1) -> tuple[Array, Array]:
+        """Each row's nearest cell, and its distance Dmin."""
+        return self.lookup.nearest(self.metric.points(values), n_jobs)
+
+    def filled_points(self, values: Array) -> Array:
+        """Rows as points, with the values that they lack taken from their nearest cells."""
+        return without_gaps(self.metric.points(values), self.metric.n_numbers, self.cells.points)
+
+    def majorities(self) -> Array:
+        """Each cell's commonest class, or else its cluster's."""
+        return _majorities(self.cells.tally.votes, self.clusters.votes, self.cells.clusters)
+
+    def typical(self) -> Array:
+        """For each cluster, the weighted median of each number and the mode of each category."""
+        cells, numeric = self.cells, self.metric.order[: self.metric.n_numbers]
+        typical = np.full((len(self.clusters), cells.values.shape[1]), np.nan)
+        for cluster in np.unique(cells.clusters):
+            members = cells[cells.clusters == cluster]
+            for at, column in enumerate(members.values.T):
+                known = ~np.isnan(column) if at in numeric else column != MISSING_CATEGORY
+                levels, places = np.unique(column[known], return_inverse=True)
+                if len(levels):
+                    weights = np.bincount(places, members.tally.counts[known])
+                    middle = np.searchsorted(weights.cumsum(), weights.sum() / 2)
+                    typical[cluster, at] = levels[middle if at in numeric else weights.argmax()]
+        return typical
+
+
+def refuse_infinity(values: Array, start: int = 0) -> None:
+    """Raise for the first infinite value. NaN is only a missing one."""
+    if (endless := np.isinf(values)).any():
+        row, column = divmod(int(endless.argmax()), values.shape[1])
+        raise NotFiniteError(np.inf, start + row, column)
+
+
+def locate_rows(rows: Rows, chart: Chart) -> tuple[Array, Array]:
+    """`Chart.locate` on every core."""
+    rows.fold(_locate_step, chart)
+    return rows.collect("cells"), rows.collect("gaps")
+
+
+def _locate_step(block: Block, state: State, chart: Chart) -> None:
+    refuse_infinity(block.values, block.start)
+    state["cells"], state["gaps"] = chart.locate(block.values)
+
+
+@inner
+def majority(votes: Array, at: int) -> int:
+    best, most = NONE, 0.0
+    for kind in range(votes.shape[1]):
+        if votes[at, kind] > most:
+            best, most = kind, votes[at, kind]
+    return best
+
+
+@inner
+def likeliest(cell_votes: Array, cluster_votes: Array, cell: int, cluster: int) -> int:
+    own = majority(cell_votes, cell)
+    return own if own != NONE else majority(cluster_votes, cluster)
+
+
+@kernel
+def _majorities(cell_votes: Array, cluster_votes: Array, clusters: Array) -> Array:
+    classes = np.empty(len(clusters), np.int64)
+    for cell in range(len(clusters)):
+        classes[cell] = likeliest(cell_votes, cluster_votes, cell, clusters[cell])
+    return classes

@@ -1,0 +1,236 @@
+"""Delimited text, block by block: Arrow parses regular blocks, Python's csv module the rest."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from densemeans.errors import InputError
+from densemeans.tables.formats.dialects import (
+    BLANKS,
+    SEPARATORS,
+    Dialect,
+    settle_encoding,
+    settle_separator,
+    split_rows,
+    undecodable,
+)
+from densemeans.tables.formats.layout import (
+    HEAD_ROWS,
+    TAIL_ROWS,
+    Layout,
+    Row,
+    find_layout,
+    split_footer,
+)
+from densemeans.tables.formats.source import Source
+from densemeans.tables.joining import join_cells
+from densemeans.tables.limits import MAX_CELL, MAX_LINE
+from densemeans.tables.schema.columns import Cells
+
+# Large enough that the cost of each call vanishes, small enough for a tight memory limit.
+BLOCK_BYTES = 8 << 20
+
+
+def rows_to_cells(rows: list[Row], layout: Layout, file: str) -> Cells:
+    """Gather rows into a block, refusing one that has lost or gained a cell."""
+    unused = sorted(set(range(layout.width)) - set(layout.kept))
+    for line, cells, _ in rows:
+        extra = cells[layout.width :] + [cells[place] for place in unused if place < len(cells)]
+        if len(cells) <= layout.kept[-1] or "".join(extra).strip():
+            raise InputError(
+                f"{file}, line {line}: {len(cells)} cells where the table has {len(layout.kept)} "
+                "columns; mend the row (quote cells that hold the separator), or check --sep"
+            )
+    columns = [pa.array([row.cells[place] for row in rows], pa.string()) for place in layout.kept]
+    lines = np.array([row.line for row in rows])
+    return Cells(pa.table(columns, list(layout.names)), lambda row: f"{file}, line {lines[row]}")
+
+
+class DelimitedFile(Source):
+    """A text file whose encoding, separator and header are settled by its ``head``."""
+
+    sep: str
+
+    def __init__(
+        self,
+        name: str,
+        opener: Callable[[], IO[bytes]],
+        head: bytes,
+        encoding: str | None,
+        sep: str | None,
+        header: int | None,
+    ) -> None:
+        self.name, self._opener = name, opener
+        self._encoding = settle_encoding(head, name, encoding)
+        text = codecs.getincrementaldecoder(self._encoding)("replace").decode(head)
+        stream = io.StringIO(text.lstrip("\ufeff"), newline="")
+        lines = list(islice(stream, 10 * HEAD_ROWS + (header or 0)))
+        whole = len(head) < MAX_LINE and sum(map(len, lines)) >= len(text.lstrip("\ufeff"))
+        if not whole:
+            lines.pop()
+            self._check_line(len(lines) > 0, 1)
+        lines, self.sep = settle_separator(lines, sep, header)
+        padded = re.search(
+            rf'{re.escape(self.sep)} +"[^{self.sep}\r\n]', "".join(lines[:HEAD_ROWS])
+        )
+        self.dialect = Dialect(self.sep, padded is not None)
+        rows: list[Row] = []
+        try:
+            rows.extend(split_rows(lines, self.dialect, name))
+        except InputError:
+            if whole or not rows:  # otherwise the head may have been cut inside a quoted cell
+                raise
+        self.layout = find_layout(rows, name, header, whole)
+        self.names = self.layout.names
+        spacing = SEPARATORS.get(self.sep, repr(self.sep))
+        self.notes = [f"{self._encoding} text, separated by {spacing}", *self.layout.notes]
+
+    def blocks(self) -> Iterator[Cells]:
+        """Yield the data rows as written, without holding the file."""
+        after = 0
+        for place, (data, last) in enumerate(self._chunks()):
+            if after < self.layout.skip:
+                start = _after_lines(data, self.layout.skip - after)
+                after, data = after + _count_lines(data[:start]), data[start:]
+            cut = _tail_start(data) if last else len(data)
+            parts = [self._parse(body, after)] if (body := data[:cut]) else []
+            after += _count_lines(body)
+            if last:
+                rows, notes = split_footer(self._rows(data[cut:], after), self.layout)
+                self.notes += [note for note in notes if note not in self.notes]
+                parts.append(rows_to_cells(rows, self.layout, self.name))
+            if parts:
+                yield replace(join_cells(parts), whole=last and not place)
+
+    def _chunks(self) -> Iterator[tuple[bytes, bool]]:
+        """Yield UTF-8 that ends at the end of a row, and whether it is the last."""
+        with self._opener() as file:
+            pieces = self._utf8(file)
+            data, following = next(pieces, b"").removeprefix(codecs.BOM_UTF8), next(pieces, b"")
+            # A short remainder joins its neighbour, so that a footer is never split.
+            while len(following) > BLOCK_BYTES // 8 or (more := next(pieces, b"")):
+                if len(following) <= BLOCK_BYTES // 8:
+                    following += more
+                    continue
+                cut = _row_end(data, len(data))
+                self._check_line(len(data) - cut < MAX_LINE, None)
+                yield data[:cut], False
+                data, following = data[cut:] + following, next(pieces, b"")
+            yield data + following, True
+
+    def _utf8(self, file: IO[bytes]) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(self._encoding)()
+        passes = self._encoding in ("utf-8", "utf-8-sig")
+        try:
+            while piece := file.read(BLOCK_BYTES):
+                if passes and piece.isascii() and not decoder.getstate()[0]:
+                    yield piece
+                elif text := decoder.decode(piece):
+                    yield text.encode()
+            decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            with io.TextIOWrapper(self._opener(), self._encoding, "replace") as lines:
+                line = next((n for n, text in enumerate(lines, 1) if "\ufffd" in text), 1)
+            raise undecodable(f"{self.name}, line {line}", self._encoding) from error
+
+    def _check_line(self, short: bool, line: int | None) -> None:
+        if not short:
+            raise InputError(
+                f"{self.name}{f', line {line}' if line else ''}: a line is longer than the "
+                f"limit of {MAX_LINE >> 20} MB; check that the file is a table"
+            )
+
+    def _rows(self, data: bytes, after: int) -> list[Row]:
+        lines = io.StringIO(data.decode(), newline="")
+        return list(split_rows(lines, self.dialect, self.name, after))
+
+    def _parse(self, data: bytes, after: int) -> Cells:
+        quoted = b'"' in data
+        if (
+            self.sep != BLANKS
+            and not self.dialect.padded
+            and not (quoted and _count(data, '"') % 2)
+        ):
+            with suppress(pa.ArrowInvalid):  # the slow path names the row at fault
+                if (table := self._parse_regular(data, quoted)) is not None:
+                    return Cells(table, partial(self._locate, data, after))
+        return rows_to_cells(self._rows(data, after), self.layout, self.name)
+
+    def _parse_regular(self, data: bytes, quoted: bool) -> pa.Table | None:
+        names = [str(place) for place in range(self.layout.width)]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE),
+            pyarrow.csv.ParseOptions(delimiter=self.sep, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+        kept = set(self.layout.kept)
+        for place, column in enumerate(table.columns):
+            most = MAX_CELL if place in kept else 0
+            short = column.get_total_buffer_size() <= most or not len(column)
+            if not short and pc.max(pc.binary_length(column)).as_py() > most:
+                return None
+        blank = True
+        for column in table.columns:
+            blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
+            if not pc.any(blank).as_py():
+                break
+        else:
+            table = table.filter(pc.invert(blank))
+        return table.select(self.layout.kept).rename_columns(list(self.names))
+
+    def _locate(self, data: bytes, after: int, row: int) -> str:
+        rows = split_rows(io.StringIO(data.decode(), newline=""), self.dialect, self.name, after)
+        return f"{self.name}, line {next(islice(rows, row, None)).line}"
+
+
+def _count(data: bytes, character: str, end: int | None = None) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[:end] == ord(character)))
+
+
+def _count_lines(data: bytes) -> int:
+    lone_returns = _count(data, "\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return _count(data, "\n") + lone_returns
+
+
+def _after_lines(data: bytes, lines: int) -> int:
+    end = next(islice(re.finditer(rb"\r\n?|\n", data), lines - 1, None), None)
+    return end.end() if end else len(data)
+
+
+def _line_end(data: bytes, end: int) -> int:
+    newline = data.rfind(b"\n", 0, end)
+    return (newline if newline >= 0 else data.rfind(b"\r", 0, max(end - 1, 0))) + 1
+
+
+def _row_end(data: bytes, end: int) -> int:
+    """Return the last place up to ``end`` where a row ends, rather than a line inside quotes."""
+    last = cut = _line_end(data, end)
+    quotes = _count(data, '"', cut) if b'"' in data else 0
+    while quotes % 2:
+        earlier = _line_end(data, data.rfind(b'"', 0, cut))
+        if last - earlier > MAX_CELL:  # no cell is that long, so the quote marks inches
+            return last
+        quotes -= data.count(b'"', earlier, cut)
+        cut = earlier
+    return cut
+
+
+def _tail_start(data: bytes) -> int:
+    end = len(data.rstrip(b" \t\r\n,;|"))
+    for _ in range(2 * TAIL_ROWS):
+        end = _line_end(data, max(end - 1, 0))
+    return _row_end(data, end)

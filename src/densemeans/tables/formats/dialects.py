@@ -1,0 +1,171 @@
+"""How a text file's bytes become lines, and its lines cells."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice, takewhile
+
+import chardet
+import numpy as np
+
+from densemeans.errors import InputError
+from densemeans.tables.formats.layout import HEAD_ROWS, Row
+from densemeans.tables.limits import MAX_CELL
+from densemeans.tables.schema.numbers import is_number
+
+# Runs of blanks, as in aligned text.
+BLANKS = " "
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", BLANKS: "blanks"}
+# What programs save tables in: Unicode, and the code pages of Windows.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r"),
+)
+# Measured on lists of place names: no guess this sure was wrong, and a few words are often enough.
+_SURE = 0.05
+_WIDE_BYTES, _EVIDENCE_BYTES = 2**12, 2**17
+_FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*[\x80-\xff][0-9@-\xff]*")
+
+# A row that starts with # or % and a digit is data: "#1042".
+_COMMENT = re.compile(r"\s*$|(?:[#%]|//)(?:[ \t#%]|\s*$)")
+
+_END = "\ufdd0"  # a noncharacter, fed after the last line to reveal an unclosed quote
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How lines split into cells. ``padded`` means that a space precedes opening quotes."""
+
+    sep: str
+    padded: bool = False
+
+
+def split_rows(lines: Iterable[str], dialect: Dialect, file: str, after: int = 0) -> Iterator[Row]:
+    """Split lines into rows as they arrive, skipping blank ones; ``after`` lines came before."""
+    if dialect.sep == BLANKS:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    skip = dialect.padded or dialect.sep == BLANKS
+    reader = csv.reader(chain(lines, [_END]), delimiter=dialect.sep, skipinitialspace=skip)
+    line = after + 1
+    try:
+        for cells in reader:
+            if cells and cells[-1].endswith(_END):
+                if cells == [_END]:
+                    return
+                raise InputError(
+                    f"{file}, line {line}: a quote is never closed; close or delete it"
+                )
+            if "".join(cells).strip(" \t\r\n\0\x1a\xa0"):
+                yield Row(line, cells, after + reader.line_num)
+            line = after + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{file}, line {line}: a cell is longer than the limit of {MAX_CELL:,} characters; "
+            "shorten it, or look for a quote that is never closed"
+        ) from error
+
+
+def settle_encoding(head: bytes, file: str, encoding: str | None) -> str:
+    """Return the codec asked for, or else the one that the file's first bytes show."""
+    if encoding is None:
+        words = _evidence(head)
+        guess = chardet.detect(words, include_encodings=_ENCODINGS)
+        if (encoding := guess["encoding"]) is None:
+            raise InputError(
+                f"{file} is not text; save it as CSV, xlsx or Parquet, or give --encoding"
+            )
+        reading, western = (words.decode(name, "replace") for name in (encoding, "cp1252"))
+        if guess["confidence"] < _SURE and reading == western and not words.isascii():
+            encoding = "cp1252"  # Nothing speaks for the guess, and later words may differ in it.
+        elif guess["confidence"] < _SURE and reading != western:
+            raise InputError(
+                f"{file} has too little text to show its encoding: {western[:30]!r} in cp1252 is "
+                f"{reading[:30]!r} in {encoding}; say which it is, as in --encoding cp1252"
+            )
+    try:
+        b"a".decode(encoding, "replace")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"unknown encoding {encoding!r}; try utf-8, cp1252 or gbk") from error
+    return codecs.lookup(encoding).name.replace("ascii", "utf-8")
+
+
+def _evidence(head: bytes) -> bytes:
+    """The distinct words that are not ASCII. Among a table's numbers they would be lost."""
+    if b"\0" in head[:_WIDE_BYTES]:  # Two bytes to a letter, or no text at all.
+        return head[:_WIDE_BYTES]
+    if head.isascii():
+        return b""
+    window = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii())
+    first = int((np.frombuffer(window, np.uint8) > 127).argmax())
+    window = window[max(first - 40, 0) : first + _EVIDENCE_BYTES]
+    words = _FOREIGN_WORD.findall(window)
+    cut = len(words) > 1 and window.endswith(words[-1])  # Perhaps inside a letter.
+    return b" ".join(dict.fromkeys(words[: len(words) - cut]))
+
+
+def undecodable(place: str, encoding: str) -> InputError:
+    """The error for bytes that do not fit the encoding."""
+    return InputError(
+        f"{place}: not {encoding.removesuffix('-sig')} text; "
+        "name the file's encoding, as in --encoding cp1252"
+    )
+
+
+def settle_separator(
+    lines: list[str], sep: str | None, header: int | None
+) -> tuple[list[str], str]:
+    """Return a file's first lines with the comments above the table blanked, and its separator."""
+    lines = list(lines)
+    if lines and (hint := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        sep, lines[0] = sep or hint[1], "\n"
+    comments = len(list(takewhile(_COMMENT.match, lines)))
+    if not header and comments < len(lines):
+        if any(map(is_number, re.split(r"[\s,;|]+", lines[comments]))):
+            # Data may follow at once, under a header in the last comment, as NumPy writes it.
+            comments = max((at for at in range(comments) if lines[at].strip()), default=0)
+        lines[:comments] = ["\n"] * comments
+    return lines, named_separator(sep) if sep else find_separator(lines[(header or 1) - 1 :])
+
+
+def named_separator(sep: str) -> str:
+    """Return the character that a ``--sep`` value stands for."""
+    sep = {"\\t": "\t", "tab": "\t", "space": BLANKS}.get(sep, sep)
+    if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
+        raise InputError(f"--sep must be one character, 'tab' or 'space', not {sep!r}")
+    return sep
+
+
+def find_separator(lines: list[str]) -> str:
+    """Pick the separator that gives most rows one width; the rarer in prose wins a tie."""
+    tabbed = next((line for line in lines if "\t" in line), "")
+
+    def regularity(sep: str) -> float:
+        rows: list[Row] = []
+        with suppress(InputError):
+            rows.extend(islice(split_rows(lines, Dialect(sep, sep != "\t"), ""), HEAD_ROWS))
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        if not widths or (count := max(widths.values())) <= len(rows) / 4:
+            return 0
+        cells = rows[len(rows) // 2].cells
+        if sep == BLANKS and len(tabbed.split("\t")) == len(cells) < len(tabbed.split()):
+            return 0  # a header of tabs, whose names hold blanks
+        if sep == BLANKS and (not any(map(is_number, cells)) or re.search("[,;|]", "".join(cells))):
+            # Blanks also part words, thousands and padding, so they are the last resort.
+            return 0.2 * (count == len(rows) and any(map(is_number, cells)))
+        if (
+            sep == ","
+            and len(rows[0].cells) == 1
+            and all(is_number(",".join(r.cells)) for r in rows[1:])
+        ):
+            return 0  # one column, with decimal commas
+        # The first row breaks near-ties: decimal commas split the data, but not the header.
+        return count / len(rows) + 0.1 * (widths[len(rows[0].cells)] == count)
+
+    scores = {sep: regularity(sep) for sep in SEPARATORS if sep == BLANKS or sep in "".join(lines)}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else "\t"

@@ -1,0 +1,1 @@
+"""From typed columns to a matrix fit for distances."""

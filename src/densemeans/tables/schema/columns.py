@@ -1,0 +1,174 @@
+"""How a column is read, and applying that to any block of its cells."""
+
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from densemeans.errors import InputError
+from densemeans.tables.schema import numbers, words
+from densemeans.tables.schema.remarks import remark
+from densemeans.tables.schema.units import same_unit
+from densemeans.tables.threads import each
+
+KINDS = ("number", "category", "date", "text")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A block of rows as written, and a function that names a row's file and line.
+
+    ``whole`` marks all the rows of a file that a spreadsheet may have saved.
+    """
+
+    table: pa.Table
+    locate: Callable[[int], str]
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a column is read. ``kind`` is one of KINDS, or "empty" if no value has been seen.
+
+    ``decimal`` is None while the numbers seen read the same with either mark, and "?" if they
+    read differently but nothing tells which is meant.
+    """
+
+    kind: str
+    decimal: str | None = None
+    unit: str = ""
+    date_format: str | None = None
+    not_missing: tuple[str, ...] = ()
+    note: str = ""
+
+
+def apply_readings(
+    readings: Mapping[str, Reading], cells: Cells, used: Collection[str] | None = None
+) -> pd.DataFrame:
+    """Type a block of cells.
+
+    A word among numbers is named by file and line; in a column not ``used``, it is just missing.
+    """
+    table, names = cells.table, cells.table.column_names
+
+    units: dict[str, str] = {}
+
+    def typed(name: str) -> np.ndarray | pd.Series | pd.Categorical:
+        if readings[name].kind not in ("number", "empty"):
+            return _apply(readings[name], table[name])
+        values, unit, fault = _numbers(table[name], readings[name])
+        if used is None or name in used:
+            if fault:
+                raise InputError(
+                    f"{cells.locate(fault[0])}, column {name!r}: {fault[1]}, "
+                    "or leave the column out with --ignore"
+                )
+            units[name] = unit
+        return np.require(values.to_numpy(), requirements="W")
+
+    frame = pd.DataFrame(dict(zip(names, each(typed, names, len(table)), strict=True)), copy=False)
+    return remark(frame, {name: units[name] for name in names if units.get(name)}, ())
+
+
+def as_dates(cells: pa.Array | pa.ChunkedArray, date_format: str) -> pd.Series:
+    """Parse dates, giving NaT for cells in another format.
+
+    Arrow's own ``strptime`` knows no month names on Windows, and older ones take 30 February.
+    """
+    places, texts = pd.factorize(pc.utf8_trim_whitespace(cells).to_pandas(), use_na_sentinel=False)
+    dates = pd.to_datetime(texts, format=date_format, errors="coerce", cache=False)
+    return pd.Series(dates.as_unit("s")[places])
+
+
+def _apply(reading: Reading, column: pa.ChunkedArray) -> pd.Series | pd.Categorical:
+    if reading.kind == "date":
+        return as_dates(column, reading.date_format) if reading.date_format else column.to_pandas()
+    if reading.kind == "category" and (levels := _order(column)):
+        return pd.Categorical(as_text(column).to_pandas(), levels, ordered=True)
+    column = as_text(column)
+    missing = words.MISSING.difference(reading.not_missing)
+    if reading.kind == "text":
+        if pc.all(pc.ascii_is_decimal(column)).as_py():  # Identifiers, with nothing to tidy.
+            return column.to_pandas()
+        column = pc.utf8_trim_whitespace(column)
+        absent = pc.is_in(pc.utf8_lower(column), pa.array(sorted(missing)))
+        return pc.if_else(absent, None, column).to_pandas()
+    encoded = pc.fill_null(column, "").combine_chunks().dictionary_encode()
+    places, spellings = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    keys = [words.fold(text) for text in spellings]
+    labels: dict[str, str] = {}
+    for place in np.argsort(-np.bincount(places), kind="stable"):
+        if keys[place] not in missing and spellings[place].strip().lower() not in missing:
+            labels.setdefault(keys[place], spellings[place].strip())
+    order = {key: place for place, key in enumerate(sorted(labels))}
+    codes = np.array([order.get(key, -1) for key in keys], dtype=np.int32)[places]
+    return pd.Categorical.from_codes(codes, pd.Index([labels[key] for key in order], dtype=str))
+
+
+def _order(column: pa.ChunkedArray) -> list[str]:
+    """The categories of a column that is stored as ordered, or none."""
+    if not (pa.types.is_dictionary(column.type) and column.type.ordered and column.num_chunks):
+        return []
+    orders = (as_text(pa.chunked_array([chunk.dictionary])) for chunk in column.chunks)
+    return list(reduce(words.joined_order, (tuple(order.to_pylist()) for order in orders)))
+
+
+def _numbers(
+    column: pa.ChunkedArray, reading: Reading
+) -> tuple[pa.ChunkedArray, str, tuple[int, str] | None]:
+    """The values, their unit, and the first row at fault with what is wrong and its remedy."""
+    decimal = reading.decimal or "."
+    if is_numeric(column.type):
+        values = pc.cast(column, pa.float64(), safe=False)
+        row = pc.index(endless := pc.is_inf(values), True).as_py()
+        fault = None if row < 0 else (row, _no_number(str(column[row].as_py()), decimal))
+        return pc.if_else(endless, None, values), "", fault
+    column = as_text(column)
+    if decimal == "." and (plain := numbers.plain_numbers(column)) is not None:
+        return plain, "", None
+    encoded = column.combine_chunks().dictionary_encode()
+    texts = numbers.tidy(encoded.dictionary)
+    units = numbers.units_in(texts, reading.unit)
+    unit = reading.unit or next(iter(units), "")
+    values, bad = numbers.spelled_numbers(texts, decimal, units)
+    faults = {bad: _no_number(encoded.dictionary[bad].as_py(), decimal)} if bad >= 0 else {}
+    for other, place in units.items():
+        if not same_unit(unit, other):
+            text = texts[place].as_py()[:60]
+            faults[place] = f"{text!r} is in {other}, and others are in {unit}; convert the cell"
+            values = pc.if_else(numbers.written_with(texts, other), None, values)
+    fault = None
+    if faults:
+        fault = pc.index(encoded.indices, min(faults)).as_py(), faults[min(faults)]
+    return pa.chunked_array([values.take(encoded.indices)]), unit if units else "", fault
+
+
+def _no_number(text: str, decimal: str) -> str:
+    misread = numbers.spelled_numbers(pa.array([text]), "." if decimal == "," else ",")[1] < 0
+    mark = f" with {decimal!r} as the decimal mark (--decimal)" * misread
+    return f"{text[:60]!r} is not a number{mark}; correct or empty the cell"
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column of any type as strings."""
+    if pa.types.is_string(column.type):
+        return column
+    if pa.types.is_timestamp(column.type):
+        with suppress(pa.ArrowInvalid):  # raised if there are fractions of a second to keep
+            column = column.cast(pa.timestamp("s", column.type.tz))
+    if not pa.types.is_duration(column.type):  # Arrow would give a count without its unit
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, raw bytes
+            return pc.cast(column, pa.string())
+    texts = [None if value is None else str(value) for value in column.to_pylist()]
+    return pa.chunked_array([texts], pa.string())
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    """Tell whether a stored type holds numbers, or nothing at all."""
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
+    return any(test(kind) for test in tests)

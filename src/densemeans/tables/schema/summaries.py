@@ -1,0 +1,247 @@
+"""Summaries of a block's columns, which merge exactly and stay small.
+
+A summary holds only counts, so neither the order of the rows nor the way they are cut into
+blocks can change a bit of it.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from densemeans.errors import InputError
+from densemeans.tables.schema.remarks import index_of, joined_units, units_of
+from densemeans.tables.schema.words import CODE, MAX_CATEGORIES, joined_order, names_a_code
+from densemeans.tables.threads import each
+
+# Up to this many distinct values a column is summarised exactly. Past it, the mean and the
+# spread of normal data are still right to about five digits.
+MAX_BINS = 16_384
+# The columns of a wide table share this many, 128 MB, but each keeps enough for three digits.
+_ALL_BINS, _LEAST_BINS = 2**23, 1024
+# Leaves room for several spellings of each category.
+MAX_SPELLINGS = 5 * MAX_CATEGORIES
+# What instruments and surveys write for "no value".
+CODES = np.array(
+    [
+        *(-999999, -99999, -9999, -999.99, -999.9, -999, -888, -777, -200, -99.99, -99.9, -99),
+        *(-98, -88, -77, -9, -8, -7, 77, 88, 96, 97, 98, 99, 777, 888, 997, 998, 999, 999.9),
+        *(9997, 9998, 9999, 9999.9, 99999, 999999, 9999999, 99999999),
+    ]
+)
+
+_NUMBER = r"^ *[-+]?[$€£]?\d+(?:,\d{3})*(?:[.,]\d+)?%? *$"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A histogram whose bins are the values' bit patterns without the last ``shift`` bits.
+
+    Values that may be codes for "missing" are counted apart, and are not in ``low`` and ``high``.
+    """
+
+    keys: NDArray[np.uint64]
+    counts: NDArray[np.int64]
+    shift: int
+    code_counts: NDArray[np.int64]
+    low: float
+    high: float
+    whole: bool
+
+    def edges(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the values at the two ends of each bin."""
+        first = self.keys << np.uint64(self.shift)
+        return first.view(np.float64), (first | np.uint64((1 << self.shift) - 1)).view(np.float64)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """How often each spelling occurs, or None if there are too many.
+
+    Of the ``filled`` cells, ``numbers`` look like numbers and ``codes`` like numeric codes.
+    ``order`` lists the categories of an ordered type.
+    """
+
+    counts: dict[str, int] | None
+    filled: int = 0
+    numbers: int = 0
+    codes: int = 0
+    order: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A column of dates or times, about which nothing more is needed."""
+
+
+Column = Numbers | Texts | Dates
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What preparing needs to know of some rows, with what `Table` noted of their columns."""
+
+    rows: int
+    columns: dict[str, Column]
+    units: dict[str, str] = field(default_factory=dict)
+    index: tuple[str, ...] = ()
+
+
+def summarise(block: pd.DataFrame) -> Summary:
+    """Summarise one block of typed rows."""
+    summarised = partial(_column, bins=_bins_each(block.shape[1]))
+    columns = each(summarised, [column for _, column in block.items()], len(block))
+    named = dict(zip(map(str, block.columns), columns, strict=True))
+    return Summary(len(block), named, units_of(block), index_of(block))
+
+
+def merge(first: Summary, second: Summary) -> Summary:
+    """Return the summary of two summaries' rows together."""
+    if not (first.rows and second.rows):
+        return first if first.rows else second
+    if differing := sorted(first.columns.keys() ^ second.columns.keys()):
+        raise InputError(f"only some blocks have the column {differing[0]!r}; add it to the rest")
+    bins = _bins_each(len(first.columns))
+    columns = {
+        name: _join(name, one, second.columns[name], bins) for name, one in first.columns.items()
+    }
+    units = joined_units(first.units, second.units)
+    return Summary(first.rows + second.rows, columns, units, first.index or second.index)
+
+
+def as_numbers(column: pd.Series) -> NDArray[np.float64]:
+    """Return a column as floats, with NaN where a value is missing."""
+    if column.dtype == np.float64:
+        values = column.to_numpy()
+    else:
+        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "O":
+            column = pd.Series(
+                column.to_numpy(object, na_value=None), column.index, name=column.name
+            )
+        try:
+            numbers = pd.to_numeric(column, errors="coerce")
+            values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
+        except OverflowError:
+            raise InputError(
+                f"column {column.name!r} holds a number past 1e308; correct it"
+            ) from None
+        _refuse(column, np.isnan(values) & column.notna().to_numpy())
+    _refuse(column, np.isinf(values))
+    return values
+
+
+def as_spellings(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+    """Return each row's place, or -1 if it is missing, in a list of the column's values as text."""
+    try:
+        places, values = pd.factorize(column)
+    except (TypeError, NotImplementedError):  # lists or dicts in the cells
+        cells = zip(column.tolist(), column.isna(), strict=True)
+        places, values = pd.factorize(pd.Series([None if gap else str(c) for c, gap in cells]))
+    # One missing cell turns a column of whole numbers into floats; 3.0 is still category 3.
+    return places, [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
+
+
+def _refuse(column: pd.Series, bad: NDArray[np.bool_]) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"column {column.name!r} holds {str(column.iloc[row])!r} in row {column.index[row]}, "
+            "which is not a finite number; correct it or leave the cell empty"
+        )
+
+
+def _bins_each(width: int) -> int:
+    return min(max(_ALL_BINS // max(width, 1), _LEAST_BINS), MAX_BINS)
+
+
+def _column(column: pd.Series, bins: int) -> Column:
+    kind = pd.api.types.infer_dtype(column)
+    if kind.startswith(("date", "time", "period")):
+        return Dates()
+    if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
+        return _numbers(as_numbers(column), bins)
+    filled, numbers, codes = int(column.count()), 0, 0
+    if kind == "string":
+        texts = pa.array(column.astype("string[pyarrow]"))
+        if not names_a_code(str(column.name)):  # Such a name settles what the tallies are for.
+            numbers = _matches(texts, _NUMBER)
+            codes = numbers and _matches(texts, CODE)
+        if pc.count_distinct(texts[: 2 * MAX_SPELLINGS]).as_py() > MAX_SPELLINGS:
+            return Texts(None, filled, numbers, codes)
+    places, spellings = as_spellings(column)
+    if len(spellings) > MAX_SPELLINGS:
+        return Texts(None, filled, numbers, codes)
+    counts: Counter[str] = Counter()
+    for spelling, count in zip(spellings, np.bincount(places + 1)[1:].tolist(), strict=True):
+        counts[spelling] += count
+    ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
+    order = as_spellings(pd.Series(column.cat.categories))[1] if ordered else []
+    return Texts(dict(counts), filled, numbers, codes, tuple(order))
+
+
+def _matches(texts: pa.Array, pattern: str) -> int:
+    return pc.sum(pc.match_substring_regex(texts, pattern), min_count=0).as_py()
+
+
+def _numbers(values: NDArray[np.float64], bins: int) -> Numbers:
+    values = values + 0.0  # a copy, in which -0.0 is 0.0
+    values.sort()
+    values = values[: np.searchsorted(values, np.inf)]
+    starts, stops = np.searchsorted(values, CODES), np.searchsorted(values, CODES, "right")
+    if (stops > starts).any():
+        kept = zip([0, *stops], [*starts, len(values)], strict=True)
+        values = np.concatenate([values[start:stop] for start, stop in kept])
+    low, high = (float(values[0]), float(values[-1])) if len(values) else (np.inf, -np.inf)
+    whole = low == np.floor(low) and bool((values == np.floor(values)).all())
+    keys, firsts, shift = _bins(values.view(np.uint64), bins)
+    counts = np.diff(firsts, append=len(values))
+    order = np.argsort(keys)
+    return Numbers(keys[order], counts[order], shift, stops - starts, low, high, whole)
+
+
+def _bins(keys: NDArray[np.uint64], most: int) -> tuple[NDArray[np.uint64], NDArray[np.intp], int]:
+    """Drop the fewest bits that leave at most ``most`` runs; return their keys and starts."""
+    changes = keys[1:] ^ keys[:-1]
+    shift = 0
+    if np.count_nonzero(changes) >= most:
+        shift = int(np.partition(changes, -most)[-most]).bit_length()
+    firsts = np.concatenate([[0], np.flatnonzero(changes >= np.uint64(1 << shift)) + 1])
+    firsts = firsts[: len(keys)]
+    return keys[firsts] >> np.uint64(shift), firsts, shift
+
+
+def _is_empty(column: Column) -> bool:
+    if isinstance(column, Numbers):
+        return not (len(column.keys) or column.code_counts.any())
+    return isinstance(column, Texts) and not column.filled
+
+
+def _join(name: str, one: Column, other: Column, bins: int) -> Column:
+    if _is_empty(one) or _is_empty(other):
+        return other if _is_empty(one) else one
+    if isinstance(one, Numbers) and isinstance(other, Numbers):
+        shift = max(one.shift, other.shift)
+        keys = np.concatenate([part.keys >> np.uint64(shift - part.shift) for part in (one, other)])
+        order = np.argsort(keys, kind="stable")
+        keys, firsts, more = _bins(keys[order], bins)
+        counts = np.add.reduceat(np.concatenate([one.counts, other.counts])[order], firsts)
+        codes = one.code_counts + other.code_counts
+        low, high = min(one.low, other.low), max(one.high, other.high)
+        return Numbers(keys, counts, shift + more, codes, low, high, one.whole and other.whole)
+    if isinstance(one, Texts) and isinstance(other, Texts):
+        tallies = one.filled + other.filled, one.numbers + other.numbers, one.codes + other.codes
+        if one.counts is None or other.counts is None:
+            return Texts(None, *tallies)
+        spellings = Counter(one.counts) + Counter(other.counts)
+        few = len(spellings) <= MAX_SPELLINGS
+        return Texts(
+            dict(spellings) if few else None, *tallies, joined_order(one.order, other.order)
+        )
+    if type(one) is not type(other):
+        raise InputError(f"column {name!r} changes type between blocks; give it one type")
+    return one

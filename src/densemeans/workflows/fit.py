@@ -1,0 +1,197 @@
+"""From a table's files to its clusters: in memory, on disk or on a cluster of machines."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from densemeans.engine.files import FileRows
+from densemeans.engine.once import once
+from densemeans.engine.progress import announce
+from densemeans.errors import InputError
+from densemeans.estimators.methods import METHODS, MIXED, estimator_class
+from densemeans.estimators.preparer import ColumnPicker, TablePreparer
+from densemeans.profiles.columns import count_labels
+from densemeans.profiles.findings import Findings, find
+from densemeans.profiles.fitted import examine
+from densemeans.profiles.matrices import as_matrix, clarity_of, clarity_on_disk
+from densemeans.selection.clarity import Clarity
+from densemeans.tables.holding import HeldTable
+from densemeans.tables.joining import join_frames
+from densemeans.tables.preparing.steps import pieces
+from densemeans.tables.reading import TypedBlock
+from densemeans.tables.writing import Added
+from densemeans.workflows.budget import BLOCKWISE, ROW_BYTES, require_room
+from densemeans.workflows.predict import Results, added_columns
+
+# A table on disk is described from this many rows, or cells if it is wide. Of those rows a small
+# cluster gets at least its quota, so that it can be named.
+_SAMPLE_ROWS, _SAMPLE_CELLS, _QUOTA = 50_000, 1_000_000, 200
+# The k that is allowed for when memory is counted before k is chosen.
+_USUAL_K = 10
+# The results for each row that a model file keeps, at most.
+_SAVED_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class TableFit:
+    """A table's clusters. ``place`` is where its rows were: "memory", "disk" or "workers"."""
+
+    held: HeldTable
+    preparer: TablePreparer
+    estimator: Any
+    results: Results
+    place: str
+    #: The prepared rows, if they are numbers in memory.
+    matrix: np.ndarray | None = None
+    #: The prepared rows, if they are on disk.
+    rows: FileRows | None = None
+
+    @once
+    def sizes(self) -> dict[int, int]:
+        """The rows in each cluster, by its number. Noise is -1."""
+        labels, counts = self.results.labels, Counter[int]()
+        for start in range(0, len(labels), 2**20):
+            counts.update(count_labels(labels[start : start + 2**20]))
+        return dict(sorted(counts.items()))
+
+    def model(self) -> Any:
+        """What to save: a pipeline that predicts from the table's own columns."""
+        estimator = copy.copy(self.estimator)
+        for name in ("labels_", "memberships_", "typicalities_"):
+            values = vars(estimator).get(name)
+            large = not isinstance(values, np.ndarray) or values.nbytes > _SAVED_BYTES
+            if values is not None and large and _method(estimator) in BLOCKWISE:
+                setattr(estimator, name, np.empty((0, *values.shape[1:]), values.dtype))
+        idle = isinstance(self.preparer, ColumnPicker) and self.preparer.changes_nothing
+        if idle and hasattr(estimator, "feature_names_in_"):
+            return estimator  # It finds its columns by itself.
+        from sklearn.pipeline import make_pipeline
+
+        return make_pipeline(self.preparer, estimator)
+
+    def findings(self, all_columns: bool) -> Findings:
+        """The clusters' names and clarity, and what the columns in use, or all, hold in each."""
+        steps, labels = [self.preparer, self.estimator], self.results.labels
+        if self.held.on_disk:
+            frame = self._sample()
+            labels = np.concatenate(list(self._labels_of(frame.index.to_numpy())))
+        else:
+            frame = join_frames(list(self.held.frames()))
+        clustering = examine(steps, frame, labels[:], self.sizes).without_ignored()
+        columns = clustering.frame.columns if all_columns else clustering.used
+        if not self.held.on_disk:
+            return find(clustering, columns, self.matrix)
+        return find(clustering, columns, clarity=self._clarity_of_all())
+
+    def _clarity_of_all(self) -> Clarity | None:
+        """The verdict that the table would get in memory, which a sample would not give."""
+        if _is_mixed(self.estimator):
+            return None
+        if self.matrix is None:
+            rows = self.rows or FileRows(_parts(self.held, self.preparer))
+            return clarity_on_disk(self.estimator, rows, self.results.labels)
+        matrix = as_matrix(self.estimator, self.matrix, [])
+        return clarity_of(self.estimator, matrix, self.results.labels)
+
+    def labelled(self) -> Iterator[tuple[TypedBlock, Added]]:
+        """Yield the table's blocks with their added columns, for `write_table`."""
+        start = 0
+        for block in self.held.blocks():
+            announce("Writing", start, self.held.summary.rows)
+            yield block, added_columns(self.results, slice(start, start + len(block.frame)))
+            start += len(block.frame)
+        if start != self.held.summary.rows:
+            raise InputError("the table changed while it was being read; try again")
+
+    def _sample(self) -> pd.DataFrame:
+        summary, random = self.held.summary, np.random.default_rng(0)
+        width = max(len(self.held.table.names), self.estimator.n_features_in_)
+        wanted = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // width, _QUOTA))
+        quotas = min(_QUOTA, wanted / len(self.sizes)) / pd.Series(self.sizes)
+        chances = quotas.clip(lower=wanted / summary.rows)
+        parts = []
+        for frame in self.held.frames():
+            announce("Describing", frame.index[0], summary.rows)
+            labels = self.results.labels[frame.index[0] : frame.index[-1] + 1]
+            parts.append(frame[random.random(len(frame)) < chances.reindex(labels).to_numpy()])
+        numbers = np.concatenate([part.index for part in parts])
+        return join_frames(parts).set_axis(numbers)
+
+    def _labels_of(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        for run in np.split(rows, np.flatnonzero(np.diff(rows >> 20)) + 1):
+            yield self.results.labels[run[0] : run[-1] + 1][run - run[0]]
+
+
+def fit_table(
+    held: HeldTable, preparer: TablePreparer, estimator: Any, room: float, client: Any = None
+) -> TableFit:
+    """Prepare a table and fit the estimator, with the same result in any place.
+
+    The rows stay in memory if ``room`` bytes hold them, and otherwise go to temporary files.
+    With a Dask ``client`` they go to its workers.
+    """
+    method = _method(estimator)
+    if _is_mixed(estimator):
+        preparer = ColumnPicker(**preparer.get_params())
+    preparer.plan(held.summary)
+    held.summary = replace(held.summary, columns={})  # A wide table's histograms are large.
+    n_rows, width = held.summary.rows, len(preparer.get_feature_names_out())
+    needed = _bytes_to_fit(estimator, n_rows, width)
+    if needed + 2 * held.nbytes > room:
+        held.spill()
+    require_room(method, 8 * n_rows * width, room)
+
+    if client is None and not _is_mixed(estimator) and (needed <= room or method not in BLOCKWISE):
+        estimator.fit(matrix := preparer.learn_matrix(_frames(held), n_rows))
+        return TableFit(held, preparer, estimator, Results.of(estimator), "memory", matrix)
+    parts = partial(_parts, held, preparer.learn_gaps(_frames(held)))
+    if client is not None:
+        from densemeans.workflows.remote import fit_on_workers
+
+        results = fit_on_workers(client, estimator, parts)
+        return TableFit(held, preparer, estimator, results, "workers")
+    if _is_mixed(estimator):
+        _fit_mixed(estimator, join_frames(list(parts())))
+        return TableFit(held, preparer, estimator, Results.of(estimator), "memory")
+    estimator.fit(rows := FileRows(parts()))
+    return TableFit(held, preparer, estimator, Results.of(estimator), "disk", rows=rows)
+
+
+def _frames(held: HeldTable) -> Iterator[pd.DataFrame]:
+    for frame in held.frames():
+        announce("Preparing", frame.index[0], held.summary.rows)
+        yield frame
+
+
+def _parts(held: HeldTable, preparer: TablePreparer) -> Iterator[Any]:
+    width = len(preparer.get_feature_names_out())
+    return (preparer.transform(piece) for frame in _frames(held) for piece in pieces(frame, width))
+
+
+def _fit_mixed(estimator: Any, frame: pd.DataFrame) -> None:
+    if getattr(estimator, "n_clusters", None) == "auto":  # IK-means has no way of its own.
+        chooser = estimator_class("kmeans")("auto").fit(TablePreparer().fit_transform(frame))
+        estimator.set_params(n_clusters=chooser.n_clusters_)
+    estimator.fit(frame)
+
+
+def _method(estimator: Any) -> str:
+    names = {kind: method for method, kind in METHODS.items()}
+    return names.get(type(estimator).__name__, type(estimator).__name__)
+
+
+def _is_mixed(estimator: Any) -> bool:
+    return _method(estimator) in MIXED
+
+
+def _bytes_to_fit(estimator: Any, n_rows: int, width: int) -> int:
+    """Room for the matrix, a copy for the report or the metric, and three sets of memberships."""
+    k = getattr(estimator, "n_clusters", None)
+    memberships = hasattr(estimator, "m") * (k if isinstance(k, int) else _USUAL_K)
+    return n_rows * (16 * width + 24 * memberships + ROW_BYTES)

@@ -1,0 +1,1 @@
+"""Labelling rows as they arrive, with checkpoints."""

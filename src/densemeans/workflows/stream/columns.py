@@ -1,0 +1,88 @@
+"""Which columns ``densemeans stream`` uses, and how it reads their cells."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from densemeans.cli.terminal import count, say
+from densemeans.errors import InputError
+from densemeans.estimators.incremental import DBIKMeans
+from densemeans.estimators.preparer import ColumnPicker
+from densemeans.tables.live import Batch, LiveTable
+from densemeans.tables.schema.columns import Reading, apply_readings
+from densemeans.tables.schema.deciding import decide_readings
+from densemeans.tables.schema.missing import Missing, blanked, without_missing
+from densemeans.tables.schema.remarks import remark
+from densemeans.tables.schema.roles import column_roles, match_names
+from densemeans.tables.schema.summaries import summarise
+
+
+class StreamColumns:
+    """The options' columns in a table. ``used`` and ``readings`` are empty until they are known."""
+
+    def __init__(self, table: LiveTable, options: Mapping[str, Any]) -> None:
+        self.table, self.options = table, options
+        self.label = options["label"] and match_names([options["label"]], table.names)[0]
+        self.labels = [self.label] if self.label else []
+        self.chosen = match_names(options["columns"] or (), table.names)
+        self.ignored = match_names([*(options["ignore"] or ()), *self.labels], table.names)
+        self.used: list[str] = []
+        self.missing = Missing.of(options["missing"])
+        self.readings: dict[str, Reading] = {}
+
+    def adopt(self, model: Pipeline, state: str | None) -> None:
+        """Use a saved model's columns, unless the options say otherwise."""
+        names = getattr(model[0], "columns_", getattr(model[0], "feature_names_in_", None))
+        if names is None:
+            raise InputError(f"the model in {state} has no column names; fit it on a DataFrame")
+        self.used = match_names(names, self.table.names)
+        saved = Missing.of(getattr(model[0], "missing", None))
+        if self.options["missing"] and set(saved.words) != set(self.missing.words):
+            raise InputError(
+                f"the model in {state} has other codes for missing; to change them, start a new "
+                "state file"
+            )
+        self.missing = saved
+        if odd := set(self.used) ^ (set(self.chosen or self.used) - set(self.ignored)):
+            raise InputError(
+                f"the model in {state} {'uses' if min(odd) in self.used else 'does not use'} the "
+                f"column {min(odd)!r}; to change the columns, start a new state file"
+            )
+
+    def new_model(self, batch: Batch) -> Pipeline:
+        """Choose the columns by the first rows, and give a model of them."""
+        wanted = set(self.chosen or self.table.names) - set(self.ignored)
+        readings = self._decide(batch, {}, wanted)
+        frame = apply_readings(readings, blanked(self.table.sound_cells(batch), self.missing), ())
+        units = {name: reading.unit for name, reading in readings.items() if reading.unit}
+        frame = remark(without_missing(frame, self.missing), units, ())
+        roles = column_roles(summarise(frame), self.options["columns"], self.ignored)
+        # What is constant so far may be the very thing that changes.
+        self.used = [r.name for r in roles if r.kind != "left out" or r.reason == "constant"]
+        picker = ColumnPicker(columns=self.used, missing=self.options["missing"]).fit(
+            frame[self.used]
+        )
+        left = [f"{r.name} ({r.reason})" for r in roles if r.name not in self.used + self.ignored]
+        note = f" Left out: {', '.join(left)}." * bool(left and not self.chosen)
+        say([f"Using {count(len(self.used), 'column')}.{note}"], err=True)
+        self._keep(readings)
+        return make_pipeline(picker, DBIKMeans())
+
+    def resume(self, batch: Batch, model: Pipeline, earlier: Mapping[str, Reading]) -> None:
+        """Read cells as a saved model's ``earlier`` ones were read."""
+        kinds = [kind if kind == "number" else "category" for kind in model[-1].kinds_]
+        if len(model) > 1:
+            kinds = [role.read_as for role in model[0].roles_ if role.kind != "left out"]
+        earlier = {name: earlier[name] for name in self.used if name in earlier}
+        unsure = set(self.used) - set(earlier)
+        readings = self._decide(batch, dict(zip(self.used, kinds, strict=True)), unsure)
+        self._keep(readings if self.options["decimal"] else readings | earlier)
+
+    def _decide(self, batch: Batch, kinds: dict[str, str], unsure: set[str]) -> dict[str, Reading]:
+        cells, kinds = self.table.sound_cells(batch), dict.fromkeys(self.labels, "text") | kinds
+        decimal, sep = self.options["decimal"], self.table.dialect.sep
+        return decide_readings(blanked(cells, self.missing), kinds, decimal, sep, unsure)
+
+    def _keep(self, readings: Mapping[str, Reading]) -> None:
+        self.readings = {name: readings[name] for name in self.used + self.labels}
