@@ -28,20 +28,6 @@ print({"numpy", "pandas", "pyarrow", "numba", "sklearn", "rich"} & set(sys.modul
     assert __version__ in run("--version").stdout
 
 
-def test_a_deferred_module_works_once_it_is_used():
-    code = """
-import sys
-from densemeans.cli.startup import tune_process
-tune_process()
-import scipy.stats as early
-print("scipy.stats._stats_py" in sys.modules)
-from scipy.stats.mstats import gmean
-from scipy.stats import rankdata
-print(early.rankdata is rankdata, rankdata([5, 2]))
-"""
-    assert printed(code) == "False\nTrue [2. 1.]\n"
-
-
 @posix_only
 def test_a_closed_pipe_ends_quietly_after_the_model_is_saved(tmp_path):
     with start("fit", CUSTOMERS, "-k", 2, "-o", "-", "--save", tmp_path / "m.dm") as process:
@@ -67,15 +53,3 @@ def test_a_signal_during_the_writing_leaves_the_earlier_output_whole(name, tmp_p
     process.send_signal(number := getattr(signal, name))
     assert process.communicate() == ("", "") and process.returncode == 128 + number
     assert out.read_text() == "earlier" and set(tmp_path.rglob("*")) == {table, out, scratch}
-
-
-def test_the_estimators_leave_scipy_stats_deferred():
-    """If this fails after an upgrade, nothing is broken, but deferring no longer saves time."""
-    code = """
-import sys
-from densemeans.cli import main, startup
-startup.tune_process()
-import densemeans.workflows.fit, densemeans.estimators.kmeans
-print(type(sys.modules["scipy.stats"]).__name__)
-"""
-    assert printed(code) == "Deferred\n"

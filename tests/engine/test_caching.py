@@ -52,6 +52,27 @@ def test_code_is_reused_until_it_is_damaged_or_an_imported_constant_changes(pack
     assert call(package) == "8 2.0 0"
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del caching.FunctionCache",
+        "caching.FunctionCache.__init__ = lambda self: None",
+        "del caching.CompileResultCacheImpl.rebuild, serialize.dumps",
+    ],
+)
+def test_a_change_in_numbas_private_classes_costs_only_a_compilation(package, change):
+    assert call(package) == "6 1.5 0"
+    changed = f"from numba.core import caching, serialize\n{change}\n"
+    (package / "__init__.py").write_text(changed)
+    assert call(package) == "6 1.5 0"
+
+
+def test_one_module_alone_reaches_into_numba():
+    sources = Path(densemeans.__file__).parent.rglob("*.py")
+    reaching = [path.name for path in sources if "numba.core" in path.read_text("utf-8")]
+    assert reaching == ["numba_internals.py"]
+
+
 def test_a_disabled_compiler_is_named(package):
     assert "unset NUMBA_DISABLE_JIT" in call(package, NUMBA_DISABLE_JIT="1")
 

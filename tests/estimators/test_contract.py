@@ -4,22 +4,27 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.utils import get_tags
 
 from densemeans.engine.files import FileRows
 from densemeans.errors import InputError
-from densemeans.estimators.methods import METHODS, estimator_class
+from densemeans.estimators.methods import MEMBERSHIPS, METHODS, TYPICALITIES
 from tests.datasets import same_partition
 
 RANDOM = np.random.default_rng(0)
 TRUTH = RANDOM.permutation(np.repeat([0, 1, 2], 50))
 X = np.array([[0, 0], [10, 0], [0, 10]])[TRUTH] + 0.5 * RANDOM.normal(size=(150, 2))
-FIND_K = ("dbscan", "dbik")
-NEED_MEMORY = ("fcms", "flicm", "dlfcm", "dbscan", "ikmeans")
+FIND_K = [name for name, method in METHODS.items() if not method.heeds("n_clusters")]
+NEED_MEMORY = [name for name, method in METHODS.items() if "file" not in method.runners]
 ROW_BY_ROW = ("predict", "predict_proba", "predict_typicality", "score_samples", "transform")
 
 
 def make(method, k=3):
-    return estimator_class(method)() if method in FIND_K else estimator_class(method)(k)
+    return (
+        METHODS[method].estimator_class()
+        if method in FIND_K
+        else METHODS[method].estimator_class(k)
+    )
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name not in NEED_MEMORY])
@@ -33,7 +38,7 @@ def test_rows_in_a_file_give_the_model_found_in_memory(method):
 
 @pytest.mark.parametrize("method", NEED_MEMORY)
 def test_a_method_that_needs_memory_refuses_a_file(method):
-    with pytest.raises(InputError, match=r"in memory|on a file"):
+    with pytest.raises(InputError, match="in memory"):
         make(method).fit(FileRows([X]))
 
 
@@ -51,7 +56,7 @@ def test_a_fitted_model_answers_lazily_on_dask(method, framed):
         np.testing.assert_allclose(answer(lazy).compute(scheduler="sync"), answer(held))
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name != "kmeans"])
+@pytest.mark.parametrize("method", [name for name in METHODS if METHODS[name].takes != "sparse"])
 def test_a_sparse_matrix_is_refused_with_the_remedy(method):
     for call in (make(method).fit, make(method).fit(X).predict):
         with pytest.raises(TypeError, match=r"Sparse data.*toarray"):
@@ -83,3 +88,29 @@ def test_rows_of_the_wrong_shape_are_an_input_error(method):
         make(method).fit(X).predict(np.ones((4, 3)))
     with pytest.raises(InputError, match=r"(?i)reshape"):
         make(method).fit(X[:, 0])
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_the_table_says_what_a_method_can_do(name):
+    method, model = METHODS[name], make(name).fit(X)
+    assert {option.name for option in method.options} <= set(model.get_params())
+    assert all(np.isscalar(getattr(model, f"{figure}_")) for figure in method.figures)
+    assert method.outlier_score == hasattr(model, "score_samples")
+    assert method.streams == hasattr(model, "observe")
+    assert method.is_mixed == get_tags(model).input_tags.string
+    for soft in MEMBERSHIPS, TYPICALITIES:
+        assert (method.soft_labels == soft) == hasattr(model, soft.method)
+        assert (method.soft_labels == soft) == hasattr(model, soft.attribute)
+    if method.centers:
+        nearest = np.square(X[:, None] - model.cluster_centers_).sum(axis=2).argmin(axis=1)
+        np.testing.assert_array_equal(nearest, model.labels_)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_method_fits_on_dask_if_the_table_says_so(name):
+    lazy = pytest.importorskip("dask.array").from_array(X, chunks=(80, 2))
+    if "dask" in METHODS[name].runners:
+        np.testing.assert_array_equal(make(name).fit(lazy).labels_, make(name).fit(X).labels_)
+    else:
+        with pytest.raises(InputError, match="in memory"):
+            make(name).fit(lazy)

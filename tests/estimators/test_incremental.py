@@ -151,7 +151,7 @@ def test_ikmeans_follows_its_formula():
     rows = np.c_[rng.random((300, 2)) * np.linspace(1, 9, 300)[:, None], rng.random(300) < 0.1]
     rows[:, 2] += 1
     model = IKMeans(1, sample_size=32, categorical=[2]).partial_fit(rows[:32])
-    points = model._stream.chart.metric.points(model._schema.encode(rows))
+    points = model._stream.clustering.metric.points(model._schema.encode(rows))
     pairs = naive.dissimilarities(points[:32], points[:32], 2)
     widths = np.quantile(-model.score_samples(rows[:32]), 0.99)
     assert model.threshold_ == pytest.approx(max(pairs.sum() / 32 / 31, 2 * widths))

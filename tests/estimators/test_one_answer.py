@@ -9,7 +9,7 @@ from scipy import sparse
 
 from densemeans import InputError, KMeans
 from densemeans.engine.files import FileRows
-from densemeans.estimators.methods import METHODS, estimator_class
+from densemeans.estimators.methods import METHODS
 from densemeans.kmeans import fit, greedy, search
 from tests.datasets import blobs, same_partition
 
@@ -91,7 +91,7 @@ def test_the_choice_of_k():
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "kmeans"])
 @pytest.mark.parametrize("tails", [1, 3])
 def test_the_other_methods(method, tails):
-    kind, X = estimator_class(method), unclustered(3000, 6) ** tails
+    kind, X = METHODS[method].estimator_class, unclustered(3000, 6) ** tails
     make = kind if method in ("dbscan", "dbik") else lambda: kind(5)
     runners = method in ("fcm", "weighted-fcm", "kfcm", "pcm", "kpcm", "dbik")
     assert not differences(make, X.astype(np.float32).astype(np.float64), runners)
@@ -121,10 +121,10 @@ def test_beside_one_far_row_the_others_are_parted_or_refused(method, far):
     X, y = blobs(300, 2, 4, spread=100)
     X[0] = far
     if far < 1e50:
-        assert same_partition(estimator_class(method)(5).fit_predict(X)[1:], y[1:])
+        assert same_partition(METHODS[method].estimator_class(5).fit_predict(X)[1:], y[1:])
     else:
         with pytest.raises(InputError, match=r"column \d runs from .* to 1e\+[12]00"):
-            estimator_class(method)(5).fit(X)
+            METHODS[method].estimator_class(5).fit(X)
 
 
 def test_values_that_span_many_powers_of_ten_are_not_refused():

@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 from sklearn.pipeline import make_pipeline
 
 import densemeans
-from densemeans import InputError, KMeans, TablePreparer, report
+from densemeans import FCM, PCM, IKMeans, InputError, KMeans, TablePreparer, report
 from densemeans.profiles.fitted import examine
 from densemeans.profiles.matrices import matrix_of
 from densemeans.profiles.placement import flat_map, rank_rows
@@ -136,29 +136,13 @@ def test_a_missing_table_or_model_is_named(table):
         report(table)
 
 
-class Soft(KMeans):
-    def predict_proba(self, X):
-        closeness = self.transform(X) ** -2.0
-        return closeness / closeness.sum(axis=1, keepdims=True)
-
-
-class Typical(KMeans):
-    def predict_typicality(self, X):
-        return 1 / (1 + self.transform(X))
-
-
-class Scoring(KMeans):
-    def score_samples(self, X):
-        return -self.transform(X).min(axis=1)
-
-
 @pytest.mark.parametrize(
     ("kind", "heading", "row"),
-    [(Soft, "between clusters", 151), (Typical, "least typical", 152), (Scoring, "unusual", 152)],
+    [(FCM, "between clusters", 151), (PCM, "least typical", 152), (IKMeans, "unusual", 152)],
 )
 def test_each_kind_of_method_names_its_own_misfit(table, kind, heading, row):
     model = kind(3).fit(table)
-    table.loc[150] = model.cluster_centers_[:2].mean(axis=0) + 1e-6
+    table.loc[150] = model.cluster_centers_[:2].astype(float).mean(axis=0) + 1e-6
     table.loc[151] = [40, 100]
     fit = section(report(model, table), "fit")
     assert heading in fit

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import pickle
@@ -7,13 +8,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from densemeans import InputError, KMeans, load, save
-from densemeans.storage import models
+from densemeans.storage import archive as storage
 from densemeans.storage.encoding import decode, encode
+from densemeans.storage.models import dump_model
 from tests.storage.samples import MODELS, fit, rows_for
 
 X = rows_for("KMeans").to_numpy()
@@ -26,11 +28,11 @@ def path(tmp_path):
 
 
 def rewrite(path, change):
-    """Let ``change(manifest, the estimator's state, members)`` alter a saved pipeline."""
+    """Let ``change(manifest, the estimator's fields, members)`` alter a saved pipeline."""
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     manifest = json.loads(members["model.json"])
-    change(manifest, manifest["model"]["params"]["steps"][-1]["items"][1]["state"], members)
+    change(manifest, manifest["model"]["steps"][-1]["fields"], members)
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in (members | {"model.json": json.dumps(manifest)}).items():
             archive.writestr(name, content)
@@ -54,6 +56,31 @@ def test_a_loaded_model_predicts_saves_and_refits_alike(name, tmp_path):
     assert (tmp_path / "first.dm").read_bytes() == (tmp_path / "second.dm").read_bytes()
     np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows))
     np.testing.assert_array_equal(clone(loaded).fit(rows).predict(rows), model.predict(rows))
+
+
+def contents(value):
+    """All that an object holds, apart from what it only keeps to save time."""
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.init]
+        return {name: contents(getattr(value, name)) for name in names}
+    if isinstance(value, BaseEstimator):
+        return {name: contents(item) for name, item in vars(value).items()}
+    return list(map(contents, value)) if isinstance(value, list | tuple) else value
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_attribute_is_stated_and_comes_back(name, tmp_path):
+    save(model := fit(name), tmp_path / "model.dm")
+    np.testing.assert_equal(contents(load(tmp_path / "model.dm")), contents(model))
+    assert not any(step["attributes"] for step in dump_model(model)["steps"])
+
+
+def test_what_a_user_has_set_on_a_model_is_kept(path):
+    model = KMeans(2).set_output(transform="pandas").fit(X)
+    model.meaning = {0: "low", 1: "high"}
+    save(model, path)
+    assert load(path).meaning == model.meaning
+    assert list(load(path).transform(X)) == ["kmeans0", "kmeans1"]
 
 
 LEAVES = st.one_of(
@@ -104,7 +131,7 @@ def test_a_refused_model_leaves_the_earlier_file_whole(path, monkeypatch):
         save(KMeans(2), path)
     with pytest.raises(InputError, match="StandardScaler"):
         save(make_pipeline(StandardScaler(), KMeans(2)).fit(X), path)
-    monkeypatch.setattr(models, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(storage, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(InputError, match="over the limit"):
         save(KMeans(2).fit(X), path)
     with pytest.raises(InputError, match="over the limit"):
@@ -141,16 +168,19 @@ def test_foreign_and_absent_files_are_named_so(path):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda manifest, *_: manifest.update(version=2), "version 2.*upgrade"),
+        (lambda manifest, *_: manifest.update(version=3), "version 3.*upgrade"),
         (lambda manifest, *_: manifest.update(version="one"), "damaged"),
         (lambda manifest, *_: manifest.update(model=[1, 2]), "damaged"),
-        (lambda manifest, *_: manifest["model"].update({"class": "dict"}), "does not know"),
-        (lambda _, state, __: state.pop("cluster_centers_"), "centres"),
+        (
+            lambda manifest, *_: manifest["model"]["steps"][0].update({"class": "dict"}),
+            "does not know",
+        ),
+        (lambda _, state, __: state.pop("cluster_centers_"), "cluster_centers_"),
         (lambda _, state, __: state.update(predict=1), "not part of"),
-        (lambda _, state, __: state.update(n_features_in_=1), "columns"),
+        (lambda _, state, __: state.update(n_features_in_=1), "number of features"),
         (lambda _, state, members: members.clear(), "damaged"),
-        (with_centers(np.zeros((3, 1))), "centres"),
-        (with_centers(np.full((3, 5), np.nan)), "centres"),
+        (with_centers(np.zeros((3, 1))), "cluster_centers_"),
+        (with_centers(np.full((3, 5), np.nan)), "cluster_centers_"),
         (with_centers(np.array([{}], dtype=object)), "pickle"),
     ],
 )

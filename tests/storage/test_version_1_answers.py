@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -66,8 +67,8 @@ def test_a_stream_goes_on_as_it_would_have(name, again, tmp_path):
 
 def test_the_command_resumes_its_state_and_drops_what_it_should_not_hold(tmp_path):
     state = shutil.copy(FOLDER / "stream-command.dm", tmp_path)
-    assert "example.org" in str(load(state)[-1].progress_)
+    assert b"example.org" in zipfile.Path(state, "model.json").read_bytes()
     run("stream", FOLDER / "log.csv", "--state", state, "-o", tmp_path / "out.csv")
     expected = json.loads((FOLDER / "stream-command.json").read_text())
     assert pd.read_csv(tmp_path / "out.csv").cluster.tolist() == expected
-    assert "example.org" not in str(load(state)[-1].progress_)
+    assert b"example.org" not in zipfile.Path(state, "model.json").read_bytes()

@@ -12,6 +12,7 @@ from densemeans.engine.progress import announce
 from densemeans.errors import InputError
 from densemeans.estimators.methods import METHODS
 from densemeans.seeding.methods import NAMES
+from densemeans.workflows.files import check_files, table_arguments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +60,7 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
     Every method gets the columns as it would from fit. A random seeding runs ten times, and shows
     its mean and range.
     """
-    shared.check_files(tables, None, page)
+    check_files(tables, None, page)
     from densemeans.kmeans.fit import KMeansSettings
     from densemeans.workflows import compare as comparing
 
@@ -109,17 +110,16 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
 def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, Any, Any]:
     """The matrix, the columns in use as `fit` gives them to dbik, and the true classes if any."""
     from densemeans.tables.preparing.steps import pick
+    from densemeans.tables.reading import Table
     from densemeans.tables.schema.roles import match_names
 
     truth = [] if options["truth"] is None else [options["truth"]]
-    ignore = [*(shared.table_arguments(options)["ignore"] or ()), *truth]
-    table = shared.open_table(
-        tables, options, ignore=ignore, kinds=dict.fromkeys(truth, "category")
-    )
+    preparer = shared.make_preparer(options, describe=[*(options["describe"] or ()), *truth])
+    arguments = table_arguments(preparer, **shared.reading(options))
+    table = Table(tables, kinds=dict.fromkeys(truth, "category"), **arguments)
     truth = match_names(truth, table.names)
     if set(truth) & set(match_names(options["columns"] or (), table.names)):
         raise InputError(f"{truth[0]!r} is the truth, so it cannot be in --columns; drop it there")
-    preparer = shared.make_preparer(options, ignore=ignore)
     X = preparer.fit_transform(table.frame)
     return X, pick(preparer.steps_, table.frame), table.frame[truth[0]] if truth else None
 

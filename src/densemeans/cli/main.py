@@ -1,7 +1,6 @@
 """The ``densemeans`` command: its table of subcommands, and how any of them ends."""
 
 import errno
-import gc
 import os
 import signal
 import sys
@@ -83,10 +82,7 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     tune_process()
-    try:
-        cli(prog_name="densemeans")
-    finally:
-        gc.freeze()  # Spares the last collection, a tenth of a second.
+    cli(prog_name="densemeans")
 
 
 def _is_closed_pipe(error: OSError) -> bool:

@@ -1,6 +1,6 @@
 """The options that commands share, and the table that they describe.
 
-A command takes them as ``**options``, and hands those to `open_table` and `make_preparer`.
+A command takes them as ``**options``, and hands those to `reading` and `make_preparer`.
 """
 
 import csv
@@ -10,18 +10,13 @@ import shlex
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from densemeans.errors import InputError
-from densemeans.outputs import check_outputs, check_redirections
-
 if TYPE_CHECKING:
     from densemeans.estimators.preparer import TablePreparer
-    from densemeans.tables.reading import Table
 
 READING = ("sheet", "encoding", "sep", "decimal", "header")
 OUTPUT_HELP = "Write the table with a cluster column: .csv, .tsv, .xlsx, .parquet, or - for CSV."
@@ -123,21 +118,6 @@ def command_line(context: click.Context) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def open_table(paths: str | Sequence[str], options: Mapping[str, Any], **more: Any) -> "Table":
-    """Open files as the options say. ``more`` overrides `Table`'s arguments."""
-    from densemeans.tables.reading import Table
-
-    return Table(paths, **(table_arguments(options) | more))
-
-
-def table_arguments(options: Mapping[str, Any]) -> dict[str, Any]:
-    """`Table`'s arguments as the options say."""
-    given = {name: options.get(name) for name in (*READING, "missing", "columns")}
-    return given | {
-        "ignore": [*(options.get("ignore") or ()), *(options.get("describe") or ())] or None
-    }
-
-
 def make_preparer(options: Mapping[str, Any], **more: Any) -> "TablePreparer":
     """An unfitted preparer as the options say. ``more`` overrides its arguments."""
     from densemeans.estimators.preparer import TablePreparer
@@ -148,28 +128,6 @@ def make_preparer(options: Mapping[str, Any], **more: Any) -> "TablePreparer":
     return TablePreparer(**(given | more))
 
 
-def check_files(inputs: Sequence[str], table: str | None = None, *others: str | None) -> None:
-    """Refuse at once an output table, which may be ``-``, or another output that is unusable."""
-    if "-" in others:
-        raise InputError("only the table can go to standard output; give the other output a name")
-    if list(inputs).count("-") > 1:
-        raise InputError("standard input can be read only once; give - once")
-    outputs = [name for name in (table, *others) if name not in (None, "-")]
-    # /dev/stdin finds the file behind `< table.csv`.
-    sources = ["/dev/stdin" if name == "-" else name for name in inputs]
-    check_outputs(map(str, outputs), sources)
-    check_redirections([*sources, *map(str, outputs)] if table == "-" else sources)
-    if table is not None:
-        from densemeans.tables.writing import check_table_output
-
-        check_table_output(table)
-    if folders := [name for name in inputs if Path(name).is_dir()]:
-        from densemeans.tables.formats.parquet import parts_of
-
-        place = Path(table or "").resolve()
-        inside = any(place.is_relative_to(Path(name).resolve()) for name in folders)
-        if inside and place.suffix.lower() == ".parquet":
-            raise InputError(f"the output {table} would become a part of the input; put it outside")
-        check_outputs(
-            map(str, outputs), [part for name in folders for part in parts_of(Path(name))]
-        )
+def reading(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that say how to read a file."""
+    return {name: options[name] for name in READING}

@@ -1,12 +1,11 @@
 """``densemeans stream``: label rows as they arrive."""
 
-from contextlib import ExitStack
 from typing import Any
 
 import click
 
-from densemeans.cli.options import check_files, column_options, reading_options
-from densemeans.outputs import sole_writer
+from densemeans.cli.options import column_options, reading_options
+from densemeans.cli.terminal import say
 
 
 @click.command()
@@ -37,13 +36,8 @@ def stream(table: str, state: str | None, output: str, **options: Any) -> None:
 
     With --state, the input is taken up after the rows already learnt, and OUT is added to.
     """
-    check_files([table], output, state)
-    from densemeans.tables.appending import check_growing_output
+    from densemeans.cli.stream_news import announce, closing_lines
+    from densemeans.workflows.stream import stream_table
 
-    check_growing_output(output)
-    with ExitStack() as stack:
-        for path in filter(None, [state, None if output == "-" else output]):
-            stack.enter_context(sole_writer(path))
-        from densemeans.workflows.stream.run import Run
-
-        Run(table, state, output, options).follow()
+    result = stream_table(table, output, state, on_event=announce, **options)
+    say(closing_lines(result, output), err=output == "-")

@@ -7,8 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from densemeans.cli.terminal import aligned, count, printable, written_lines
 from densemeans.profiles.columns import NOISE
 from densemeans.profiles.findings import Findings
@@ -19,6 +17,7 @@ from densemeans.workflows.fit import TableFit
 
 # What fits on a screen or two. The report and --json have the rest.
 _MOST_CLUSTERS, _MOST_TREATMENTS, _MOST_NAMES = 40, 12, 12
+_JSON_ONLY = ("objective", "n_iter")
 _PLACES = {
     "disk": "The table is too large for memory, so it was fitted block by block from disk.",
     "workers": "It was fitted on the scheduler's workers.",
@@ -59,13 +58,8 @@ def facts(
     cautions: list[str],
 ) -> dict[str, Any]:
     """The summary for a script."""
-    clarity, estimator = findings.clarity, fit.estimator
+    clarity = findings.clarity
     clusters, names = _clusters(fit), _names(findings)
-    fitted = {
-        name: value
-        for name in ("inertia", "objective", "m", "eps", "n_iter")
-        if np.isscalar(value := getattr(estimator, f"{name}_", None))
-    }
     return {
         "rows": fit.held.summary.rows,
         "n_clusters": len(clusters),
@@ -76,7 +70,7 @@ def facts(
         "empty_rows": findings.clustering.groups.n_empty,
         "columns": fit.preparer.columns_,
         "method": options["method"],
-        **fitted,
+        **_figures(fit),
         "verdict": findings.verdict,
         "clear": clarity and bool(clarity.clear),
         "silhouette": clarity and clarity.silhouette,
@@ -94,6 +88,10 @@ def _clusters(fit: TableFit) -> list[int]:
     return [label for label in fit.sizes if label != NOISE]
 
 
+def _figures(fit: TableFit) -> dict[str, Any]:
+    return {name: getattr(fit.estimator, f"{name}_") for name in fit.view.method.figures}
+
+
 def _names(findings: Findings) -> dict[int, str]:
     return dict(zip(findings.clustering.groups.ids.tolist(), findings.names, strict=True))
 
@@ -101,9 +99,7 @@ def _names(findings: Findings) -> dict[int, str]:
 def _how(fit: TableFit, findings: Findings, method: str) -> Iterator[str]:
     n_rows, n_described = fit.held.summary.rows, len(findings.clustering.frame)
     measures = [
-        f"{label} {number(value)}"
-        for label, name in (("inertia", "inertia_"), ("m", "m_"), ("eps", "eps_"))
-        if isinstance(value := getattr(fit.estimator, name, None), float)
+        f"{name} {number(x)}" for name, x in _figures(fit).items() if name not in _JSON_ONLY
     ]
     if findings.clarity and len(_clusters(fit)) > 1:
         measures.append(f"silhouette {findings.clarity.silhouette:.2f}")
@@ -113,7 +109,7 @@ def _how(fit: TableFit, findings: Findings, method: str) -> Iterator[str]:
     if selection := findings.selection:
         rival = f"; the runner-up is -k {selection.runner_up}" if selection.runner_up else ""
         yield f"k was chosen from the data{rival}."
-    elif chosen := getattr(fit.estimator, "selection_", None):
+    elif chosen := fit.view.fitted("selection_"):
         yield f"It began with {chosen.n_clusters} centres, of which some took no rows."
     if fit.place in _PLACES:
         yield _PLACES[fit.place]

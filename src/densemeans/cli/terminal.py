@@ -4,7 +4,6 @@ import json
 import math
 import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -13,9 +12,8 @@ import click
 
 from densemeans.engine.progress import progress_bar
 from densemeans.errors import Argument
+from densemeans.estimators.methods import OPTIONS
 
-# Every other flag has its argument's name.
-_FLAGS = {"n_clusters": "-k", "random_state": "--seed", "output": "-o"}
 # A terminal would obey these if they stood in a cell or a column's name.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
@@ -25,9 +23,15 @@ def printable(text: object) -> str:
     return _CONTROLS.sub(" ", str(text))
 
 
+def flags_of(name: str) -> tuple[str, ...]:
+    """The flags that set one of the library's arguments."""
+    own = OPTIONS[name].flags if name in OPTIONS else ()
+    return own or ("--" + name.replace("_", "-"),)
+
+
 def as_flag(argument: Argument) -> str:
     """An argument of the library as the command spells it."""
-    flag = _FLAGS.get(argument.name, "--" + argument.name.replace("_", "-"))
+    flag = flags_of(argument.name)[0]
     return flag if argument.value is None else f"{flag} {argument.value}"
 
 
@@ -48,11 +52,13 @@ def say_json(facts: Any, err: bool = False) -> None:
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     """Lines whose cells form columns, each set left or right by a ``<`` or ``>`` in ``sides``."""
+    from rich.cells import cell_len
+
     rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(cell: str, width: int, side: str) -> str:
-        return f"{cell:{side}{width - _width(cell) + len(cell) or 1}}"
+        return f"{cell:{side}{width - cell_len(cell) + len(cell) or 1}}"
 
     return ["  ".join(map(padded, row, widths, sides)).rstrip() for row in rows]
 
@@ -64,10 +70,12 @@ def count(number: int, noun: str) -> str:
 
 def written_lines(output: str, written: Any) -> list[str]:
     """What `write_table` did that its user should know."""
-    first, *others = written.names.values()
-    added = f"the column {first}"
-    if others:
-        added = f"the columns {first} and {' to '.join(dict.fromkeys([others[0], others[-1]]))}"
+    *first, last = names = list(written.names.values())
+    added = f"the column {last}"
+    if len(names) > 2 and list(written.names)[1].endswith("_0"):  # One for each cluster.
+        added = f"the columns {names[0]} and {names[1]} to {last}"
+    elif first:
+        added = f"the columns {', '.join(first)} and {last}"
     place = "standard output" if output == "-" else output
     lines = [f"Wrote {count(written.rows, 'row')} to {place}, with {added}."]
     if written.escaped:
@@ -79,11 +87,6 @@ def written_lines(output: str, written: Any) -> list[str]:
 def progress() -> AbstractContextManager[None]:
     """Draw a progress bar while the block runs, if standard error is a terminal."""
     return progress_bar(sys.stderr.isatty())
-
-
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return len(text) + wide - sum(unicodedata.combining(letter) > 0 for letter in text)
 
 
 def _plain(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A matrix whose gaps have been filled, and that tells how much of each row is its own.
+"""A matrix whose missing values are filled, and that tells how much of each row is its own.
 
 A pipeline hands nothing but the matrix from one step to the next, so the matrix has to say it.
 """

@@ -4,17 +4,20 @@ A compiler vectorises a plain loop only when it can prove that safe and thinks i
 never keeps a tile of results in registers. ``Lanes`` states the vector form outright, in LLVM's
 portable vector types, which it maps to whatever registers the processor has. Each lane is computed
 as written, so results do not depend on the processor. Arithmetic and comparisons work lane by
-lane, and a scalar operand stands for that value in every lane. No index is checked.
+lane, and a scalar operand stands for that value in every lane. Under ``NUMBA_BOUNDSCHECK``,
+`load` and `store` check that they stay within their array; otherwise no index is checked.
 """
 
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from densemeans.engine.numba_internals import cgutils
 
 _INDEX = ir.IntType(32)
 # Measured: a processor may not fetch ahead of partial loads by itself, and then streams memory at a
@@ -23,9 +26,12 @@ _AHEAD, _CACHE_LINE = 2048, 64
 _FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
 # Whether the registers hold 2,048 bytes. With AVX2, and on ARM, they hold 512, and a kernel that
 # keeps more sums than fit runs at half its speed.
-ROOMY = "+avx512bw" in (
+_HAS_ROOM = "+avx512bw" in (
     binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
 )
+# Tiles of either size give the same results on any processor, which the checks make use of.
+ROOMY = bool(os.environ.get("DENSEMEANS_OTHER_TILES")) != _HAS_ROOM
+CHECKED = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]
 
 
 class Lanes(types.Type):
@@ -72,6 +78,18 @@ def address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
         index = zip(values[1:2], kinds[1:2], strict=True)
     offsets = [context.cast(builder, value, kind, types.intp) for value, kind in index]
     return cgutils.get_item_pointer(context, builder, kinds[0], array, offsets)
+
+
+def _span(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> Any:
+    """Emit the address of ``count`` consecutive elements, which may run on into the next row."""
+    start = address(context, builder, kinds, values)
+    if CHECKED:
+        array = context.make_array(kinds[0])(context, builder, values[0])
+        places = (builder.ptrtoint(at, array.nitems.type) for at in (start, array.data))
+        first = builder.sdiv(builder.sub(*places), array.itemsize)
+        for place in first, builder.add(first, first.type(count - 1)):
+            cgutils.do_boundscheck(context, builder, place, array.nitems)
+    return start
 
 
 def _lines(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> list[Any]:
@@ -173,7 +191,7 @@ def load(typing: Any, array: Any, index: Any, count: Any) -> Any:
     lanes = Lanes(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = address(context, builder, signature.args, values)
+        start = _span(context, builder, signature.args, values, lanes.count)
         vector = context.get_value_type(lanes)
         return builder.load(builder.bitcast(start, vector.as_pointer()), align=1, typ=vector)
 
@@ -267,7 +285,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write the lanes to consecutive elements of an array of their type."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        start = address(context, builder, signature.args, values)
+        start = _span(context, builder, signature.args, values, lanes.count)
         builder.store(values[2], builder.bitcast(start, values[2].type.as_pointer()), align=1)
 
     return (types.void(array, index, lanes), emit) if array.dtype == lanes.dtype else None

@@ -1,13 +1,11 @@
 """Sparse rows, in a form that steps and kernels can take in place of an array."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
 from numba import from_dtype, types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import (
     NativeValue,
     lower_builtin,
@@ -15,12 +13,14 @@ from numba.extending import (
     models,
     overload,
     register_model,
+    type_callable,
     typeof_impl,
     unbox,
 )
 from numpy.typing import NDArray
 
 from densemeans.engine.compiling import inner
+from densemeans.engine.numba_internals import call_compiled, cgutils
 
 
 class SparseValues:
@@ -123,16 +123,17 @@ def by_storage(dense: Any, sparse: Any) -> Callable[..., Any]:
     def pick(kinds: Any) -> Any:
         return sparse if isinstance(kinds[0], _SparseType) else dense
 
-    def infer(template: Any, kinds: Any, named: Any) -> Any:
-        return template.context.resolve_function_type(types.Dispatcher(pick(kinds)), kinds, named)
+    @type_callable(either)
+    def typing(context: Any) -> Any:
+        @wraps(dense.py_func)  # Numba matches the arguments of a call against this signature.
+        def infer(*kinds: Any) -> Any:
+            return context.resolve_function_type(types.Dispatcher(pick(kinds)), kinds, {})
+
+        return infer
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        compiled = pick(signature.args).overloads[signature.args]
-        context.add_linking_libs([compiled.library])
-        return context.call_internal(builder, compiled.fndesc, signature, values)
+        return call_compiled(pick(signature.args), context, builder, signature, values)
 
-    template = type("Either", (AbstractTemplate,), {"key": staticmethod(either), "generic": infer})
-    infer_global(either, types.Function(template))
     lower_builtin(either, types.VarArg(types.Any))(lower)
     return either
 

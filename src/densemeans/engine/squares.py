@@ -8,10 +8,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from densemeans.engine.lanes import address, copies, masked, shuffle
+from densemeans.engine.numba_internals import cgutils
 
 SIDE = 8
 _INDEX, _WHOLE = ir.IntType(32), ir.IntType(64)

@@ -1,21 +1,22 @@
 """The DBSCAN estimator."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self, cast
 
-from sklearn.base import BaseEstimator, ClusterMixin
+import numpy as np
 
 from densemeans.density.dbscan import DensityIndex, nearest_core_labels
 from densemeans.density.dbscan_search import search_radius
-from densemeans.engine.dask_runner import is_dask
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
-from densemeans.estimators.gaps import Gaps, split_gaps
+from densemeans.estimators.base import Clusterer
+from densemeans.estimators.completeness import split_known
 from densemeans.estimators.lazy import lazy_on_dask
+from densemeans.fields import Field, Floats, Integers, Number, require
 from densemeans.parameters import check_choice, check_count, check_jobs, check_number
 
 
-class DBSCAN(ClusterMixin, BaseEstimator):
+class DBSCAN(Clusterer):
     """Clusters of any shape, as dense regions with noise between them.
 
     A drop-in for :class:`sklearn.cluster.DBSCAN` in Euclidean space, whose memory does not grow
@@ -61,6 +62,13 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     [0, -1]
     """
 
+    _saved: ClassVar[dict[str, Field]] = Clusterer._saved | {
+        "labels_": Integers("rows", least=-1, below="clusters"),
+        "core_sample_indices_": Integers("core rows", least=0, below="rows"),
+        "components_": Floats("core rows", "features"),
+        "eps_": Number(0),
+    }
+
     def __init__(
         self,
         eps: float | str = "auto",
@@ -85,39 +93,40 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
         self._check_parameters()
-        X, gaps = (X, Gaps(None, None)) if is_dask(X) else split_gaps(X, sample_weight)
-        rows = self._rows(X, gaps.weights, reset=True)
+        inputs.require_runner(self._method, X)  # Finding what is known would compute a collection.
+        X, completeness = split_known(X, sample_weight)
+        rows = self._rows(X, completeness.weights, reset=True)
         with inputs.naming_columns(X):
             index = DensityIndex(rows, self.min_samples)
         found = search_radius(index) if self.eps == "auto" else index.clusters(float(self.eps))
-        order, self.cluster_sizes_ = gaps.recount(found.labels, found.sizes)
-        self.labels_, self.core_sample_indices_ = gaps.labels(found.labels, order), found.cores
+        order, self.cluster_sizes_ = completeness.recount(found.labels, found.sizes)
+        self.labels_, self.core_sample_indices_ = (
+            completeness.labels(found.labels, order),
+            found.cores,
+        )
         self.components_ = rows.values.take(found.cores, axis=0)
         self.eps_, self.n_clusters_ = found.eps, len(order)
         return self
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Cluster the rows, and return their labels."""
-        return self.fit(X, sample_weight=sample_weight).labels_
 
     @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest core row, or -1 if none is within ``eps_``."""
         inputs.require_fitted(self)
-        X, gaps = split_gaps(X)
+        X, completeness = split_known(X)
         rows, labels = self._rows(X), self.labels_[self.core_sample_indices_]
         with inputs.naming_columns(X):
-            return gaps.labels(nearest_core_labels(rows, self.components_, labels, self.eps_))
+            return completeness.labels(
+                nearest_core_labels(rows, self.components_, labels, self.eps_)
+            )
 
     def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> ArrayRows:
-        # Making rows of a Dask collection would already compute it.
-        rows = None if is_dask(X) else inputs.as_rows(self, X, sample_weight, reset=reset)
-        if not isinstance(rows, ArrayRows):
-            raise InputError(
-                "DBSCAN needs all rows in memory, not in Dask, a file or a sparse matrix; load "
-                "them as an array, fit on a sample, or use KMeans or DBIKMeans"
-            )
-        return rows
+        inputs.require_runner(self._method, X)
+        return cast(ArrayRows, inputs.as_rows(self, X, sample_weight, reset=reset))
+
+    def _check_saved(self) -> None:
+        cores = self.core_sample_indices_
+        ordered = (np.diff(cores) > 0).all()
+        require(ordered and (self.labels_[cores] >= 0).all(), "core_sample_indices_")
 
     def _check_parameters(self) -> None:
         check_number("eps", self.eps, also=["auto"])

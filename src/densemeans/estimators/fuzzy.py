@@ -55,8 +55,6 @@ class FCM(FuzzyClusterer):
     [[0.9, 0.1], [0.5, 0.5]]
     """
 
-    _method = "fcm"
-
 
 class WeightedFCM(FuzzyClusterer):
     """FCM in which rows weigh by their density (Liu, Zeng and Lü 2004), so outliers pull less.
@@ -74,8 +72,6 @@ class WeightedFCM(FuzzyClusterer):
     >>> WeightedFCM(2).fit_predict([[0], [1], [2], [3], [20], [21], [22]]).tolist()
     [0, 0, 0, 0, 1, 1, 1]
     """
-
-    _method = "weighted-fcm"
 
     def __init__(
         self,
@@ -112,8 +108,6 @@ class FCMS(FuzzyClusterer):
     >>> FCMS(2, n_neighbors=2).fit_predict([[0], [1], [2], [3], [20], [21], [22]]).tolist()
     [0, 0, 0, 0, 1, 1, 1]
     """
-
-    _method = "fcms"
 
     def __init__(
         self,
@@ -152,8 +146,6 @@ class FLICM(SmoothingClusterer):
     >>> FLICM(2).fit_predict([[0], [1], [2], [3], [20], [21], [22]]).tolist()
     [0, 0, 0, 0, 1, 1, 1]
     """
-
-    _method = "flicm"
 
     def __init__(
         self,
@@ -195,8 +187,6 @@ class DLFCM(SmoothingClusterer):
     [0, 0, 0, 0, 1, 1, 1]
     """
 
-    _method = "dlfcm"
-
     def __init__(
         self,
         n_clusters: int | str = 3,
@@ -232,8 +222,6 @@ class KFCM(FuzzyClusterer):
     [0, 0, 0, 0, 1, 1, 1]
     """
 
-    _method = "kfcm"
-
     def __init__(
         self,
         n_clusters: int | str = 3,
@@ -268,8 +256,6 @@ class PCM(PossibilisticClusterer):
     >>> model.predict_typicality([[21], [90]]).round(2).tolist()
     [[0.0, 1.0], [0.0, 0.0]]
     """
-
-    _method = "pcm"
 
     def __init__(
         self,
@@ -307,8 +293,6 @@ class KPCM(PossibilisticClusterer):
     >>> model.predict_typicality([[21], [90]]).round(2).tolist()
     [[0.0, 1.0], [0.0, 0.0]]
     """
-
-    _method = "kpcm"
 
     def __init__(
         self,

@@ -4,40 +4,93 @@ import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from densemeans.engine.progress import progress_bar
-from densemeans.engine.rows import Array, ArrayRows
-from densemeans.errors import InputError
+from densemeans.engine.rows import Array
 from densemeans.estimators import inputs
-from densemeans.estimators.gaps import Gaps, split_gaps
-from densemeans.estimators.kmeans import resolve_n_clusters, warn_if_fewer
+from densemeans.estimators.base import Clusterer
+from densemeans.estimators.centers import CENTER_FIELDS, resolve_n_clusters, warn_if_fewer
+from densemeans.estimators.completeness import Completeness, split_known
 from densemeans.estimators.lazy import lazy_on_dask
+from densemeans.fields import (
+    POSITIVE,
+    Count,
+    Doubles,
+    Field,
+    Floats,
+    Group,
+    Integers,
+    Number,
+    require,
+)
 from densemeans.fuzzy.fit import fit_rows
 from densemeans.fuzzy.loop import Assignment
 from densemeans.fuzzy.methods import METHODS, as_settings, starting_centers
-from densemeans.fuzzy.model import assign
+from densemeans.fuzzy.model import Model, Training, assign
+from densemeans.fuzzy.rules import Rule
+from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.solvers import Partition
 from densemeans.kmeans.problem import Problem
 from densemeans.parameters import check_count, check_jobs
 
 
-def _recounted(found: Partition, gaps: Gaps, by_size: bool) -> Partition:
+def _model_of(units: Units, training: Training | None, **rule: Any) -> Model:
+    if training is not None:
+        rising = (training.hashes[:-1] <= training.hashes[1:]).all()
+        require(training.weights.any() and rising, "rule.training")
+    return Model(units, Rule(**rule), training)
+
+
+_RULE = Group(
+    _model_of,
+    at="_model",
+    m=Number(1 + 1e-12, at="rule.m"),
+    decay=Number(0, at="rule.decay"),
+    etas=Doubles(None, least=0, at="rule.etas"),
+    units=Group(
+        Units, "frame", origin=Doubles("features"), scale=Number(POSITIVE), spread=Number()
+    ),
+    training=Group(
+        Training,
+        optional=True,
+        values=Floats("training rows", "features"),
+        weights=Doubles("training rows", least=0),
+        memberships=Floats("training rows", "clusters", least=0, most=1 + 1e-6),
+        labels=Integers("training rows", least=0, below="clusters"),
+        n_neighbors=Count(1),
+        strength=Number(0),
+        reach=Number(0, optional=True),
+    ),
+)
+_SOFT_LABELS = Floats(None, "clusters", finite=False, optional=True)
+
+
+def _recounted(found: Partition, completeness: Completeness, by_size: bool) -> Partition:
     """The partition with rows counted in full, and without the rows that have no values."""
-    if gaps.known is None:
+    if completeness.known is None:
         return found
     result = found.assignment
-    order, sizes = gaps.recount(result.labels, result.sizes, by_size)
-    degrees, labels = gaps.degrees(result.memberships, order), gaps.labels(result.labels, order)
+    order, sizes = completeness.recount(result.labels, result.sizes, by_size)
+    degrees, labels = (
+        completeness.degrees(result.memberships, order),
+        completeness.labels(result.labels, order),
+    )
     result = Assignment(result.centers[order], degrees, labels, sizes, result.objective)
     return replace(found, assignment=result, model=found.model.reordered(order))
 
 
-class SoftClusterer(ClusterMixin, BaseEstimator):
-    """A method of the fuzzy family, named by ``_method``. :class:`FCM` describes the parameters."""
+class SoftClusterer(Clusterer):
+    """A method of the fuzzy family. :class:`FCM` describes the parameters."""
 
-    _method: ClassVar[str]
+    _saved: ClassVar[dict[str, Field]] = CENTER_FIELDS | {
+        "rule": _RULE,
+        "m_": Number(),
+        **dict.fromkeys(
+            ["objective_", "partition_coefficient_", "partition_entropy_", "xie_beni_"],
+            Number(finite=False),
+        ),
+    }
     n_clusters: int | str
     init: Any
     random_state: Any
@@ -65,31 +118,22 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
-        method, settings = METHODS[self._method], as_settings(self.get_params(deep=False))
+        method, settings = METHODS[self._method.name], as_settings(self.get_params(deep=False))
         check_count("n_clusters", self.n_clusters, also=["auto"])
         check_jobs(self.n_jobs)
-        X, gaps = split_gaps(X, sample_weight)
-        rows = inputs.as_rows(self, X, gaps.weights, reset=True)
-        if method.has_neighbors and not isinstance(rows, ArrayRows):
-            raise InputError(
-                f"{type(self).__name__} looks up each row's neighbours, so it needs all rows in "
-                "memory as a dense array; load them, or use FCM, WeightedFCM, KFCM, PCM or KPCM"
-            )
+        X, completeness = split_known(X, sample_weight)
+        rows = inputs.as_rows(self, X, completeness.weights, reset=True)
         with inputs.naming_columns(X), progress_bar(self.verbose):
             problem = Problem(rows, resolve_n_clusters(self, rows))
             start = starting_centers(problem, self.init, self.random_state)
             given = not isinstance(self.init, str) and not callable(self.init)
             found = fit_rows(problem, method, settings, start, given_start=given)
         self.initial_centers_ = start.astype(rows.dtype)
-        self._name_results(_recounted(found, gaps, by_size=not given))
+        self._name_results(_recounted(found, completeness, by_size=not given))
         warn_if_fewer(self.n_clusters_, problem.n_clusters)
         if found.validity.merged:
             warnings.warn(self._merger_message(found), ConvergenceWarning, stacklevel=2)
         return self
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Cluster the rows, and return their labels."""
-        return self.fit(X, sample_weight=sample_weight).labels_
 
     @lazy_on_dask
     def predict(self, X: Any) -> Array:
@@ -98,11 +142,11 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
 
     def _assign(self, X: Any) -> tuple[Array, Array]:
         inputs.require_fitted(self, "cluster_centers_")
-        X, gaps = split_gaps(X)
+        X, completeness = split_known(X)
         with inputs.naming_columns(X):
             rows = inputs.as_rows(self, X, reset=False)
             degrees, labels = assign(self._model, self.cluster_centers_, rows)
-        return gaps.degrees(degrees), gaps.labels(labels)
+        return completeness.degrees(degrees), completeness.labels(labels)
 
     def _name_results(self, found: Partition) -> None:
         result, validity = found.assignment, found.validity
@@ -112,6 +156,10 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
         self._model, self.m_ = found.model, found.model.rule.m
         self.partition_coefficient_ = validity.coefficient
         self.partition_entropy_, self.xie_beni_ = validity.entropy, validity.xie_beni
+
+    def _check_saved(self) -> None:
+        n_etas = self.n_clusters_ * METHODS[self._method.name].possibilistic
+        require(len(self._model.rule.etas) == n_etas, "rule.etas")
 
     def _merger_message(self, found: Partition) -> str:
         remedy = (
@@ -124,6 +172,8 @@ class SoftClusterer(ClusterMixin, BaseEstimator):
 
 class FuzzyClusterer(SoftClusterer):
     """A method whose memberships sum to 1."""
+
+    _saved: ClassVar[dict[str, Field]] = SoftClusterer._saved | {"memberships_": _SOFT_LABELS}
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> Array:
@@ -147,6 +197,11 @@ class SmoothingClusterer(FuzzyClusterer):
 
 class PossibilisticClusterer(SoftClusterer):
     """A method that judges each cluster alone, so that an outlier is typical of none."""
+
+    _saved: ClassVar[dict[str, Field]] = SoftClusterer._saved | {
+        "typicalities_": _SOFT_LABELS,
+        "eta_": Doubles("clusters", finite=False),
+    }
 
     @lazy_on_dask
     def predict_typicality(self, X: Any) -> Array:

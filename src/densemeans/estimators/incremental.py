@@ -1,31 +1,32 @@
-"""Estimators for tables and streams whose rows hold numbers, categories and gaps."""
+"""Estimators for tables and streams whose rows hold numbers, categories and missing values."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
-from densemeans.engine.dask_runner import is_dask
-from densemeans.engine.rows import Array, ArrayRows, Rows
-from densemeans.errors import InputError
+from densemeans.engine.rows import Array, Rows
 from densemeans.estimators.incremental_base import OnePass
+from densemeans.fields import Field
 from densemeans.parameters import check_count, check_enough_rows
 from densemeans.streaming.dbik import DensityStream
 from densemeans.streaming.ikmeans import CentreStream
+from densemeans.streaming.saved import CENTRE_STREAM, DENSITY_STREAM
 from densemeans.streaming.stream import Stream
 
 
 class DBIKMeans(OnePass):
     """Clusters of any shape and number in mixed columns, in bounded memory (after Si 2016).
 
-    A sample is grouped by density, and its rows become *cells*. Every other row takes the cluster
-    of its nearest cell. Rows far from all cells become cells too, of a new cluster if they lie
-    close together. `fit` also takes Dask collections; `partial_fit` and `observe` follow a stream.
+    A sample is grouped by density, and its rows become *micro-clusters*. Every other row takes the
+    cluster of its nearest micro-cluster. Rows far from all micro-clusters become micro-clusters
+    too, of a new cluster if they lie close together. `fit` also takes Dask collections;
+    `partial_fit` and `observe` follow a stream.
 
     Parameters
     ----------
     sample_size : int, default=2000
         The distinct rows that set the scales and the first clusters.
     max_cells : int, default=4000
-        The most cells to keep. It bounds the memory and the time per row.
+        The most micro-clusters to keep. It bounds the memory and the time per row.
     categorical : list of str or int, optional
         Columns of numbers to read as categories. Text and booleans always are; dates are unused.
     n_jobs : int or None, default=None
@@ -65,6 +66,7 @@ class DBIKMeans(OnePass):
     [1]
     """
 
+    _saved: ClassVar[dict[str, Field]] = OnePass._saved | {"stream": DENSITY_STREAM}
     _stream: DensityStream
 
     def __init__(
@@ -88,7 +90,7 @@ class DBIKMeans(OnePass):
 
     @property
     def n_cells_(self) -> int:
-        return 0 if self._stream.chart is None else len(self._stream.chart.cells)
+        return 0 if self._stream.clustering is None else len(self._stream.clustering.micros)
 
     def _new_stream(self, categorical: Array) -> Stream:
         check_count("max_cells", self.max_cells, self.sample_size)
@@ -108,7 +110,8 @@ class IKMeans(OnePass):
     n_clusters : int, default=8
         The number of seeds. The pass may add clusters. The sample has at least twice as many rows.
     sample_size, categorical, n_jobs, verbose
-        As for `DBIKMeans`, whose methods and attributes it shares, apart from the cells and Eps.
+        As for `DBIKMeans`, whose methods and attributes it shares, apart from the micro-clusters
+        and Eps.
 
     Attributes
     ----------
@@ -123,6 +126,7 @@ class IKMeans(OnePass):
     [0, 0, 0, 1, 1]
     """
 
+    _saved: ClassVar[dict[str, Field]] = OnePass._saved | {"stream": CENTRE_STREAM}
     _stream: CentreStream
 
     def __init__(
@@ -150,10 +154,5 @@ class IKMeans(OnePass):
         return CentreStream(categorical, max(int(self.sample_size), 2 * k), n_clusters=k)
 
     def _check_fit(self, table: Any) -> None:
-        if is_dask(table) or (isinstance(table, Rows) and not isinstance(table, ArrayRows)):
-            raise InputError(
-                "IKMeans takes one row after another, so it cannot fit on Dask or on a file; "
-                "use DBIKMeans, or call partial_fit on one partition at a time"
-            )
         check_count("n_clusters", self.n_clusters)
-        check_enough_rows(self.n_clusters, getattr(table, "n_rows", None) or len(table))
+        check_enough_rows(self.n_clusters, table.n_rows if isinstance(table, Rows) else len(table))

@@ -1,10 +1,9 @@
 """What the estimators for streams of mixed rows have in common."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClusterMixin
 
 from densemeans.engine.dask_runner import is_dask
 from densemeans.engine.per_row import map_rows
@@ -13,8 +12,11 @@ from densemeans.engine.rows import Array, ArrayRows, Rows
 from densemeans.errors import InputError
 from densemeans.estimators import incremental_inputs as mixed
 from densemeans.estimators import inputs
-from densemeans.estimators.gaps import Gaps, empty_rows
+from densemeans.estimators.base import Clusterer, Savable
+from densemeans.estimators.coercion import column_names
+from densemeans.estimators.completeness import Completeness, empty_rows
 from densemeans.estimators.lazy import lazy_on_dask
+from densemeans.fields import Each, Field, Flag, Group, Integers, Keyed, Number, Text, require
 from densemeans.parameters import check_count, check_jobs
 from densemeans.streaming.batch import add_votes
 from densemeans.streaming.metric import MISSING_CATEGORY
@@ -22,21 +24,34 @@ from densemeans.streaming.micro_clusters import (
     NEVER,
     NONE,
     Arrivals,
-    Chart,
-    Verdicts,
+    MicroClustering,
+    Observations,
     locate_rows,
     refuse_infinity,
 )
 from densemeans.streaming.stream import FIRST_GROUPING, Stream
 from densemeans.tables.schema.roles import match_names
 
-# So few take less room than the cells do, and are not worth a search after every call.
+# So few take less room than the micro-clusters do, and are not worth a search after every call.
 _SPARE_SPELLINGS = 1000
 
 
-class OnePass(ClusterMixin, BaseEstimator):
+class OnePass(Clusterer):
     """Checks input and names results. A subclass says which stream does the work."""
 
+    _saved: ClassVar[dict[str, Field]] = Savable._saved | {
+        "labels_": Integers(None, least=-1, optional=True),
+        "columns": Group(
+            mixed.Schema,
+            "_schema",
+            names=Each(Text(), "features"),
+            kinds=Each(Text(("number", "category", "date")), "features"),
+        ),
+        "categories": Keyed(Number(), Text(), at="_spellings"),
+        "classes": Each(Field(), "classes", list, at="_classes"),
+        # Models of version 0.2 give a row without values a cluster too.
+        "skips_empty_rows": Flag(at="_skips_empty"),
+    }
     categorical: Any
     sample_size: int
     n_jobs: int | None
@@ -52,7 +67,8 @@ class OnePass(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster all the rows, whatever their order. Labels ``y`` only serve `classify`."""
-        table = mixed.as_table(X)
+        table = mixed.as_mixed_rows(X)
+        inputs.require_runner(self._method, table)
         self._check_fit(table)
         self._start(table)
         try:
@@ -66,26 +82,22 @@ class OnePass(ClusterMixin, BaseEstimator):
         stream, schema = self._stream, self._schema
         with progress_bar(self.verbose), inputs.naming_columns(table):
             values = self._values(table, self._spellings)
-            gaps = self._gaps(values, sample_weight)
-            rows = self._rows(values, sample_weight := gaps.weights)
+            completeness = self._completeness(values, sample_weight)
+            rows = self._rows(values, sample_weight := completeness.weights)
             held = isinstance(rows, ArrayRows)
             stream.fit(rows, self._classes_of(y, rows.n_rows) if held else None)
-        assert stream.chart is not None
-        cells = rows.collect("cells")
+        assert stream.clustering is not None
+        micros = rows.collect("micros")
         if y is not None and not held:
-            pairs = mixed.count_classes(cells, y, sample_weight)
+            pairs = mixed.count_classes(micros, y, sample_weight)
             classes = self._classes_of(pairs.index.get_level_values(1), len(pairs))
-            add_votes(stream.chart, pairs.index.get_level_values(0), classes, pairs.to_numpy())
+            add_votes(stream.clustering, pairs.index.get_level_values(0), classes, pairs.to_numpy())
         if is_dask(table):
             self._spellings = schema.spell(table, self._codes())
         self._forget_spellings()
-        clusters = stream.chart.cells.clusters
-        labels = gaps.labels(map_rows(clusters.take, cells))
+        clusters = stream.clustering.micros.clusters
+        labels = completeness.labels(map_rows(clusters.take, micros))
         self.labels_ = labels if is_dask(labels) else np.asarray(labels)
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Cluster the rows, and return their labels."""
-        return self.fit(X, y, sample_weight).labels_
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the next rows of a stream, and put the cluster of each in ``labels_``.
@@ -105,41 +117,45 @@ class OnePass(ClusterMixin, BaseEstimator):
             ``cluster``; ``anomaly``, which is higher for more unusual rows; and, once the model
             has had labels, the ``predicted`` one.
         """
-        verdicts = self._learn(X, y, sample_weight, scored=True)
-        columns = {"cluster": verdicts.clusters, "anomaly": verdicts.anomalies}
+        observed = self._learn(X, y, sample_weight, scored=True)
+        columns = {"cluster": observed.clusters, "anomaly": observed.anomalies}
         if y is not None or self._classes:
-            columns["predicted"] = np.array([*self._classes, None], object)[verdicts.classes]
+            columns["predicted"] = np.array([*self._classes, None], object)[observed.classes]
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
 
     @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The cluster of each row, or -1 if it has no values or the stream under 32 rows."""
-        chart, cells, _, gaps = self._locate(X)
-        return cells if chart is None else gaps.labels(chart.cells.clusters[cells])
+        clustering, micros, _, completeness = self._locate(X)
+        return (
+            micros
+            if clustering is None
+            else completeness.labels(clustering.micros.clusters[micros])
+        )
 
     @lazy_on_dask
     def score_samples(self, X: Any) -> Array:
         """Minus each row's anomaly: the lower, the more unusual."""
-        chart, cells, distances, _ = self._locate(X)
-        return distances if chart is None else -self._stream.anomalies(cells, distances)
+        clustering, micros, distances, _ = self._locate(X)
+        return distances if clustering is None else -self._stream.anomalies(micros, distances)
 
     @lazy_on_dask
     def classify(self, X: Any) -> Array:
         """The commonest label among rows like each one; ``None`` if its cluster has had none."""
-        chart, cells, _, _ = self._locate(X)
+        clustering, micros, _, _ = self._locate(X)
         if not self._classes:
             raise InputError("this model has had no labels; fit it with y before calling classify")
-        if chart is None:
-            return np.full(len(cells), None)
-        classes = chart.majorities()
+        if clustering is None:
+            return np.full(len(micros), None)
+        classes = clustering.majorities()
         labels = np.array([*self._classes, None], object) if NONE in classes else self.classes_
-        return labels[classes[cells]]
+        return labels[classes[micros]]
 
     def describe(self) -> pd.DataFrame:
         """Each cluster's size, the number of its first row (from 0), and its typical values."""
         inputs.require_fitted(self, "_stream")
-        chart, sizes = self._stream.chart, self.cluster_sizes_
-        first = np.empty(0, np.int64) if chart is None else chart.clusters.first_seen
+        clustering, sizes = self._stream.clustering, self.cluster_sizes_
+        first = np.empty(0, np.int64) if clustering is None else clustering.clusters.first_seen
         whole = np.array_equal(sizes, sizes.round()) and sizes.sum() < 2**53
         columns = {"size": sizes.astype(np.int64) if whole else sizes, "first_seen": first}
         for name, values in self._typical().items():
@@ -159,13 +175,13 @@ class OnePass(ClusterMixin, BaseEstimator):
 
     @property
     def n_clusters_(self) -> int:
-        chart = self._stream.chart
-        return 0 if chart is None else len(np.unique(chart.cells.clusters))
+        clustering = self._stream.clustering
+        return 0 if clustering is None else len(np.unique(clustering.micros.clusters))
 
     @property
     def cluster_sizes_(self) -> Array:
-        chart = self._stream.chart
-        return np.empty(0) if chart is None else chart.clusters.counts.copy()
+        clustering = self._stream.clustering
+        return np.empty(0) if clustering is None else clustering.clusters.counts.copy()
 
     @property
     def cluster_centers_(self) -> Array:
@@ -196,14 +212,14 @@ class OnePass(ClusterMixin, BaseEstimator):
         self._spellings, self._classes, self._skips_empty = {}, [], True
         self.n_features_in_ = len(schema.names)
         self.__dict__.pop("feature_names_in_", None)
-        if mixed.column_names(table):
+        if column_names(table):
             self.feature_names_in_ = np.array(schema.names, object)
 
     def _matched(self, X: Any) -> Any:
         """The model's columns of ``X``: by name if both have names, and else by position."""
         inputs.require_fitted(self, "_stream")
-        table = mixed.as_table(X)
-        if hasattr(self, "feature_names_in_") and (names := mixed.column_names(table)):
+        table = mixed.as_mixed_rows(X)
+        if hasattr(self, "feature_names_in_") and (names := column_names(table)):
             wanted = match_names(self._schema.names, names)
             return table if wanted == names else table.set_axis(names, axis=1)[wanted]
         if (width := mixed.width_of(table)) != self.n_features_in_:
@@ -220,46 +236,50 @@ class OnePass(ClusterMixin, BaseEstimator):
             return self._schema.encode_lazily(table)
         return self._schema.encode(table, spellings)
 
-    def _gaps(self, values: Any, weights: Any) -> Gaps:
-        """Which rows have no values at all. The distance itself skips single gaps."""
-        if "_skips_empty" not in vars(self):  # Models of version 0.2 give those a cluster too.
-            return Gaps(None, weights)
+    def _completeness(self, values: Any, weights: Any) -> Completeness:
+        """Which rows have no values at all. The distance itself skips single missing ones."""
+        if not self._skips_empty:
+            return Completeness(None, weights)
         return empty_rows(values, self._schema.have_values, weights)
 
     def _rows(self, values: Any, weights: Any) -> Rows:
         if isinstance(values, np.ndarray):
             return ArrayRows(values, inputs.as_weights(weights, len(values)), self.n_jobs)
-        return inputs.as_rows(None, values, weights, reset=True, n_jobs=self.n_jobs)
+        return inputs.rows_of(values, weights, self.n_jobs)
 
-    def _locate(self, X: Any) -> tuple[Chart | None, Array, Array, Gaps]:
+    def _locate(self, X: Any) -> tuple[MicroClustering | None, Array, Array, Completeness]:
         values = self._values(table := self._matched(X), None)
-        rows, chart, gaps = self._rows(values, None), self._stream.chart, self._gaps(values, None)
-        if chart is None:
-            return None, np.full(rows.n_rows, NONE), np.full(rows.n_rows, np.nan), gaps
+        rows, clustering, completeness = (
+            self._rows(values, None),
+            self._stream.clustering,
+            self._completeness(values, None),
+        )
+        if clustering is None:
+            return None, np.full(rows.n_rows, NONE), np.full(rows.n_rows, np.nan), completeness
         with inputs.naming_columns(table):
-            cells, distances = locate_rows(rows, chart)
-        return chart, np.asarray(cells), np.asarray(distances), gaps
+            micros, distances = locate_rows(rows, clustering)
+        return clustering, np.asarray(micros), np.asarray(distances), completeness
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any, scored: bool) -> Verdicts:
+    def _learn(self, X: Any, y: Any, sample_weight: Any, scored: bool) -> Observations:
         if is_dask(X) or isinstance(X, Rows):
             raise InputError("a stream takes rows in memory; give it one partition at a time")
         if "_stream" not in vars(self):
-            self._start(mixed.as_table(X))
+            self._start(mixed.as_mixed_rows(X))
         table, stream = self._matched(X), self._stream
         values = np.asarray(self._schema.encode(table, self._spellings), np.float64)
         refuse_infinity(values)
         weights, count = inputs.as_weights(sample_weight, len(values)), len(values)
         weights = np.ones(count) if weights is None else np.array(weights)
-        empty = np.flatnonzero(~self._schema.have_values(values) & ("_skips_empty" in vars(self)))
+        empty = np.flatnonzero(~self._schema.have_values(values) & self._skips_empty)
         weights[empty] = 0
         rows = Arrivals(values, weights, self._classes_of(y, count), stream.seen + np.arange(count))
         with listening(None):
-            verdicts = stream.learn(rows, self.n_jobs, scored)
+            observed = stream.learn(rows, self.n_jobs, scored)
         self._forget_spellings()
-        verdicts.clusters[empty], verdicts.anomalies[empty] = NONE, np.nan
-        verdicts.classes[empty] = NONE
-        self.labels_ = verdicts.clusters
-        return verdicts
+        observed.clusters[empty], observed.anomalies[empty] = NONE, np.nan
+        observed.classes[empty] = NONE
+        self.labels_ = observed.clusters
+        return observed
 
     def _classes_of(self, y: Any, n_rows: int) -> Array:
         if y is None:
@@ -277,6 +297,10 @@ class OnePass(ClusterMixin, BaseEstimator):
         if len(self._spellings) > _SPARE_SPELLINGS:
             codes = self._codes()
             self._spellings = {c: text for c, text in self._spellings.items() if c in codes}
+
+    def _check_saved(self) -> None:
+        require(np.array_equal(self._stream.categorical, self._schema.categorical), "columns")
+        require(len(set(self._classes)) == len(self._classes), "classes")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_stream" in vars(self)

@@ -1,4 +1,4 @@
-"""Turning tables of numbers, text and gaps into the values that the one-pass methods take."""
+"""Turning tables of numbers, text and missing values into what the one-pass methods take."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_array
 
 from densemeans.engine.dask_runner import dense, is_dask, join_chunks, row_chunks
 from densemeans.engine.filled import known_of, lazy_pack, unpacked
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import InputError
-from densemeans.estimators.inputs import as_input_errors, as_pandas
+from densemeans.estimators.coercion import (
+    as_array,
+    as_pandas,
+    column_names,
+    numbered_names,
+    require_rows,
+    stand_in,
+)
 from densemeans.streaming.metric import MISSING_CATEGORY, category_code
 from densemeans.tables.schema.roles import match_names
 from densemeans.tables.schema.summaries import as_numbers, as_spellings
@@ -35,7 +41,7 @@ class Schema:
         return np.array([kind != "number" for kind in self.kinds])
 
     def have_values(self, values: Array) -> Array:
-        """Which encoded rows are not gaps throughout."""
+        """Which encoded rows have a value that is not missing."""
         categorical = self.categorical
         absent = np.flatnonzero(np.isnan(values[:, 0]) | (values[:, 0] == MISSING_CATEGORY))
         rest, found = values[absent], np.ones(len(values), bool)
@@ -98,24 +104,17 @@ def _spell(schema: Schema, chunk: Any, codes: Array) -> dict[float, str]:
     return {code: spellings[code] for code in spellings.keys() & set(codes.tolist())}
 
 
-def as_table(X: Any) -> Any:
+def as_mixed_rows(X: Any) -> Any:
     """``X`` as a pandas DataFrame or a two-dimensional array; Dask collections and Rows stay."""
     if isinstance(X, Rows):
         return X
     if is_dask(X):
-        if X.ndim != 2:
-            raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
+        stand_in(X)
         return X
-    X = _emptied(X)
-    if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):
-        raise InputError("X has no rows (0 samples); give at least one")
+    require_rows(X := _emptied(X))
     if isinstance(X, pd.DataFrame) and X.shape[1]:
         return X
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
-    # NumPy would turn a list of mixed rows into text.
-    with as_input_errors():
-        X = check_array(X, dtype=object if isinstance(X, list) else None, ensure_all_finite=False)
+    X = as_array(X)
     plain = X.dtype.kind not in "biuf" or X.dtype in (np.float32, np.float64)
     return X if plain else X.astype(np.float64)
 
@@ -129,23 +128,14 @@ def _emptied(X: Any) -> Any:
     return X.where(kept) if isinstance(X, pd.DataFrame) else np.where(kept, X, np.nan)
 
 
-def column_names(table: Any) -> list[str] | None:
-    """The table's own names for its columns, if it has any."""
-    names = [str(name) for name in getattr(table, "columns", ())]
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"two columns are named {twice!r}; rename one")
-    return None if names == [str(place) for place in range(len(names))] else names
-
-
 def width_of(table: Any) -> int:
     return table.n_columns if isinstance(table, Rows) else table.shape[1]
 
 
 def learn_schema(table: Any, categorical: Sequence[str | int] | None) -> Schema:
     """Take each column's kind from its type, apart from those named as ``categorical``."""
-    names = column_names(table) or [f"x{place}" for place in range(width_of(table))]
-    example = table._meta if is_dask(table) else table
+    names = column_names(table) or numbered_names(width_of(table))
+    example = stand_in(table) if is_dask(table) else table
     if isinstance(table, Rows) or (
         isinstance(example, np.ndarray) and example.dtype.kind in "biuf"
     ):
@@ -188,8 +178,8 @@ def number_classes(y: Any, n_rows: int, known: list[Any]) -> Array:
     return np.array([*found, -1], np.int64)[places]
 
 
-def count_classes(cells: Any, y: Any, weights: Any) -> pd.Series:
-    """The weight of each pair of a cell and a label, counted by the workers that hold ``cells``."""
+def count_classes(micros: Any, y: Any, weights: Any) -> pd.Series:
+    """The weight of each pair of a micro-cluster and a label, counted on the workers."""
     import dask
     import dask.array as da
 
@@ -200,15 +190,15 @@ def count_classes(cells: Any, y: Any, weights: Any) -> pd.Series:
         elif not is_dask(given):
             given = da.from_array(np.asarray(given))
         given = given.copy().compute_chunk_sizes() if np.isnan(given.size) else given
-        if given.ndim and given.shape != cells.shape:
+        if given.ndim and given.shape != micros.shape:
             raise InputError(f"y has shape {given.shape}; give one label for each row")
-        return row_chunks(da.broadcast_to(given, cells.shape).rechunk(cells.chunks))
+        return row_chunks(da.broadcast_to(given, micros.shape).rechunk(micros.chunks))
 
     parts = zip(
-        row_chunks(cells), chunks(y), chunks(1.0 if weights is None else weights), strict=True
+        row_chunks(micros), chunks(y), chunks(1.0 if weights is None else weights), strict=True
     )
     return pd.concat(dask.compute(*(dask.delayed(_count_pairs)(*part) for part in parts)))
 
 
-def _count_pairs(cells: Array, labels: Array, weights: Array) -> pd.Series:
-    return pd.Series(weights, dtype=float).groupby([cells, labels], sort=False).sum()
+def _count_pairs(micros: Array, labels: Array, weights: Array) -> pd.Series:
+    return pd.Series(weights, dtype=float).groupby([micros, labels], sort=False).sum()

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, validate_data
 
@@ -13,31 +15,39 @@ from densemeans.engine.files import FileArray, FileRows
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.engine.sparse import SparseValues
 from densemeans.errors import InputError, InputTypeError, NotFiniteError, plain_interrupts
+from densemeans.estimators.coercion import as_array, as_input_errors, stand_in
+from densemeans.estimators.methods import METHODS, Method
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _NO_WEIGHT = "every sample_weight is zero; give at least one row a positive weight"
 
 
-def as_rows(
-    estimator: Any,
-    X: Any,
-    sample_weight: Any = None,
-    *,
-    reset: bool,
-    sparse: bool = False,
-    n_jobs: int | None = None,
-) -> Rows:
+def as_rows(estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool) -> Rows:
     """The rows of ``X``. With ``reset``, the estimator learns its columns; else they must match.
 
     Whether cells are finite is left to the first pass over them: run it under ``naming_columns``.
     """
-    n_jobs = getattr(estimator, "n_jobs", n_jobs)
+    method = estimator._method
+    if reset:
+        require_runner(method, X)
+    return rows_of(X, sample_weight, estimator.n_jobs, method.takes == "sparse", estimator, reset)
+
+
+def rows_of(
+    X: Any,
+    sample_weight: Any,
+    n_jobs: int | None,
+    sparse: bool = False,
+    estimator: Any = None,
+    reset: bool = True,
+) -> Rows:
+    """As `as_rows`, for any runner, and for a function as well as for an estimator."""
     if is_dask(X):
         return _dask_rows(estimator, X, sample_weight, reset)
     if isinstance(X, Rows):
         as_matrix(estimator, np.zeros((1, X.n_columns)), reset=reset)
         return _weighted(X, sample_weight, n_jobs)
-    if sparse and hasattr(type(X), "tocsr"):
+    if sparse and issparse(X):
         options = {"accept_sparse": "csr", "dtype": list(_FLOATS), "ensure_all_finite": False}
         values: Any = SparseValues.of(check_array(X, **options))
         _match_columns(estimator, X, reset)
@@ -46,24 +56,17 @@ def as_rows(
     return ArrayRows(values, as_weights(sample_weight, len(values)), n_jobs)
 
 
-def as_pandas(X: Any) -> Any:
-    """A Polars or Arrow table as a pandas one, an xarray as an array, and all else as it is."""
-    if type(X).__module__.startswith("xarray"):
-        return X.to_numpy() if hasattr(type(X), "to_numpy") else X.to_dataframe()
-    with as_input_errors():
-        # The class is asked, since a frame's columns are attributes.
-        X = X.collect() if hasattr(type(X), "collect_schema") and not hasattr(X, "shape") else X
-        X = X.to_pandas() if hasattr(type(X), "to_pandas") else X
-    return _without_views(X) if type(X).__module__.startswith("pandas") and X.ndim == 2 else X
-
-
-def _without_views(frame: Any) -> Any:
-    """pandas holds Arrow's string views, and can do nothing with them."""
-    if views := {kind for kind in set(frame.dtypes) if kind.name.startswith("string_view")}:
-        frame = frame.copy(deep=False)
-        for place in np.flatnonzero([kind in views for kind in frame.dtypes]):
-            frame.isetitem(place, frame.iloc[:, place].array.__arrow_array__().to_pylist())
-    return frame
+def require_runner(method: Method, X: Any) -> None:
+    """Refuse rows in a file or in Dask, if the method cannot work on them there."""
+    runner = "file" if isinstance(X, FileRows) else "memory"
+    runner = "dask" if is_dask(X) or isinstance(X, DaskRows) else runner
+    if runner not in method.runners:
+        able = ", ".join(m.class_name for m in METHODS.values() if runner in m.runners)
+        remedy = "call partial_fit on one part at a time" if method.streams else "fit on a sample"
+        raise InputError(
+            f"{method.class_name} needs all rows in memory, not in Dask or a file; "
+            f"load them, {remedy}, or use one of {able}"
+        )
 
 
 def _weighted(rows: Rows, sample_weight: Any, n_jobs: int | None) -> Rows:
@@ -77,11 +80,8 @@ def _weighted(rows: Rows, sample_weight: Any, n_jobs: int | None) -> Rows:
 
 
 def _dask_rows(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> Rows:
-    if X.ndim != 2:
-        raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
-    framed = not is_dask_array(X)
-    _match_columns(estimator, X._meta if framed else np.zeros((1, X.shape[1])), reset)
-    single = all(dtype == np.float32 for dtype in (X.dtypes if framed else [X.dtype]))
+    _match_columns(estimator, stand_in(X), reset)
+    single = all(dtype == np.float32 for dtype in ([X.dtype] if is_dask_array(X) else X.dtypes))
     rows = DaskRows(X, sample_weight, _FLOATS[single], _converted_chunk)
     if sample_weight is not None and not rows.fold(_has_weight, combine=max):
         raise InputError(_NO_WEIGHT)
@@ -119,38 +119,14 @@ def _match_columns(estimator: Any, X: Any, reset: bool) -> None:
             validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
-@contextmanager
-def as_input_errors() -> Iterator[None]:
-    """Raise what scikit-learn's checks find as ``InputError``."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, OverflowError) as error:
-        raise InputError(str(error)) from None
-    except (TypeError, NotImplementedError) as error:
-        raise InputTypeError(str(error)) from None
-    except Exception as error:
-        if not type(error).__module__.startswith("polars"):
-            raise
-        raise InputTypeError(str(error)) from None
-
-
 def _converted(X: Any, start: int = 0) -> Array:
     if is_dask(X):
         raise InputError(
             "this method needs all rows in memory, so it cannot take a Dask collection; "
             "fit it on a sample, or use KMeans, FCM or DBIKMeans"
         )
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
-    if isinstance(X, np.ndarray) and not X.dtype.isnative:
-        X = X.astype(X.dtype.newbyteorder("="))
-    if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):
-        raise InputError("X has no rows (0 samples); give at least one")
     try:
-        with as_input_errors():
-            return check_array(X, dtype=list(_FLOATS), order="C", ensure_all_finite=False)
+        return as_array(X, list(_FLOATS), "C")
     except InputError as error:
         with as_input_errors():
             raise _not_a_number(X, start) or error from None
@@ -158,8 +134,6 @@ def _converted(X: Any, start: int = 0) -> Array:
 
 def _not_a_number(X: Any, start: int) -> InputError | None:
     """An error that names the first cell of text, or of a date, if there is one."""
-    import pandas as pd
-
     cells = np.asarray(X, dtype=object)
     for column in range(cells.shape[1] if cells.ndim == 2 else 0):
         name = list(X.columns)[column] if hasattr(X, "columns") else column

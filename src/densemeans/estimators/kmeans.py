@@ -1,23 +1,27 @@
 """The k-means estimator."""
 
-import warnings
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import (
-    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
     TransformerMixin,
 )
-from sklearn.exceptions import ConvergenceWarning
 
 from densemeans.engine.progress import progress_bar
 from densemeans.engine.rows import Array, Rows
-from densemeans.errors import InputError
 from densemeans.estimators import inputs
-from densemeans.estimators.gaps import split_gaps
+from densemeans.estimators.base import Clusterer
+from densemeans.estimators.centers import (
+    CENTER_FIELDS,
+    resolve_n_clusters,
+    wanted_clusters,
+    warn_if_fewer,
+)
+from densemeans.estimators.completeness import split_known
 from densemeans.estimators.lazy import lazy_on_dask
+from densemeans.estimators.methods import METRIC, SEARCH
+from densemeans.fields import Field, Number, Text
 from densemeans.geometry.distance_table import distances_to
 from densemeans.geometry.distances import (
     cluster_errors,
@@ -31,14 +35,13 @@ from densemeans.kmeans.problem import Problem
 from densemeans.parameters import (
     check_choice,
     check_count,
-    check_enough_rows,
     check_jobs,
     check_number,
 )
 from densemeans.seeding.starts import run_kmeans
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     """K-means that gives the same answer every time, and a better one than restarts find.
 
     A drop-in for :class:`sklearn.cluster.KMeans`. The answer depends on the rows' values alone:
@@ -104,6 +107,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     [1]
     """
 
+    _saved: ClassVar[dict[str, Field]] = CENTER_FIELDS | {
+        "metric": Text(METRIC.choices),
+        "inertia_": Number(finite=False),
+    }
+
     def __init__(
         self,
         n_clusters: int | str = 8,
@@ -136,14 +144,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
         self._check_parameters()
-        X, gaps = split_gaps(X, sample_weight)
-        rows = inputs.as_rows(self, X, gaps.weights, reset=True, sparse=True)
+        X, completeness = split_known(X, sample_weight)
+        rows = inputs.as_rows(self, X, completeness.weights, reset=True)
         with inputs.naming_columns(X), progress_bar(self.verbose):
             found = self._on_sphere(rows) if self.metric == "cosine" else self._cluster(rows)
         by_size = isinstance(self.init, str) or callable(self.init)
-        order, self.cluster_sizes_ = gaps.recount(found.labels, found.sizes, by_size)
+        order, self.cluster_sizes_ = completeness.recount(found.labels, found.sizes, by_size)
         self.cluster_centers_, self.initial_centers_ = found.centers[order], found.start
-        self.labels_, self.n_clusters_ = gaps.labels(found.labels, order), len(order)
+        self.labels_, self.n_clusters_ = completeness.labels(found.labels, order), len(order)
         self.inertia_, self.n_iter_ = found.inertia, found.n_iter
         warn_if_fewer(self.n_clusters_, wanted_clusters(self))
         return self
@@ -164,9 +172,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """The nearest centre of each row, ties going to the lowest number."""
-        X, gaps = split_gaps(X)
+        X, completeness = split_known(X)
         with inputs.naming_columns(X):
-            return gaps.labels(label_rows(self._rows(X), self.cluster_centers_).collect("labels"))
+            return completeness.labels(
+                label_rows(self._rows(X), self.cluster_centers_).collect("labels")
+            )
 
     @lazy_on_dask
     def transform(self, X: Any) -> Array:
@@ -180,14 +190,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Cluster the rows, and return their distances to the centres."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Cluster the rows, and return their labels."""
-        return self.fit(X, sample_weight=sample_weight).labels_
-
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus J of these rows."""
-        X, gaps = split_gaps(X, sample_weight)
-        rows, centers = self._rows(X, gaps.weights), self.cluster_centers_.astype(np.float64, "C")
+        X, completeness = split_known(X, sample_weight)
+        rows, centers = (
+            self._rows(X, completeness.weights),
+            self.cluster_centers_.astype(np.float64, "C"),
+        )
         scale = scale_among(centers)
         with inputs.naming_columns(X):
             return (
@@ -198,13 +207,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _rows(self, X: Any, sample_weight: Any = None) -> Rows:
         inputs.require_fitted(self, "cluster_centers_")
-        rows = inputs.as_rows(self, X, sample_weight, reset=False, sparse=True)
+        rows = inputs.as_rows(self, X, sample_weight, reset=False)
         return rows.mapped(unit_length) if self.metric == "cosine" else rows
 
     def _check_parameters(self) -> None:
         check_count("n_clusters", self.n_clusters, also=["auto"])
-        check_choice("search", self.search, ("auto", "off", "quick", "thorough"))
-        check_choice("metric", self.metric, ("euclidean", "cosine"))
+        check_choice("search", self.search, SEARCH.choices)
+        check_choice("metric", self.metric, METRIC.choices)
         check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
         check_count("n_init", self.n_init, also=["auto"])
         check_count("max_iter", self.max_iter)
@@ -220,35 +229,3 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def resolve_n_clusters(estimator: Any, rows: Rows, spherical: bool = False) -> int:
-    """The estimator's ``n_clusters`` as a number. Choosing it sets ``selection_``."""
-    vars(estimator).pop("selection_", None)
-    if estimator.n_clusters != "auto":
-        check_enough_rows(estimator.n_clusters, rows.n_rows)
-        return int(estimator.n_clusters)
-    if not isinstance(estimator.init, str) and not callable(estimator.init):
-        raise InputError("an array as init fixes the number of clusters; give it as n_clusters")
-    if rows.sparse:
-        raise InputError(
-            "n_clusters='auto' needs dense rows; give a number, "
-            "or reduce the columns with TruncatedSVD"
-        )
-    from densemeans.selection.choosing import choose_k
-
-    estimator.selection_ = choose_k(rows, spherical)
-    return estimator.selection_.n_clusters
-
-
-def wanted_clusters(estimator: Any) -> int:
-    """The number that `resolve_n_clusters` gave."""
-    chosen = estimator.n_clusters == "auto"
-    return estimator.selection_.n_clusters if chosen else int(estimator.n_clusters)
-
-
-def warn_if_fewer(found: int, wanted: int) -> None:
-    """Warn, on behalf of a ``fit``, that there were too few distinct rows."""
-    if found < wanted:
-        message = f"there are only {found} distinct rows, so {found} clusters, not {wanted}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)

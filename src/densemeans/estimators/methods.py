@@ -1,27 +1,196 @@
-"""The table from a method's name to its estimator. Importing it loads nothing heavy."""
+"""The table of methods, and what each can do. Importing it loads nothing heavy.
 
-from typing import Any
+The package's exports, the commands, `compare`, the report and storage all read it.
+"""
 
-import densemeans
-from densemeans.errors import InputError
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, NamedTuple
 
-FUZZY = {
-    "fcm": "FCM",
-    "weighted-fcm": "WeightedFCM",
-    "fcms": "FCMS",
-    "flicm": "FLICM",
-    "dlfcm": "DLFCM",
-    "kfcm": "KFCM",
-    "pcm": "PCM",
-    "kpcm": "KPCM",
-}
-# These take a table's columns as they are, categories and gaps included.
-MIXED = {"dbik": "DBIKMeans", "ikmeans": "IKMeans"}
-METHODS = {"kmeans": "KMeans", **FUZZY, "dbscan": "DBSCAN", **MIXED}
+from densemeans.seeding.methods import NAMES
 
 
-def estimator_class(method: str) -> Any:
-    """The estimator of that name."""
-    if method not in METHODS:
-        raise InputError(f"there is no method called {method!r}; use one of {', '.join(METHODS)}")
-    return getattr(densemeans, METHODS[method])
+@dataclass(frozen=True)
+class Option:
+    """A parameter that ``densemeans fit`` sets.
+
+    ``kind`` is a tuple of choices, ``int`` from ``least`` on, or ``float`` above ``least``.
+    """
+
+    name: str
+    kind: type | tuple[str, ...]
+    help: str
+    metavar: str | None = None
+    least: float = 0
+    most: float | None = None
+    auto: bool = False
+    #: By default, the name with dashes.
+    flags: tuple[str, ...] = ()
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return self.kind if isinstance(self.kind, tuple) else ()
+
+
+class SoftLabels(NamedTuple):
+    """What a row has in every cluster: its ``name``, the fitted attribute and the method."""
+
+    name: str
+    attribute: str
+    method: str
+
+
+@dataclass(frozen=True)
+class Method:
+    """What a method can do.
+
+    Attributes
+    ----------
+    name : str
+        As in ``--method`` and `compare`.
+    estimator : str
+        The class, as "module:Class" within this package. Saved files name it by the last part.
+    options : tuple of Option
+    takes : {"numbers", "sparse", "mixed"}
+        A dense matrix; a sparse one too; or columns as they are, with text and missing values.
+    runners : tuple of {"memory", "file", "dask"}
+        Where the rows of a fit may be.
+    predicts : bool
+        Whether it labels new rows. All of ours do.
+    soft_labels : SoftLabels, optional
+    centers : bool
+        Whether ``cluster_centers_`` lie in the space of the matrix.
+    nearest_center : bool
+        Whether a row's label is always its nearest centre, as in k-means.
+    any_shape : bool
+        Whether clusters need not be round, so that a low silhouette says nothing against them.
+    outlier_score : bool
+        Whether ``score_samples`` is lower for more unusual rows.
+    streams : bool
+        Whether it has ``observe``.
+    figures : tuple of str
+        The fitted numbers that a summary gives, without their underscore.
+    """
+
+    name: str
+    estimator: str
+    options: tuple[Option, ...] = ()
+    takes: str = "numbers"
+    runners: tuple[str, ...] = ("memory",)
+    predicts: bool = True
+    soft_labels: SoftLabels | None = None
+    centers: bool = False
+    nearest_center: bool = False
+    any_shape: bool = False
+    outlier_score: bool = False
+    streams: bool = False
+    figures: tuple[str, ...] = ()
+
+    @property
+    def class_name(self) -> str:
+        return self.estimator.partition(":")[2]
+
+    @property
+    def module(self) -> str:
+        return "estimators." + self.estimator.partition(":")[0]
+
+    @property
+    def estimator_class(self) -> Any:
+        return getattr(import_module(f"densemeans.{self.module}"), self.class_name)
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.takes == "mixed"
+
+    def heeds(self, option: str) -> bool:
+        return any(option == own.name for own in self.options)
+
+
+N_CLUSTERS = Option(
+    "n_clusters",
+    int,
+    "The number of clusters.  [default: auto]",
+    least=1,
+    auto=True,
+    flags=("-k", "--clusters"),
+)
+INIT = Option("init", NAMES, f"The seeding: {', '.join(NAMES)}.", "NAME")
+SEARCH = Option(
+    "search", ("auto", "off", "quick", "thorough"), "How long k-means looks for a better answer."
+)
+METRIC = Option("metric", ("euclidean", "cosine"), "The distance of k-means.")
+SEED = Option(
+    "random_state",
+    int,
+    "The seed of a random seeding.  [default: 0]",
+    most=2**32 - 1,
+    flags=("--seed",),
+)
+FUZZIFIER = Option("m", float, "The fuzziness of a fuzzy method.", "M", least=1, auto=True)
+EPS = Option("eps", float, "The radius of dbscan, after scaling.", "R", auto=True)
+MIN_SAMPLES = Option(
+    "min_samples", int, "The rows within that radius that make a row dense.", least=1
+)
+
+MEMBERSHIPS = SoftLabels("membership", "memberships_", "predict_proba")
+TYPICALITIES = SoftLabels("typicality", "typicalities_", "predict_typicality")
+ANYWHERE = ("memory", "file", "dask")
+
+
+def _fuzzy(name: str, estimator: str, runners: tuple[str, ...], soft: SoftLabels) -> Method:
+    options, figures = (N_CLUSTERS, INIT, SEED, FUZZIFIER), ("objective", "m", "n_iter")
+    home = f"fuzzy:{estimator}"
+    return Method(
+        name, home, options, runners=runners, soft_labels=soft, centers=True, figures=figures
+    )
+
+
+_TABLE = (
+    Method(
+        "kmeans",
+        "kmeans:KMeans",
+        (N_CLUSTERS, INIT, SEARCH, METRIC, SEED),
+        takes="sparse",
+        runners=ANYWHERE,
+        centers=True,
+        nearest_center=True,
+        figures=("inertia", "n_iter"),
+    ),
+    _fuzzy("fcm", "FCM", ANYWHERE, MEMBERSHIPS),
+    _fuzzy("weighted-fcm", "WeightedFCM", ANYWHERE, MEMBERSHIPS),
+    _fuzzy("fcms", "FCMS", ("memory",), MEMBERSHIPS),
+    _fuzzy("flicm", "FLICM", ("memory",), MEMBERSHIPS),
+    _fuzzy("dlfcm", "DLFCM", ("memory",), MEMBERSHIPS),
+    _fuzzy("kfcm", "KFCM", ANYWHERE, MEMBERSHIPS),
+    _fuzzy("pcm", "PCM", ANYWHERE, TYPICALITIES),
+    _fuzzy("kpcm", "KPCM", ANYWHERE, TYPICALITIES),
+    Method("dbscan", "dbscan:DBSCAN", (EPS, MIN_SAMPLES), any_shape=True, figures=("eps",)),
+    Method(
+        "dbik",
+        "incremental:DBIKMeans",
+        takes="mixed",
+        runners=ANYWHERE,
+        any_shape=True,
+        outlier_score=True,
+        streams=True,
+        figures=("eps",),
+    ),
+    Method(
+        "ikmeans",
+        "incremental:IKMeans",
+        (N_CLUSTERS,),
+        takes="mixed",
+        outlier_score=True,
+        streams=True,
+    ),
+)
+METHODS = {method.name: method for method in _TABLE}
+FUZZY = {m.name: m.class_name for m in _TABLE if m.module == "estimators.fuzzy"}
+_BY_CLASS = {(f"densemeans.{m.module}", m.class_name): m for m in _TABLE}
+OPTIONS = {option.name: option for method in _TABLE for option in method.options}
+
+
+def method_of(estimator: Any) -> Method | None:
+    """The method of one of our estimators, or of a subclass of one."""
+    homes = ((base.__module__, base.__name__) for base in type(estimator).__mro__)
+    return next(filter(None, map(_BY_CLASS.get, homes)), None)

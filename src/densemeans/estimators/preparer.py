@@ -2,21 +2,29 @@
 
 from collections.abc import Iterable, Sequence
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from densemeans.engine.dask_runner import is_dask, is_dask_array
+from densemeans.engine.dask_runner import is_dask
 from densemeans.engine.filled import known_of, note_known
 from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
-from densemeans.estimators.inputs import as_input_errors, as_pandas
+from densemeans.estimators.base import Savable
+from densemeans.estimators.coercion import (
+    as_input_errors,
+    as_table,
+    column_names,
+    numbered_names,
+    stand_in,
+)
+from densemeans.estimators.preparer_fields import FILLER, STEP
+from densemeans.fields import Each, Field, Keyed, Text, require
 from densemeans.geometry.draws import Drawn
 from densemeans.tables.preparing.filling import Filler, draw_into, learn_filler
 from densemeans.tables.preparing.partitions import Partitions
@@ -37,14 +45,14 @@ from densemeans.tables.schema.roles import NUMBERED, Role, match_names
 from densemeans.tables.schema.summaries import Summary, merge, summarise
 
 
-class TablePreparer(TransformerMixin, BaseEstimator):
-    """Turn a table of numbers, categories and gaps into a matrix, without dropping a row.
+class TablePreparer(TransformerMixin, Savable):
+    """Turn a table of numbers, categories and missing values into a matrix, dropping no row.
 
     Identifiers, dates, free text and constants are left out. Ordered answers become ranks, and
-    other categories are one-hot encoded, with rare ones pooled. Gaps, and codes for them such as
-    -999, are filled from the rest of their row.
+    other categories are one-hot encoded, with rare ones pooled. Missing values, and codes for them
+    such as -999, are filled from the rest of their row.
 
-    Where there are gaps, the matrix has an attribute ``known``: the share of each row that was
+    Where values are missing, the matrix has an attribute ``known``: the share of each row that was
     there. Our estimators count a row only that far, and label -1 a row without values.
 
     Parameters
@@ -73,7 +81,7 @@ class TablePreparer(TransformerMixin, BaseEstimator):
     steps_ : tuple of Step
         Every input column's preparation.
     filler_ : Filler
-        The mixture that fills gaps.
+        The mixture that fills missing values.
 
     Examples
     --------
@@ -88,6 +96,11 @@ class TablePreparer(TransformerMixin, BaseEstimator):
     [1.0, 0.5, 1.0, 1.0]
     """
 
+    _saved: ClassVar[dict[str, Field]] = Savable._saved | {
+        "steps_": Each(STEP, "features"),
+        "notes_": Keyed(Text(), Text()),
+        "filler_": FILLER,
+    }
     steps_: tuple[Step, ...]
     filler_: Filler | None
 
@@ -158,21 +171,27 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         return self.filler_
 
     def _name_columns(self, X: Any) -> Self:
-        if not _has_names(X):
+        if not column_names(X):
             del self.feature_names_in_
         return self
 
     def plan(self, summary: Summary) -> Self:
         """The first half of a fit, on the summary of blocks that hold no ``missing`` values."""
-        unused = [*(_names(self.ignore) or ()), *(_names(self.describe) or ())]
         codes = Missing.of(self.missing).codes
-        self.steps_ = plan_steps(summary, self.scale, _names(self.columns), unused, codes)
+        self.steps_ = plan_steps(summary, self.scale, *self.chosen_columns(), codes)
         self.filler_ = None
-        self.columns_ = [step.role.name for step in self.steps_ if step.features]
         self.notes_ = {step.role.name: step.note for step in self.steps_}
         self.n_features_in_ = len(self.steps_)
         self.feature_names_in_ = np.array(list(self.notes_), dtype=object)
         return self
+
+    def chosen_columns(self) -> tuple[list[str] | None, list[str]]:
+        """The columns that are to be used, if they are named, and those that are not to be."""
+        return _names(self.columns), [*(_names(self.ignore) or ()), *(_names(self.describe) or ())]
+
+    @property
+    def columns_(self) -> list[str]:
+        return [step.role.name for step in self.steps_ if step.features]
 
     @property
     def roles_(self) -> tuple[Role, ...]:
@@ -186,10 +205,9 @@ class TablePreparer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return the rows as a C-contiguous matrix, lazy for Dask. Columns are matched by name."""
         check_is_fitted(self)
-        filler = vars(self).get("filler_")
         if is_dask(X):
-            return self._partitions(X, reset=False).prepared(self.steps_, filler)
-        return self._framed(prepare(self.steps_, filler, self._table(X, reset=False)), X)
+            return self._partitions(X, reset=False).prepared(self.steps_, self.filler_)
+        return self._framed(prepare(self.steps_, self.filler_, self._table(X, reset=False)), X)
 
     def _framed(self, matrix: Any, X: Any) -> Any:
         """The DataFrame that `set_output` asks for, made here so that it keeps ``known``."""
@@ -225,6 +243,21 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         ]
         return np.array(features, dtype=object)
 
+    def _check_saved(self) -> None:
+        require([step.role.name for step in self.steps_] == list(self.notes_), "notes_")
+        self.filler_ = vars(self).get("filler_")
+        self._check_filler(self.filler_)
+
+    def _check_filler(self, filler: Filler | None) -> None:
+        if filler is None:
+            fills = [step.scaling.fill for step in self.steps_ if step.scaling]
+            require(None not in fills, "filler_")
+        else:
+            require(
+                len(filler.shares) and len(filler.unit) == len(level_weights(self.steps_)),
+                "filler_",
+            )
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -232,26 +265,17 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         return tags
 
     def _partitions(self, X: Any, reset: bool) -> Partitions:
-        return Partitions(X, list(self._named(_stand_in(X), reset)), Missing.of(self.missing))
+        return Partitions(X, list(self._named(stand_in(X), reset)), Missing.of(self.missing))
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         return without_missing(self._named(X, reset), Missing.of(self.missing))
 
     def _named(self, X: Any, reset: bool) -> pd.DataFrame:
-        X = as_pandas(X)
-        if _has_names(X) and (reset or hasattr(self, "feature_names_in_")):
-            names = pd.Index(map(str, X.columns))
-            if names.has_duplicates:
-                twice = names[names.duplicated()][0]
-                raise InputError(f"two columns are named {twice!r}; rename one")
+        X = pd.DataFrame(as_table(X), copy=False)
+        if (reset or hasattr(self, "feature_names_in_")) and (names := column_names(X)):
             return X.set_axis(names, axis=1)
-        if not isinstance(X, pd.DataFrame):
-            dtype = object if isinstance(X, list) else None  # NumPy turns mixed rows into text
-            X = np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else X
-            with as_input_errors():
-                X = pd.DataFrame(check_array(X, dtype=dtype, ensure_all_finite=False), copy=False)
         if reset:
-            return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1)
+            return X.set_axis(numbered_names(X.shape[1]), axis=1)
         with as_input_errors():
             validate_data(self, X, reset=False, skip_check_array=True)
         return X.set_axis(list(self.notes_), axis=1)
@@ -274,8 +298,11 @@ class ColumnPicker(TablePreparer):
         return self
 
     def learn_gaps(self, blocks: Iterable[pd.DataFrame]) -> Self:
-        """Gaps stay as they are."""
+        """Missing values stay as they are."""
         return self
+
+    def _check_filler(self, filler: Filler | None) -> None:
+        """It fills nothing."""
 
     @property
     def changes_nothing(self) -> bool:
@@ -293,18 +320,6 @@ class ColumnPicker(TablePreparer):
         """Name the columns in use."""
         check_is_fitted(self)
         return np.array(self.columns_, dtype=object)
-
-
-def _stand_in(X: Any) -> Any:
-    """A table in memory with the columns of a Dask collection."""
-    if X.ndim != 2:
-        raise InputError(f"X has {X.ndim} dimensions; give a table of rows and columns")
-    return np.zeros((1, X.shape[1])) if is_dask_array(X) else X._meta
-
-
-def _has_names(X: Any) -> bool:
-    names = list(getattr(X, "column_names" if isinstance(X, pa.Table) else "columns", ()))
-    return names != list(range(len(names)))
 
 
 def _names(names: Sequence[str] | None) -> list[str] | None:

@@ -8,8 +8,8 @@ import numpy as np
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
-from densemeans.estimators.gaps import split_gaps
-from densemeans.estimators.kmeans import KMeans, warn_if_fewer
+from densemeans.estimators.centers import warn_if_fewer
+from densemeans.estimators.completeness import split_known
 from densemeans.kmeans.problem import Problem
 from densemeans.parameters import check_count, check_enough_rows, check_jobs, check_number
 from densemeans.seeding.methods import find_seeding
@@ -70,8 +70,8 @@ def initial_centers(
     check_count("n_clusters", n_clusters)
     check_jobs(n_jobs)
     _check_options(method, options)
-    X, gaps = split_gaps(X, sample_weight)
-    rows = inputs.as_rows(KMeans(n_jobs=n_jobs), X, gaps.weights, reset=True, sparse=True)
+    X, completeness = split_known(X, sample_weight)
+    rows = inputs.rows_of(X, completeness.weights, n_jobs, sparse=True)
     check_enough_rows(n_clusters, rows.n_rows)
     with inputs.naming_columns(X):
         centers = next(starts(Problem(rows, int(n_clusters)), method, 1, random_state, **options))

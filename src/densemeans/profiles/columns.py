@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from densemeans.engine.once import once
 from densemeans.errors import InputError
-from densemeans.estimators.inputs import as_pandas
+from densemeans.estimators.coercion import as_array, numbered_names
 from densemeans.profiles.shortening import Labels
 from densemeans.tables.schema.roles import categories
 from densemeans.tables.schema.summaries import as_spellings
@@ -100,7 +100,7 @@ class NumberProfile:
 
 
 @dataclass(frozen=True)
-class Categories:
+class CategoryProfile:
     """A column of categories, the commonest first. ``shares`` ends with the whole table's row."""
 
     name: str
@@ -121,22 +121,19 @@ class Categories:
         return Labels(self.levels)
 
 
-Summary = NumberProfile | Categories
+ColumnProfile = NumberProfile | CategoryProfile
 
 
 def as_frame(table: Any) -> pd.DataFrame:
-    """Give any table as a pandas DataFrame. The columns of an array are x0, x1 and so on."""
-    table = as_pandas(table)
+    """A DataFrame as it is, and an array as one with the columns x0, x1 and so on."""
     if isinstance(table, pd.DataFrame):
         return table
-    values = np.asarray(table)
-    if values.ndim != 2:
+    if np.ndim(table) != 2:
         raise InputError(
             "the table must be a DataFrame or a 2-D array; to read a file, call read_table first"
         )
-    values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    names = [f"x{position}" for position in range(values.shape[1])]
-    return pd.DataFrame(values, columns=names, copy=False).infer_objects()
+    values = as_array(table)
+    return pd.DataFrame(values, columns=numbered_names(values.shape[1]), copy=False).infer_objects()
 
 
 def count_labels(labels: NDArray[np.integer]) -> dict[int, int]:
@@ -171,7 +168,7 @@ def group_rows(labels: ArrayLike, n_rows: int, sizes: Sizes | None = None) -> Gr
     return Groups(ids, totals, of_row, counts)
 
 
-def summarise(column: pd.Series, groups: Groups, used: bool = True) -> Summary | None:
+def summarise(column: pd.Series, groups: Groups, used: bool = True) -> ColumnProfile | None:
     """Describe a column by cluster. Empty columns, prose and unused identifiers give None."""
     if column.dtype == object:
         column = column.infer_objects()
@@ -234,7 +231,7 @@ def _quantiles(ordered: NDArray[np.float64], lengths: NDArray[np.intp]) -> NDArr
     return np.where(lengths[:, None] > 0, found, np.nan)
 
 
-def _categories(column: pd.Series, groups: Groups) -> Categories | None:
+def _categories(column: pd.Series, groups: Groups) -> CategoryProfile | None:
     places, spellings = as_spellings(column)
     if not 0 < len(spellings) <= MAX_LEVELS:
         return None
@@ -251,7 +248,7 @@ def _categories(column: pd.Series, groups: Groups) -> Categories | None:
     with np.errstate(invalid="ignore"):
         shares = counts / counts.sum(axis=1, keepdims=True)
     contrasts = _against_rest(shares[:-1] - shares[-1], groups.shares[:, None])
-    return Categories(
+    return CategoryProfile(
         str(column.name),
         [levels[level] for level in order],
         shares,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from densemeans.profiles.columns import NOISE, Summary
+from densemeans.profiles.columns import NOISE, ColumnProfile
 from densemeans.profiles.fitted import Clustering
 from densemeans.profiles.matrices import Matrix, clarity_of, matrix_of, with_hashes
 from densemeans.profiles.names import verdict
@@ -20,7 +20,7 @@ class Findings:
 
     clustering: Clustering
     matrix: Matrix
-    summaries: dict[str, Summary]
+    summaries: dict[str, ColumnProfile]
     names: list[str]
     clarity: Clarity | None
 
@@ -33,7 +33,7 @@ class Findings:
     @property
     def selection(self) -> Any:
         """How k was chosen, if it was and the clusters are as many. A method may fill fewer."""
-        selection = getattr(self.clustering.estimator, "selection_", None)
+        selection = self.clustering.model.fitted("selection_")
         same = selection and selection.n_clusters == self.clustering.groups.n_clusters
         return selection if same else None
 
@@ -48,5 +48,5 @@ def find(
     matrix = matrix_of(clustering, prepared)
     clustering, groups = with_hashes(clustering, matrix), clustering.groups
     summaries, names = describe(clustering, columns)
-    clarity = clarity or clarity_of(clustering.estimator, matrix, groups.ids[groups.of_row])
+    clarity = clarity or clarity_of(clustering.model, matrix, groups.ids[groups.of_row])
     return Findings(clustering, matrix, summaries, names, clarity)

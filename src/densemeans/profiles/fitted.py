@@ -1,4 +1,4 @@
-"""One view of any fitted model, bare or in a pipeline, together with a table of rows."""
+"""A fitted model together with a table of rows, and their clusters."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from densemeans.engine.dask_runner import is_dask
 from densemeans.errors import InputError
+from densemeans.estimators.coercion import as_pandas, column_names
+from densemeans.estimators.pipelines import ModelView
 from densemeans.estimators.preparer import ColumnPicker
 from densemeans.profiles.columns import Groups, Sizes, as_frame, group_rows
 from densemeans.tables.preparing.steps import picked
@@ -25,7 +27,7 @@ SAME_ROWS = 0.9
 class Clustering:
     """A model, the rows that it is described on, and their clusters."""
 
-    estimator: Any
+    model: ModelView
     #: The transformers that make a matrix for the estimator.
     preparation: tuple[Any, ...]
     frame: pd.DataFrame
@@ -37,8 +39,6 @@ class Clustering:
     notes: dict[str, str]
     roles: dict[str, Role]
     groups: Groups
-    #: The model as it was fitted: every transformer, and then the estimator.
-    steps: tuple[Any, ...]
 
     def prepared(self) -> Any:
         """Give the rows as the estimator takes them."""
@@ -55,7 +55,8 @@ class Clustering:
 
     def without_ignored(self) -> "Clustering":
         """The same without the columns that the preparer was told to ignore."""
-        ignored = set(map(fold_name, getattr(self.steps[0], "ignored_", ())))
+        preparer = self.model.preparer
+        ignored = set(map(fold_name, preparer.ignored_ if preparer else ()))
         shown = [name for name in self.frame if name in self.used or fold_name(name) not in ignored]
         frame = self.frame[shown]
         if not ignored.isdisjoint(fold_name(str(name)) for name in frame.index.names):
@@ -63,68 +64,43 @@ class Clustering:
         return replace(self, frame=frame) if ignored else self
 
 
-def steps_of(model: Any) -> list[Any]:
-    """A pipeline's transformers and then its estimator. A list of them stands for a pipeline."""
-    if isinstance(model, list):
-        return model
-    steps = [step for _, step in getattr(model, "steps", [("", model)])]
-    return [step for step in steps[:-1] if step not in (None, "passthrough")] + steps[-1:]
-
-
 def examine(
     model: Any, table: Any, labels: ArrayLike | None = None, sizes: Sizes | None = None
 ) -> Clustering:
     """Match a fitted model with a table, and label its rows unless ``labels`` are given."""
-    steps = steps_of(model)
-    first, estimator = steps[0], steps[-1]
-    if not any(name.endswith("_") for name in getattr(estimator, "__dict__", ())):
-        raise InputError(f"{type(estimator).__name__} is not a fitted model; call fit first")
-    frame = as_frame(table)
-    notes = {str(name): note for name, note in getattr(first, "notes_", {}).items()}
-    names = [str(name) for name in frame.columns]
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"two columns are named {twice!r}; rename one of them")
-    frame = frame.set_axis(names, axis=1)
-    fitted_on = [str(name) for name in getattr(first, "feature_names_in_", ())]
-    used = [str(name) for name in getattr(first, "columns_", fitted_on or names)]
-    by_position = not (fitted_on and hasattr(table, "columns"))
-    if by_position and len(names) != getattr(first, "n_features_in_", len(names)):
-        raise InputError(
-            f"the table has {len(names)} columns, but the model was fitted on "
-            f"{first.n_features_in_}; pass the same columns"
-        )
-    if by_position and fitted_on:
-        frame = frame.set_axis(fitted_on, axis=1)
-    elif by_position:
-        frame = frame.set_axis(list(notes) or names, axis=1)
-    else:
+    view = ModelView.of(model)
+    if not any(name.endswith("_") for name in getattr(view.estimator, "__dict__", ())):
+        raise InputError(f"{type(view.estimator).__name__} is not a fitted model; call fit first")
+    table, preparer, fitted_on = as_pandas(table), view.preparer, view.names
+    frame, notes = as_frame(table), preparer.notes_ if preparer else {}
+    names = column_names(frame) or list(map(str, frame.columns))
+    frame, used = frame.set_axis(names, axis=1), view.used or names
+    if fitted_on and isinstance(table, pd.DataFrame):
         frame = frame.rename(columns=dict(zip(match_names(used, names), used, strict=True)))
+    elif view.width in (None, len(names)):
+        frame = frame.set_axis(fitted_on or list(notes) or names, axis=1)
+    else:
+        raise InputError(
+            f"the table has {len(names)} columns, but the model was fitted on {view.width}; "
+            "pass the same columns"
+        )
     inputs = frame[[name for name in fitted_on if name in frame]] if fitted_on else frame.to_numpy()
     if labels is None and len(frame):
-        labels = _labels(model, estimator, inputs)
-    preparation = tuple(steps[:-1])
-    if isinstance(first, ColumnPicker):
-        preparation, inputs = preparation[1:], first.transform(inputs)
-    return Clustering(
-        estimator,
-        preparation,
-        frame,
-        inputs,
-        used,
-        notes,
-        {role.name: role for role in getattr(first, "roles_", ())},
-        group_rows([] if labels is None else labels, len(frame), sizes),
-        tuple(steps),
-    )
+        labels = _labels(model, view, inputs)
+    preparation = view.transformers
+    if isinstance(preparer, ColumnPicker):
+        preparation, inputs = preparation[1:], preparer.transform(inputs)
+    roles = {role.name: role for role in preparer.roles_} if preparer else {}
+    groups = group_rows([] if labels is None else labels, len(frame), sizes)
+    return Clustering(view, preparation, frame, inputs, used, notes, roles, groups)
 
 
-def _labels(model: Any, estimator: Any, inputs: Any) -> Any:
-    own = getattr(estimator, "labels_", ())
-    own = () if is_dask(own) else own
-    if not hasattr(estimator, "predict"):
+def _labels(model: Any, view: ModelView, inputs: Any) -> Any:
+    own = view.fitted("labels_")
+    own = () if own is None or is_dask(own) else own
+    if not view.method.predicts:
         return own
     predicted = model.predict(inputs)
-    if hasattr(estimator, "inertia_") or len(own) != len(predicted):
+    if view.method.nearest_center or len(own) != len(predicted):
         return predicted
     return own if np.mean(own == predicted) >= SAME_ROWS else predicted

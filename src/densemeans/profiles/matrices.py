@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from densemeans.engine.files import FileRows
 from densemeans.engine.filled import known_of
 from densemeans.engine.rows import Array, ArrayRows, Rows, frozen
-from densemeans.estimators.gaps import Gaps, discounted
+from densemeans.estimators.completeness import Completeness, discounted
+from densemeans.estimators.pipelines import ModelView
 from densemeans.estimators.preparer import TablePreparer
 from densemeans.geometry.distances import unit_length
 from densemeans.geometry.samples import hash_rows
@@ -40,7 +42,7 @@ def matrix_of(clustering: Clustering, prepared: np.ndarray | None = None) -> Mat
     Rows that are ``prepared`` already are not prepared again.
     """
     steps, rows = clustering.preparation, prepared
-    if not steps and hasattr(clustering.estimator, "score_samples"):
+    if not steps and clustering.model.method.is_mixed:
         # Models of mixed tables have no such matrix, and this is the nearest thing to one.
         steps = (TablePreparer(),)
         rows = steps[0].fit_transform(
@@ -53,14 +55,14 @@ def matrix_of(clustering: Clustering, prepared: np.ndarray | None = None) -> Mat
     sources = [] if steps else clustering.used
     if len(steps) == 1 and isinstance(steps[0], TablePreparer):
         sources = [step.role.name for step in steps[0].steps_ for _ in step.features]
-    return as_matrix(clustering.estimator, rows, sources)
+    return as_matrix(clustering.model, rows, sources)
 
 
-def as_matrix(estimator: Any, rows: Any, sources: list[str]) -> Matrix:
+def as_matrix(model: ModelView, rows: Any, sources: list[str]) -> Matrix:
     """Prepared rows, as the estimator measures them."""
-    values = frozen(rows.toarray() if hasattr(type(rows), "toarray") else rows, np.float64)
+    values = frozen(rows.toarray() if issparse(rows) else rows, np.float64)
     known = known_of(rows)
-    return Matrix(unit_length(values) if is_spherical(estimator) else values, known, sources)
+    return Matrix(unit_length(values) if model.is_spherical else values, known, sources)
 
 
 def with_hashes(clustering: Clustering, matrix: Matrix) -> Clustering:
@@ -73,11 +75,7 @@ def with_hashes(clustering: Clustering, matrix: Matrix) -> Clustering:
     return replace(clustering, groups=replace(groups, hashes=hashes, n_empty=n_empty))
 
 
-def is_spherical(estimator: Any) -> bool:
-    return getattr(estimator, "metric", None) == "cosine"
-
-
-def clarity_of(estimator: Any, matrix: Matrix, labels: Array) -> Clarity | None:
+def clarity_of(model: ModelView, matrix: Matrix, labels: Array) -> Clarity | None:
     """Judge the clusters, noise apart."""
     counted = (labels >= 0) & ~matrix.empty
     if not counted.any():
@@ -85,17 +83,17 @@ def clarity_of(estimator: Any, matrix: Matrix, labels: Array) -> Clarity | None:
     weights = None if counted.all() else counted.astype(np.float64)
     if matrix.known is not None:
         weights = discounted(matrix.known, counted)
-    return _judged(estimator, ArrayRows(matrix.values, weights), labels, matrix.known)
+    return _judged(model, ArrayRows(matrix.values, weights), labels, matrix.known)
 
 
-def clarity_on_disk(estimator: Any, rows: FileRows, labels: Any) -> Clarity | None:
+def clarity_on_disk(model: ModelView, rows: FileRows, labels: Any) -> Clarity | None:
     """As `clarity_of`, for a method that leaves no noise."""
-    weighted: Rows = rows.weighted(Gaps(rows.known, None).weights)
-    weighted = weighted.mapped(unit_length) if is_spherical(estimator) else weighted
-    return _judged(estimator, weighted, labels, rows.known)
+    weighted: Rows = rows.weighted(Completeness(rows.known, None).weights)
+    weighted = weighted.mapped(unit_length) if model.is_spherical else weighted
+    return _judged(model, weighted, labels, rows.known)
 
 
-def _judged(estimator: Any, rows: Rows, labels: Any, known: Any) -> Clarity | None:
+def _judged(model: ModelView, rows: Rows, labels: Any, known: Any) -> Clarity | None:
     clarity = judge(rows, labels, known)
     # A low silhouette says nothing against clusters that may have any shape.
-    return clarity if clarity and (clarity.clear or hasattr(estimator, "n_clusters")) else None
+    return clarity if clarity and (clarity.clear or not model.method.any_shape) else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from densemeans.profiles.columns import NOISE, Categories, Groups, NumberProfile, Summary
+from densemeans.profiles.columns import NOISE, CategoryProfile, ColumnProfile, Groups, NumberProfile
 from densemeans.profiles.shortening import Labels
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ NAME_LENGTH = 32
 _PLURAL = re.compile(r"[a-z]+(?<![suia])s( per \w+)?", re.IGNORECASE)
 
 
-def name_groups(summaries: Sequence[Summary], groups: Groups) -> list[str]:
+def name_groups(summaries: Sequence[ColumnProfile], groups: Groups) -> list[str]:
     """Give every group a different name, from the columns that set it apart."""
     k = groups.n_clusters
     noise = ["no values" if groups.n_empty == groups.sizes[-1] else "noise"] * (NOISE in groups.ids)
@@ -43,7 +43,7 @@ def name_groups(summaries: Sequence[Summary], groups: Groups) -> list[str]:
     return names + noise
 
 
-def _with_spoken_names(summaries: Sequence[Summary]) -> list[Summary]:
+def _with_spoken_names(summaries: Sequence[ColumnProfile]) -> list[ColumnProfile]:
     """The summaries under short names that differ."""
     full = [summary.name.replace("_", " ") for summary in summaries]
     # A unit in brackets is the part to spare first.
@@ -54,15 +54,15 @@ def _with_spoken_names(summaries: Sequence[Summary]) -> list[Summary]:
     return [replace(s, name=labels(n, NAME_LENGTH)) for s, n in zip(summaries, names, strict=True)]
 
 
-def _main_traits(summaries: Sequence[Summary], group: int) -> dict[int, str]:
+def _main_traits(summaries: Sequence[ColumnProfile], group: int) -> dict[int, str]:
     strengths = np.array([_strength(summary, group) for summary in summaries])
     strongest = np.argsort(-strengths, kind="stable")[:2]
     return {int(at): _phrase(summaries[at], group) for at in strongest if strengths[at] >= NOTABLE}
 
 
-def _strength(summary: Summary, group: int) -> float:
+def _strength(summary: ColumnProfile, group: int) -> float:
     contrast = summary.contrasts[group]
-    if isinstance(summary, Categories):
+    if isinstance(summary, CategoryProfile):
         # A name should be true of most of the cluster.
         return contrast if summary.shares[group, summary.telling[group]] >= 0.5 else 0.0
     if summary.is_flag:
@@ -72,9 +72,9 @@ def _strength(summary: Summary, group: int) -> float:
     return abs(contrast) if agrees else 0.0
 
 
-def _phrase(summary: Summary, group: int, exact: bool = False) -> str:
+def _phrase(summary: ColumnProfile, group: int, exact: bool = False) -> str:
     name = summary.name
-    if isinstance(summary, Categories):
+    if isinstance(summary, CategoryProfile):
         level = int(np.nan_to_num(summary.shares[group]).argmax())
         share = summary.shares[group, level]
         extent = f" ({percent(share)})" if exact or share < 0.5 else ""
@@ -105,9 +105,9 @@ def _twins(traits: list[dict[int, str]]) -> list[list[int]]:
 
 
 def _tell_apart(
-    twins: list[int], traits: list[dict[int, str]], summaries: Sequence[Summary]
+    twins: list[int], traits: list[dict[int, str]], summaries: Sequence[ColumnProfile]
 ) -> None:
-    def spread(summary: Summary) -> float:
+    def spread(summary: ColumnProfile) -> float:
         values = summary.ranks if isinstance(summary, NumberProfile) else summary.shares
         return float(np.ptp(np.nan_to_num(values[twins]), axis=0).max())
 

@@ -7,10 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from densemeans.engine.rows import ArrayRows
+from densemeans.estimators.methods import MEMBERSHIPS, TYPICALITIES
+from densemeans.estimators.pipelines import fitted_names
 from densemeans.geometry.nearest import label_rows
 from densemeans.profiles.columns import NOISE
 from densemeans.profiles.fitted import Clustering
-from densemeans.profiles.matrices import Matrix, is_spherical
+from densemeans.profiles.matrices import Matrix
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -96,14 +98,14 @@ def _scores(
     clustering: Clustering, values: np.ndarray, distances: Floats
 ) -> tuple[str, Floats, Floats | None]:
     """The method's own measure of how each row fits, and the memberships if it rests on those."""
-    estimator = clustering.estimator
-    reusable = clustering.preparation and not hasattr(estimator, "feature_names_in_")
+    estimator, method = clustering.model.estimator, clustering.model.method
+    reusable = clustering.preparation and not fitted_names(estimator)
     given = values if reusable else clustering.prepared()
-    if hasattr(estimator, "score_samples"):
+    if method.outlier_score:
         return "score", np.asarray(estimator.score_samples(given)), None
-    if hasattr(estimator, "predict_typicality"):
+    if method.soft_labels == TYPICALITIES:
         return "typicality", estimator.predict_typicality(given).max(axis=1), None
-    if hasattr(estimator, "predict_proba") and clustering.groups.n_clusters > 1:
+    if method.soft_labels == MEMBERSHIPS and clustering.groups.n_clusters > 1:
         memberships = estimator.predict_proba(given)
         two = np.partition(memberships, -2, axis=1)[:, -2:]
         return "membership", two[:, 1] - two[:, 0], memberships
@@ -156,7 +158,7 @@ def flat_map(clustering: Clustering, placed: Matrix) -> FlatMap:
     # In random order, so that no cluster is painted over the others.
     rows = np.random.default_rng(0).permutation(rows[~placed.empty[rows]])[: 2 * MAP_POINTS]
     centers = _centers(clustering)
-    initial = getattr(clustering.estimator, "initial_centers_", None)
+    initial = clustering.model.fitted("initial_centers_")
     if centers is None or initial is None:
         initial = np.empty((0, matrix.shape[1]))
     middles = _sample_means(clustering, matrix) if centers is None else centers
@@ -164,10 +166,10 @@ def flat_map(clustering: Clustering, placed: Matrix) -> FlatMap:
     used, preparation = clustering.frame[clustering.used], clustering.preparation
     direct = (
         matrix.shape[1] == used.shape[1] <= 2
-        and not is_spherical(clustering.estimator)
+        and not clustering.model.is_spherical
         and all(clustering.values(name).dtype.kind in "iuf" for name in used)
         and not any(role.ranks for role in clustering.roles.values())
-        and (not preparation or hasattr(preparation[-1], "inverse_transform"))
+        and (not preparation or clustering.model.is_invertible)
     )
     if direct:
         columns = [clustering.values(name).iloc[rows] for name in clustering.used]
@@ -207,11 +209,9 @@ def _original_units(clustering: Clustering, points: Floats) -> Floats:
 
 def _centers(clustering: Clustering) -> Floats | None:
     """Give the estimator's centre for each group, if its centres lie in the matrix's space."""
-    centers = getattr(clustering.estimator, "cluster_centers_", None)
-    ids = clustering.groups.ids
-    if centers is None or hasattr(clustering.estimator, "score_samples"):
-        return None
-    if ids.max() >= len(centers):
+    model, ids = clustering.model, clustering.groups.ids
+    centers = model.estimator.cluster_centers_ if model.method.centers else ()
+    if not len(centers) or ids.max() >= len(centers):
         return None
     return np.where(ids[:, None] == NOISE, np.nan, np.asarray(centers, dtype=np.float64)[ids])
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from densemeans.profiles.columns import Categories, Groups, Sizes, Summary, summarise
+from densemeans.profiles.columns import CategoryProfile, ColumnProfile, Groups, Sizes, summarise
 from densemeans.profiles.fitted import Clustering, examine
 from densemeans.profiles.matrices import matrix_of, with_hashes
 from densemeans.profiles.names import name_groups
@@ -68,7 +68,7 @@ def profile(
 
 def describe(
     clustering: Clustering, columns: Iterable[str]
-) -> tuple[dict[str, Summary], list[str]]:
+) -> tuple[dict[str, ColumnProfile], list[str]]:
     """Summarise the columns that allow it, and name the groups from those in the distance."""
     used, roles = set(clustering.used), clustering.roles
     names = [n for n in columns if not (n in roles and _UNINFORMATIVE.search(roles[n].reason))]
@@ -88,8 +88,8 @@ def _overview(names: list[str], groups: Groups) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.Index(groups.ids, name="cluster"))
 
 
-def _typical(summary: Summary, role: Role | None) -> Any:
-    if isinstance(summary, Categories):
+def _typical(summary: ColumnProfile, role: Role | None) -> Any:
+    if isinstance(summary, CategoryProfile):
         return [
             None if np.isnan(shares[0]) else summary.levels[shares.argmax()]
             for shares in summary.shares[:-1]

@@ -1,7 +1,6 @@
 """The report: one HTML page that explains a clustering."""
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from densemeans.errors import InputError
-from densemeans.outputs import PathLike
 from densemeans.profiles.columns import Sizes
 from densemeans.profiles.findings import Findings, find
 from densemeans.profiles.fitted import Clustering, examine
@@ -21,6 +19,7 @@ from densemeans.reporting.charts import Chart, curve_chart, map_chart
 from densemeans.reporting.comparison import comparison_page
 from densemeans.reporting.recipe import python_lines
 from densemeans.reporting.rendering import Report, render
+from densemeans.workflows.files import Paths, as_paths
 
 if TYPE_CHECKING:
     from densemeans.selection.clarity import Clarity
@@ -40,7 +39,7 @@ def report(
     table: Any = None,
     *,
     title: str | None = None,
-    source: PathLike | Sequence[PathLike] | None = None,
+    source: Paths | None = None,
     command: str | None = None,
     read_options: Mapping[str, Any] | None = None,
     labels: ArrayLike | None = None,
@@ -95,7 +94,7 @@ def report(
 def clusters_page(
     findings: Findings,
     title: str | None = None,
-    source: PathLike | Sequence[PathLike] | None = None,
+    source: Paths | None = None,
     command: str | None = None,
     read_options: Mapping[str, Any] | None = None,
 ) -> Report:
@@ -104,19 +103,13 @@ def clusters_page(
         "clusters.html",
         title=title or _title("Clusters", source),
         command=command,
-        python=python_lines(findings.clustering, _paths(source), read_options or {}),
+        python=python_lines(findings.clustering, as_paths(source or ()), read_options or {}),
         **_content(findings),
     )
 
 
-def _paths(source: PathLike | Sequence[PathLike] | None) -> list[str]:
-    return [
-        os.fspath(p) for p in ([source] if isinstance(source, str | os.PathLike) else source or ())
-    ]
-
-
-def _title(subject: str, source: PathLike | Sequence[PathLike] | None) -> str:
-    paths = _paths(source)
+def _title(subject: str, source: Paths | None) -> str:
+    paths = as_paths(source or ())
     return f"{subject} in {Path(paths[0]).name}" if len(paths) == 1 and paths != ["-"] else subject
 
 
@@ -136,12 +129,12 @@ def _content(findings: Findings) -> dict[str, Any]:
     leading = [name for name in unsummarised if frame[name].iloc[:100].map(str).nunique() > 1][:1]
     quoted = (leading + [summary.name for summary in inside])[:ROW_COLUMNS]
     # The curves score the partitions of k-means, so they are no figures of another method's.
-    selection = findings.selection if hasattr(clustering.estimator, "inertia_") else None
+    selection = findings.selection if clustering.model.method.nearest_center else None
     labels = Labels(frame.columns)
     return {
         "verdict": findings.verdict,
         "clarity": findings.clarity,
-        "method": type(clustering.estimator).__name__,
+        "method": type(clustering.model.estimator).__name__,
         "groups": groups,
         "n_rows": int(groups.sizes.sum()),
         "n_given": len(frame),

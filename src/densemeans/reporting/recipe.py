@@ -16,8 +16,8 @@ def python_lines(
     clustering: Clustering, sources: list[str], read_options: Mapping[str, Any]
 ) -> str:
     """Give a script that fits the same model. Without a source, it starts from ``table``."""
-    steps = clustering.steps
-    preparers = steps[:-1]
+    model = clustering.model
+    steps, preparers = model.steps, model.transformers
     # Unlike `read_table`, it lets a word pass among the numbers of a column that is not used.
     lenient = bool(sources) and not read_options.keys().isdisjoint(["columns", "ignore"])
     ours = [type(step).__module__.startswith("densemeans.") for step in steps]
@@ -44,8 +44,8 @@ def python_lines(
     lines.append(
         f"model = make_pipeline({', '.join(calls)})" if preparers else f"model = {calls[0]}"
     )
-    columns = list(getattr(steps[0], "feature_names_in_", clustering.frame.columns))
-    whole = hasattr(steps[0], "notes_") and set(clustering.frame.columns) <= set(columns)
+    columns = model.names or list(clustering.frame.columns)
+    whole = model.preparer is not None and set(clustering.frame.columns) <= set(columns)
     whole = whole or columns == list(clustering.frame.columns)
     lines.append(f"labels = model.fit_predict(table{'' if whole else [list(map(str, columns))]})")
     lines.append('densemeans.report(model, table).save("report.html")')

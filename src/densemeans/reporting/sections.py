@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from densemeans.profiles.columns import Categories, Groups, NumberProfile, Summary
+from densemeans.profiles.columns import CategoryProfile, ColumnProfile, Groups, NumberProfile
 from densemeans.profiles.fitted import Clustering
 from densemeans.profiles.names import NOTABLE, percent, value_text
 from densemeans.profiles.placement import Misfits
@@ -35,7 +35,7 @@ class Fact:
 
 
 @dataclass(frozen=True)
-class Rows:
+class QuotedRows:
     """Some rows of the table as text. Each is (its number, its group, its cells)."""
 
     header: list[str]
@@ -47,7 +47,7 @@ class Card:
     """What is said of one group."""
 
     facts: list[Fact]
-    typical: Rows
+    typical: QuotedRows
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,14 @@ class Distribution:
     levels: list[str]
 
 
-def by_importance(summaries: Sequence[Summary], groups: Groups) -> list[Summary]:
+def by_importance(summaries: Sequence[ColumnProfile], groups: Groups) -> list[ColumnProfile]:
     """Put first the columns that differ most between the clusters."""
     # The root lets a small cluster count, without letting a handful of rows decide.
     weights = np.sqrt(groups.shares)
     return sorted(summaries, key=lambda summary: -float(weights @ summary.contrasts**2))
 
 
-def _fact(labels: Labels, summary: Summary, group: int, level: int | None = None) -> Fact:
+def _fact(labels: Labels, summary: ColumnProfile, group: int, level: int | None = None) -> Fact:
     if isinstance(summary, NumberProfile):
         mean, overall = summary.means[[group, -1]]
         contrast = summary.contrasts[group]
@@ -84,7 +84,7 @@ def _fact(labels: Labels, summary: Summary, group: int, level: int | None = None
 def card(
     clustering: Clustering,
     labels: Labels,
-    summaries: Sequence[Summary],
+    summaries: Sequence[ColumnProfile],
     group: int,
     typical: np.ndarray,
     leading: list[str],
@@ -97,13 +97,13 @@ def card(
 
 
 def heat_rows(
-    labels: Labels, summaries: Sequence[Summary], shown: Sequence[int]
+    labels: Labels, summaries: Sequence[ColumnProfile], shown: Sequence[int]
 ) -> list[list[Fact]]:
     """Give a row of facts for each column of numbers, and for the telling levels of a category."""
     rows: list[list[Fact]] = []
     for summary in summaries:
         levels: list[int | None] = [None]
-        if isinstance(summary, Categories):
+        if isinstance(summary, CategoryProfile):
             strength = np.abs(summary.all_contrasts[list(shown)]).max(axis=0)
             count = 1 if len(summary.levels) == 2 else 3
             levels = sorted(np.argsort(-strength, kind="stable")[:count].tolist())
@@ -111,7 +111,7 @@ def heat_rows(
     return rows
 
 
-def distribution(summary: Summary, shown: Sequence[int]) -> Distribution:
+def distribution(summary: ColumnProfile, shown: Sequence[int]) -> Distribution:
     """Lay out how a column's values are spread in each group. A group with none gets no bar."""
     levels: list[str]
     if isinstance(summary, NumberProfile):
@@ -136,13 +136,13 @@ def distribution(summary: Summary, shown: Sequence[int]) -> Distribution:
     return Distribution(summary.name, rows, ticks, levels)
 
 
-def rows_text(clustering: Clustering, rows: np.ndarray, columns: list[str]) -> Rows:
+def rows_text(clustering: Clustering, rows: np.ndarray, columns: list[str]) -> QuotedRows:
     """Write out some rows. An integer index counts from 0, and is shown counting from 1."""
     part, groups = clustering.frame[columns or clustering.used[:1]].iloc[rows], clustering.groups
     numbers = part.index + 1 if part.index.dtype.kind in "iu" else part.index
     cells = zip(*(map(_cell, column.array) for _, column in part.items()), strict=True)
     lines = zip(map(_cell, numbers), groups.of_row[rows].tolist(), map(list, cells), strict=True)
-    return Rows(list(part.columns), list(lines))
+    return QuotedRows(list(part.columns), list(lines))
 
 
 def oddities(clustering: Clustering, labels: Labels, misfits: Misfits) -> list[str]:

@@ -1,145 +1,109 @@
-"""Saving a fitted model as one zip of JSON and arrays, and loading it without running code."""
+"""A fitted model as plain values, by the fields that each of its steps states, and back."""
 
-import json
-import zipfile
-from pathlib import Path
-from typing import IO, Any
+import inspect
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
 
-from densemeans import __version__
+import densemeans
+from densemeans.engine.dask_runner import is_dask
+from densemeans.engine.files import FileArray
 from densemeans.errors import InputError
-from densemeans.outputs import PathLike, atomic_write
-from densemeans.storage.checks import check_model
-from densemeans.storage.encoding import decode, encode
+from densemeans.estimators.methods import METHODS
+from densemeans.fields import Each, Field, Group, Keyed, Text, require
+from densemeans.parameters import check_jobs
 
-FORMAT = "densemeans-model"
-VERSION = 1
-MANIFEST = "model.json"
-# Room for the labels of 200 million rows, or for memberships of 20 million rows in 10 clusters.
-MAX_UNPACKED_BYTES = 2 * 2**30
-# Parsed JSON takes some ten times its size in memory. It holds only names and categories.
-MAX_MANIFEST_BYTES = 64 * 2**20
-
-
-def save(model: Any, path: PathLike) -> None:
-    """Write a fitted model to one file. An earlier file is replaced only by a complete one.
-
-    Parameters
-    ----------
-    model : estimator or Pipeline
-        A fitted estimator of densemeans, or a pipeline of `TablePreparer` and one.
-    path : str or path
-        The file to write, by convention ending in ``.dm``.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> from densemeans import KMeans, load, save
-    >>> model = KMeans(2).fit([[0.0], [1.0], [2.0], [10.0]])
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save(model, pathlib.Path(folder, "model.dm"))
-    ...     load(pathlib.Path(folder, "model.dm")).predict([[9.0]]).tolist()
-    [1]
-    """
-    arrays: dict[str, np.ndarray] = {}
-    content = encode(model, arrays)
-    try:
-        check_model(model)
-    except ValueError as error:
-        raise InputError(f"cannot save {path}: {error}") from error
-    header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    manifest = json.dumps({**header, "model": content}, allow_nan=False).encode()
-    with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        with _new_member(archive, MANIFEST) as member:
-            member.write(manifest)
-        for name, array in arrays.items():
-            with _new_member(archive, name) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
-        if excess := _excess(archive):
-            raise InputError(f"cannot save {path}: {excess}; fit on fewer rows")
+_PREPARERS = ("TablePreparer", "ColumnPicker")
+# The only classes that a file can name.
+_CLASSES = (*_PREPARERS, *(method.class_name for method in METHODS.values()))
+_GENERATORS = (np.random.RandomState, np.random.Generator)
+#: What scikit-learn's ``set_output`` leaves on a step.
+OUTPUT = "_sklearn_output_config"
+_BY_NAME = Keyed(Text(), Field())
+_STEP: dict[str, Any] = {"class": Text(), "name": Text()}
+_STEP |= dict.fromkeys(["params", "fields", "attributes"], _BY_NAME)
+_MODEL = Group(
+    dict, pipeline=Keyed(Text(), Field(), optional=True), steps=Each(Group(dict, **_STEP))
+)
 
 
-def _new_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
-    # ZipInfo's fixed date makes the same model give the same bytes. Arrays are left unpacked:
-    # deflating a million labels takes longer than fitting them.
-    entry = zipfile.ZipInfo(name)
-    entry.compress_type = zipfile.ZIP_DEFLATED if name == MANIFEST else zipfile.ZIP_STORED
-    entry.external_attr = 0o644 << 16
-    return archive.open(entry, "w", force_zip64=True)
+def dump_model(model: Any) -> dict[str, Any]:
+    """The plain values of an estimator, or of a pipeline that ends in one."""
+    if type(model) is not Pipeline:
+        return {"pipeline": None, "steps": [_dump_step("", model)]}
+    # A pipeline's `memory` names a folder of pickles, which a later fit would open.
+    settings = {k: v for k, v in model.get_params(False).items() if k not in ("steps", "memory")}
+    return {"pipeline": settings, "steps": [_dump_step(*step) for step in model.steps]}
 
 
-def load(path: PathLike) -> Any:
-    """Read a model that `save` wrote. No code in the file is run.
-
-    Parameters
-    ----------
-    path : str or path
-        The model file.
-
-    Returns
-    -------
-    estimator or Pipeline
-        The fitted model. See `save` for an example.
-
-    Raises
-    ------
-    InputError
-        If the file is absent, foreign, truncated, damaged, too large or of a newer format.
-    """
-    try:
-        with Path(path).open("rb") as file:
-            if file.read(2) != b"PK":
-                raise InputError(_FOREIGN)
-            with zipfile.ZipFile(file) as archive:
-                return _read(archive)
-    except InputError as error:
-        raise InputError(f"cannot load {path}: {error}") from None
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"cannot load {path}: {error.strerror}; check the path") from None
-    except Exception as error:
-        # Damage surfaces from zip, zlib, JSON, NumPy or a constructor, each with its own errors.
+def _dump_step(name: str, step: Any) -> dict[str, Any]:
+    kind = type(step)
+    if kind.__name__ not in _CLASSES or kind is not getattr(densemeans, kind.__name__):
         raise InputError(
-            f"cannot load {path}: it is truncated or damaged ({str(error)[:200]}); "
-            "copy it again, or fit and save the model again"
-        ) from error
-
-
-_FOREIGN = "it is not a densemeans model; give a file written by save() or `densemeans fit --save`"
-
-
-def _read(archive: zipfile.ZipFile) -> Any:
-    unread = set(archive.namelist())
-    if MANIFEST not in unread:
-        raise InputError(_FOREIGN)
-    if excess := _excess(archive):
-        raise InputError(f"{excess}; save a model fitted on fewer rows")
-    with archive.open(MANIFEST) as member:
-        manifest = json.loads(member.read(MAX_MANIFEST_BYTES))
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise InputError(_FOREIGN)
-    if manifest["version"] > VERSION:
-        raise InputError(
-            f"it has format version {manifest['version']}, newer than the version {VERSION} that "
-            "this release reads; upgrade densemeans"
+            f"a model file cannot hold a {kind.__module__}.{kind.__qualname__}. It holds the "
+            "estimators of densemeans, alone or in a pipeline after TablePreparer"
         )
+    # Results for each row that live on a cluster or on disk are not part of the model.
+    state = {k: v for k, v in vars(step).items() if not (is_dask(v) or isinstance(v, FileArray))}
+    if "n_features_in_" not in state:
+        raise InputError(f"its {kind.__name__} is not fitted; call fit first")
+    fields = {key: field.dump(state.get(field.at or key)) for key, field in step._saved.items()}
+    params = {key: _as_data(step, key, value) for key, value in step.get_params(False).items()}
+    others = {key: value for key, value in state.items() if _is_users(key, step)}
+    parts = {"params": params, "fields": fields, "attributes": others}
+    return {"class": kind.__name__, "name": name, **parts}
 
-    def read_array(name: str) -> np.ndarray:
-        # Each member is read once, so that the limit on the unpacked size bounds memory.
-        unread.remove(name)
-        with archive.open(name) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
 
-    model = decode(manifest["model"], read_array)
-    check_model(model)
-    return model
+def _is_users(key: str, step: Any) -> bool:
+    """Whether an attribute is one that a user has added to a step."""
+    own = key in step._saved or key in step.get_params(False) or key in dir(type(step))
+    return key == OUTPUT or not (own or key.startswith("_"))
 
 
-def _excess(archive: zipfile.ZipFile) -> str | None:
-    for what, size, limit in (
-        ("the model", sum(entry.file_size for entry in archive.infolist()), MAX_UNPACKED_BYTES),
-        (MANIFEST, archive.getinfo(MANIFEST).file_size, MAX_MANIFEST_BYTES),
-    ):
-        if size > limit:
-            return f"{what} unpacks to {size:,} bytes, over the limit of {limit:,}"
-    return None
+def _as_data(step: Any, key: str, param: Any) -> Any:
+    """Replace a parameter that is code, which mattered only while fitting, by data."""
+    if isinstance(param, pd.Index | pd.Series | range):
+        return list(param)
+    if key == "init" and callable(param):
+        return step.initial_centers_
+    if isinstance(param, _GENERATORS):
+        return inspect.signature(type(step)).parameters[key].default
+    return param
+
+
+def load_model(saved: Any) -> Any:
+    """The model of `dump_model`'s values. Raises ValueError unless it is whole."""
+    saved = _MODEL.load(saved, "model", {})
+    steps = [_load_step(step) for step in saved["steps"]]
+    names = [type(step).__name__ for step in steps]
+    require(steps and names[-1] not in _PREPARERS, "it", "does not end in a clustering estimator")
+    require(set(names[:-1]) <= set(_PREPARERS), "only TablePreparer", "may precede its last step")
+    for preparer, step in pairwise(steps):
+        width = len(preparer.get_feature_names_out())
+        require(width == step.n_features_in_, "a step", f"does not take the {width} columns given")
+    if saved["pipeline"] is None:
+        require(len(steps) == 1, "model.pipeline")
+        return steps[0]
+    named = [(step["name"], made) for step, made in zip(saved["steps"], steps, strict=True)]
+    return Pipeline(named, memory=None, **saved["pipeline"])
+
+
+def _load_step(saved: dict[str, Any]) -> Any:
+    if (name := saved["class"]) not in _CLASSES:
+        raise InputError(
+            f"it holds a {name[:80]!r}, which this release does not know; "
+            "if a later release saved it, upgrade densemeans"
+        )
+    step = getattr(densemeans, name)(**saved["params"])
+    check_jobs(saved["params"].get("n_jobs"))
+    for key, value in Group(dict, **step._saved).load(saved["fields"], name, {}).items():
+        if value is not None:
+            setattr(step, step._saved[key].at or key, value)
+    for key, value in saved["attributes"].items():
+        require(_is_users(key, step), f"{name}.{key}", "is not part of the model")
+        setattr(step, key, value)
+    step._check_saved()
+    return step

@@ -16,8 +16,14 @@ from densemeans.engine.rows import Array, Block, Rows, State
 from densemeans.geometry.draws import Drawn, join_drawn, lowest, priorities_of
 from densemeans.neighbors.mixed import Lookup, without_gaps
 from densemeans.streaming.crosscuts import join_crosscuts
-from densemeans.streaming.metric import Metric, learn_metric
-from densemeans.streaming.micro_clusters import NEVER, Cells, Chart, Tally, refuse_infinity
+from densemeans.streaming.metric import MixedMetric, learn_metric
+from densemeans.streaming.micro_clusters import (
+    NEVER,
+    MicroClustering,
+    MicroClusters,
+    RowTally,
+    refuse_infinity,
+)
 from densemeans.streaming.novelty import FAR, REMOTE, admit, beyond, find_new
 
 # The second draw of far rows reaches those that a large new cluster crowded out of the first.
@@ -29,61 +35,65 @@ _LEAST_EPS = 1e-3
 _NEARLY_WHOLE = 0.8
 
 
-def summarise_rows(
+def cluster_rows(
     rows: Rows, categorical: Array, sample_size: int, max_cells: int, n_classes: int = 0
-) -> tuple[Chart, float]:
-    """Find the cells, the clusters and Eps. Each row's cell is left in the state, as "cells"."""
+) -> tuple[MicroClustering, float]:
+    """Find the clustering and Eps. Each row's micro-cluster is left in the state, as "micros"."""
     announce("Grouping a sample")
     drawn = draw_rows(rows, _WITNESSES * sample_size)
     sample = drawn[:sample_size]
     metric = learn_metric(sample.values, sample.weights, categorical)
     whole = _nearly_whole(drawn, metric)
-    chart, eps = _group_sample(whole[:sample_size], whole, metric, n_classes, rows.n_jobs)
+    clustering, eps = _group_sample(whole[:sample_size], whole, metric, n_classes, rows.n_jobs)
     crowded = True
-    for left in range(_DRAWS * (len(chart.cells) < len(drawn)), 0, -1):
+    for left in range(_DRAWS * (len(clustering.micros) < len(drawn)), 0, -1):
         announce("Looking for far rows", _DRAWS - left, _DRAWS)
-        size = min(max_cells - len(chart.cells), 2 * sample_size) // left
-        far = draw_rows(rows, size, chart, beyond(eps, FAR, chart))
+        size = min(max_cells - len(clustering.micros), 2 * sample_size) // left
+        far = draw_rows(rows, size, clustering, beyond(eps, FAR, clustering))
         if len(far):
             values = far.values.repeat(np.clip(far.weights, 1, 2 * FEWEST).astype(int), axis=0)
             new = np.full(len(values), -1)
             if crowded:
-                new = find_new(chart, eps, values, chart.locate(values)[1], max_cells)
-            chart = admit(chart, eps, values, new, Tally.blank(len(values), n_classes))[0]
+                new = find_new(clustering, eps, values, clustering.locate(values)[1], max_cells)
+            clustering = admit(
+                clustering, eps, values, new, RowTally.blank(len(values), n_classes)
+            )[0]
             crowded = new.max() >= 0
         if len(far) < size:
             break
-    return count_rows(rows, chart), eps
+    return count_rows(rows, clustering), eps
 
 
-def count_rows(rows: Rows, chart: Chart) -> Chart:
-    """Tally the rows by their nearest cells, and number the clusters by falling size."""
+def count_rows(rows: Rows, clustering: MicroClustering) -> MicroClustering:
+    """Tally the rows by their nearest micro-clusters, and number the clusters by falling size."""
     announce("Counting")
-    cells = chart.cells
-    counts, first_seen = rows.fold(_count_step, chart, combine=_join_counts)
-    tally = Tally(counts, first_seen, cells.tally.votes)
-    totals = tally.pooled(cells.clusters, len(chart.clusters))
-    sums = np.zeros((len(totals), cells.points.shape[1]))
-    np.add.at(sums, cells.clusters, cells.points * counts[:, None])
+    micros = clustering.micros
+    counts, first_seen = rows.fold(_count_step, clustering, combine=_join_counts)
+    tally = RowTally(counts, first_seen, micros.tally.votes)
+    totals = tally.pooled(micros.clusters, len(clustering.clusters))
+    sums = np.zeros((len(totals), micros.points.shape[1]))
+    np.add.at(sums, micros.clusters, micros.points * counts[:, None])
     order = np.lexsort((*sums.T[::-1], -totals.counts))
-    numbered = Cells(cells.values, cells.points, order.argsort()[cells.clusters], tally)
-    return Chart(chart.metric, numbered, totals[order])
+    numbered = MicroClusters(micros.values, micros.points, order.argsort()[micros.clusters], tally)
+    return MicroClustering(clustering.metric, numbered, totals[order])
 
 
-def add_votes(chart: Chart, cells: Array, classes: Array, weights: Array) -> None:
-    """Count the classes of rows whose nearest cells are known."""
+def add_votes(clustering: MicroClustering, micros: Array, classes: Array, weights: Array) -> None:
+    """Count the classes of rows whose nearest micro-clusters are known."""
     known = classes >= 0
-    cells, classes, weights = cells[known], classes[known], weights[known]
-    np.add.at(chart.cells.tally.votes, (cells, classes), weights)
-    np.add.at(chart.clusters.votes, (chart.cells.clusters[cells], classes), weights)
+    micros, classes, weights = micros[known], classes[known], weights[known]
+    np.add.at(clustering.micros.tally.votes, (micros, classes), weights)
+    np.add.at(clustering.clusters.votes, (clustering.micros.clusters[micros], classes), weights)
 
 
-def draw_rows(rows: Rows, size: int, chart: Chart | None = None, far: float = 0.0) -> Drawn:
-    """Up to ``size`` distinct rows. With a chart, only ``far`` ones: the farther the likelier."""
-    return rows.fold(_draw_step, size, chart, far, combine=partial(join_drawn, size=size))
+def draw_rows(
+    rows: Rows, size: int, clustering: MicroClustering | None = None, far: float = 0.0
+) -> Drawn:
+    """Up to ``size`` distinct rows. With a clustering, only ``far`` ones, by distance."""
+    return rows.fold(_draw_step, size, clustering, far, combine=partial(join_drawn, size=size))
 
 
-def _nearly_whole(drawn: Drawn, metric: Metric) -> Drawn:
+def _nearly_whole(drawn: Drawn, metric: MixedMetric) -> Drawn:
     """The rows that may shape the density, if there are enough.
 
     Filled from a neighbour, a row with few values lies close beside it, and makes a false peak.
@@ -95,8 +105,8 @@ def _nearly_whole(drawn: Drawn, metric: Metric) -> Drawn:
 
 
 def _group_sample(
-    sample: Drawn, drawn: Drawn, metric: Metric, n_classes: int, n_jobs: int | None
-) -> tuple[Chart, float]:
+    sample: Drawn, drawn: Drawn, metric: MixedMetric, n_classes: int, n_jobs: int | None
+) -> tuple[MicroClustering, float]:
     n_numbers = metric.n_numbers
     points = without_gaps(metric.points(sample.values), n_numbers)
     kept, repeated = np.ones(len(sample), bool), sample.weights >= FEWEST
@@ -116,37 +126,42 @@ def _group_sample(
         labels = join_crosscuts(points, n_numbers, groups.labels)
         eps = float(np.median(groups.radii))
         if len(drawn) > len(sample):
-            # A lone row may be all that was drawn of a rare cluster, which its cell would hide.
+            # A lone row may be all that was drawn of a rare cluster, which its micro-cluster would
+            # hide.
             around = Lookup(points, n_numbers).neighbours(points, 2 * FEWEST, n_jobs)[0]
             kept = groups.radii <= FAR * np.maximum(np.median(groups.radii[around], axis=1), eps)
         kept &= ~groups.leftover
         kept |= (np.bincount(labels, kept) == 0)[labels]
-    cells = Cells(sample.values, points, labels, Tally.blank(len(sample), n_classes))
-    return Chart(metric, cells[kept], Tally.blank(labels.max() + 1, n_classes)), eps
+    micros = MicroClusters(sample.values, points, labels, RowTally.blank(len(sample), n_classes))
+    return MicroClustering(metric, micros[kept], RowTally.blank(labels.max() + 1, n_classes)), eps
 
 
-def _draw_step(block: Block, state: State, size: int, chart: Chart | None, far: float) -> Drawn:
-    if chart is None:
+def _draw_step(
+    block: Block, state: State, size: int, clustering: MicroClustering | None, far: float
+) -> Drawn:
+    if clustering is None:
         refuse_infinity(block.values, block.start)
         state["draws"] = priorities_of(block.values, block.weights)
         chosen = np.flatnonzero(block.weights)
         priorities = state["draws"][chosen]
     else:
         chosen = np.flatnonzero(state["draws"] < np.inf)
-        gaps = chart.locate(block.values[chosen])[1].astype(np.float64)
-        state["draws"][chosen[gaps <= far]] = np.inf  # Cells are only added: near rows stay near.
-        chosen, gaps = chosen[gaps > far], gaps[gaps > far]
-        priorities = state["draws"][chosen] / gaps**2
+        distances = clustering.locate(block.values[chosen])[1].astype(np.float64)
+        state["draws"][chosen[distances <= far]] = (
+            np.inf
+        )  # Micro-clusters are only added: near rows stay near.
+        chosen, distances = chosen[distances > far], distances[distances > far]
+        priorities = state["draws"][chosen] / distances**2
     priorities, weights, first = lowest(priorities, block.weights[chosen], size)
     return Drawn(priorities, weights, block.values[chosen[first]].astype(np.float64))
 
 
-def _count_step(block: Block, state: State, chart: Chart) -> tuple[Array, Array]:
+def _count_step(block: Block, state: State, clustering: MicroClustering) -> tuple[Array, Array]:
     state.pop("draws", None)
-    cells = state["cells"] = chart.locate(block.values)[0].astype(np.int32)
-    present, first_seen = np.flatnonzero(block.weights), np.full(len(chart.cells), NEVER)
-    np.minimum.at(first_seen, cells[present], block.start + present)
-    return np.bincount(cells, block.weights, len(chart.cells)), first_seen
+    micros = state["micros"] = clustering.locate(block.values)[0].astype(np.int32)
+    present, first_seen = np.flatnonzero(block.weights), np.full(len(clustering.micros), NEVER)
+    np.minimum.at(first_seen, micros[present], block.start + present)
+    return np.bincount(micros, block.weights, len(clustering.micros)), first_seen
 
 
 def _join_counts(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:

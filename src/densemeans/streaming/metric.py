@@ -1,4 +1,4 @@
-"""The dissimilarity of rows that hold numbers, categories and gaps, learnt from a sample.
+"""The dissimilarity of rows that hold numbers, categories and missing values, learnt from a sample.
 
 A row of *values* holds numbers as given, NaN where one is missing, and categories as codes. Its
 *point* holds the scaled numbers first and the codes after them, in float32.
@@ -31,7 +31,7 @@ def category_code(key: str) -> float:
 
 
 @dataclass(frozen=True)
-class Metric:
+class MixedMetric:
     """How values become points.
 
     ``order`` lists the numeric columns and then the others. ``scales`` has a row for each numeric
@@ -45,12 +45,6 @@ class Metric:
     scales: Array
     familiar: tuple[Array | None, ...]
     skipping: tuple[int, ...] = ()
-
-    def __post_init__(self) -> None:
-        whole = np.array_equal(np.sort(self.order), np.arange(len(self.order)))
-        whole &= all(len(self.scales) <= column < len(self.order) for column in self.skipping)
-        if not whole or self.scales.shape != (len(self.order) - len(self.familiar), 5):
-            raise ValueError("its scales do not match its columns")
 
     @property
     def n_numbers(self) -> int:
@@ -72,7 +66,7 @@ class Metric:
         return points
 
 
-def learn_metric(sample: Array, weights: Array, categorical: Array) -> Metric:
+def learn_metric(sample: Array, weights: Array, categorical: Array) -> MixedMetric:
     """Scale each number by the sample's quantiles, and turn down the columns of noise."""
     numeric, others = np.flatnonzero(~categorical), np.flatnonzero(categorical)
     order = np.concatenate([numeric, others])
@@ -84,7 +78,7 @@ def learn_metric(sample: Array, weights: Array, categorical: Array) -> Metric:
     familiar = [None if names and leave_out else np.empty(0, np.float32) for names in naming]
     filled = (sample[:, others] != MISSING_CATEGORY).any(axis=0)
     skipping = tuple((len(numeric) + np.flatnonzero(filled)).tolist())
-    points = Metric(order, scales, tuple(familiar), skipping).points(sample)
+    points = MixedMetric(order, scales, tuple(familiar), skipping).points(sample)
     for at in noise_columns(points, relative_copies(weights), len(numeric)):
         if at < len(numeric):
             # A little beyond the sample's own range, a value is news again.
@@ -93,7 +87,7 @@ def learn_metric(sample: Array, weights: Array, categorical: Array) -> Metric:
             scales[at, 3:] = np.clip(ends, -1, 2)
         else:
             familiar[at - len(numeric)] = np.unique(points[~np.isnan(points[:, at]), at])
-    return Metric(order, scales, tuple(familiar), skipping)
+    return MixedMetric(order, scales, tuple(familiar), skipping)
 
 
 def _scale_of(column: Array) -> list[float]:

@@ -1,4 +1,4 @@
-"""What a one-pass model remembers: a bounded table of cells, and a tally of each cluster."""
+"""What a one-pass model remembers: a bounded set of micro-clusters, and each cluster's tally."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -10,7 +10,7 @@ from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, Block, Rows, State
 from densemeans.errors import NotFiniteError
 from densemeans.neighbors.mixed import Lookup, without_gaps
-from densemeans.streaming.metric import MISSING_CATEGORY, Metric
+from densemeans.streaming.metric import MISSING_CATEGORY, MixedMetric
 
 NONE = -1  # No cluster yet, or no class.
 NEVER = np.iinfo(np.int64).max
@@ -27,8 +27,8 @@ class Arrivals(Columns):
 
 
 @dataclass(frozen=True)
-class Tally(Columns):
-    """For each cell or cluster: its weight, its first row's number, and its weight by class."""
+class RowTally(Columns):
+    """For each micro-cluster or cluster: its weight, its first row, and its weight by class."""
 
     counts: Array
     first_seen: Array
@@ -38,31 +38,31 @@ class Tally(Columns):
     def blank(cls, count: int, n_classes: int) -> Self:
         return cls(np.zeros(count), np.full(count, NEVER), np.zeros((count, n_classes)))
 
-    def pooled(self, owners: Array, count: int) -> "Tally":
+    def pooled(self, owners: Array, count: int) -> "RowTally":
         """The tally of ``count`` things, each made of the entries that it owns."""
-        total = Tally.blank(count, self.votes.shape[1])
+        total = RowTally.blank(count, self.votes.shape[1])
         np.add.at(total.counts, owners, self.counts)
         np.minimum.at(total.first_seen, owners, self.first_seen)
         np.add.at(total.votes, owners, self.votes)
         return total
 
-    def with_classes(self, n_classes: int) -> "Tally":
+    def with_classes(self, n_classes: int) -> "RowTally":
         more = n_classes - self.votes.shape[1]
-        return Tally(self.counts, self.first_seen, np.pad(self.votes, ((0, 0), (0, more))))
+        return RowTally(self.counts, self.first_seen, np.pad(self.votes, ((0, 0), (0, more))))
 
 
 @dataclass(frozen=True)
-class Cells(Columns):
-    """Rows that stand for those near them. A cluster is its cells, so it has any shape."""
+class MicroClusters(Columns):
+    """Rows that stand for those near them. A cluster is its micro-clusters, so it has any shape."""
 
     values: Array
     points: Array
     clusters: Array
-    tally: Tally
+    tally: RowTally
 
 
 @dataclass(frozen=True)
-class Verdicts(Columns):
+class Observations(Columns):
     """What a model made of rows: their clusters, anomaly scores and likeliest classes."""
 
     clusters: Array
@@ -75,57 +75,48 @@ class Verdicts(Columns):
 
 
 @dataclass
-class Chart:
-    """Cells and clusters: all that is needed to judge a row."""
+class MicroClustering:
+    """Micro-clusters and clusters: all that is needed to judge a row."""
 
-    metric: Metric
-    cells: Cells
-    clusters: Tally
+    metric: MixedMetric
+    micros: MicroClusters
+    clusters: RowTally
     _lookup: Lookup | None = field(default=None, init=False, repr=False, compare=False)
-
-    def __post_init__(self) -> None:
-        cells, clusters = self.cells, self.clusters
-        if not (
-            cells.points.shape == cells.values.shape == (len(cells), len(self.metric.order))
-            and cells.tally.votes.shape[1:] == clusters.votes.shape[1:]
-            and 0 <= cells.clusters.min() <= cells.clusters.max() < len(clusters)
-        ):
-            raise ValueError("its cells do not match its columns and clusters")
 
     @property
     def lookup(self) -> Lookup:
-        """Built once: where cells move or are added, a new chart is made."""
+        """Built once: where micro-clusters move or are added, a new clustering is made."""
         if self._lookup is None:
-            self._lookup = Lookup(self.cells.points, self.metric.n_numbers)
+            self._lookup = Lookup(self.micros.points, self.metric.n_numbers)
         return self._lookup
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_lookup": None}
 
-    def with_classes(self, n_classes: int) -> "Chart":
-        cells = self.cells
-        tally = cells.tally.with_classes(n_classes)
-        wider = Cells(cells.values, cells.points, cells.clusters, tally)
-        return Chart(self.metric, wider, self.clusters.with_classes(n_classes))
+    def with_classes(self, n_classes: int) -> "MicroClustering":
+        micros = self.micros
+        tally = micros.tally.with_classes(n_classes)
+        wider = MicroClusters(micros.values, micros.points, micros.clusters, tally)
+        return MicroClustering(self.metric, wider, self.clusters.with_classes(n_classes))
 
     def locate(self, values: Array, n_jobs: int | None = 1) -> tuple[Array, Array]:
-        """Each row's nearest cell, and its distance Dmin."""
+        """Each row's nearest micro-cluster, and its distance Dmin."""
         return self.lookup.nearest(self.metric.points(values), n_jobs)
 
     def filled_points(self, values: Array) -> Array:
-        """Rows as points, with the values that they lack taken from their nearest cells."""
-        return without_gaps(self.metric.points(values), self.metric.n_numbers, self.cells.points)
+        """Rows as points, with missing values taken from their nearest micro-clusters."""
+        return without_gaps(self.metric.points(values), self.metric.n_numbers, self.micros.points)
 
     def majorities(self) -> Array:
-        """Each cell's commonest class, or else its cluster's."""
-        return _majorities(self.cells.tally.votes, self.clusters.votes, self.cells.clusters)
+        """Each micro-cluster's commonest class, or else its cluster's."""
+        return _majorities(self.micros.tally.votes, self.clusters.votes, self.micros.clusters)
 
     def typical(self) -> Array:
         """For each cluster, the weighted median of each number and the mode of each category."""
-        cells, numeric = self.cells, self.metric.order[: self.metric.n_numbers]
-        typical = np.full((len(self.clusters), cells.values.shape[1]), np.nan)
-        for cluster in np.unique(cells.clusters):
-            members = cells[cells.clusters == cluster]
+        micros, numeric = self.micros, self.metric.order[: self.metric.n_numbers]
+        typical = np.full((len(self.clusters), micros.values.shape[1]), np.nan)
+        for cluster in np.unique(micros.clusters):
+            members = micros[micros.clusters == cluster]
             for at, column in enumerate(members.values.T):
                 known = ~np.isnan(column) if at in numeric else column != MISSING_CATEGORY
                 levels, places = np.unique(column[known], return_inverse=True)
@@ -143,15 +134,15 @@ def refuse_infinity(values: Array, start: int = 0) -> None:
         raise NotFiniteError(np.inf, start + row, column)
 
 
-def locate_rows(rows: Rows, chart: Chart) -> tuple[Array, Array]:
-    """`Chart.locate` on every core."""
-    rows.fold(_locate_step, chart)
-    return rows.collect("cells"), rows.collect("gaps")
+def locate_rows(rows: Rows, clustering: MicroClustering) -> tuple[Array, Array]:
+    """`MicroClustering.locate` on every core."""
+    rows.fold(_locate_step, clustering)
+    return rows.collect("micros"), rows.collect("distances")
 
 
-def _locate_step(block: Block, state: State, chart: Chart) -> None:
+def _locate_step(block: Block, state: State, clustering: MicroClustering) -> None:
     refuse_infinity(block.values, block.start)
-    state["cells"], state["gaps"] = chart.locate(block.values)
+    state["micros"], state["distances"] = clustering.locate(block.values)
 
 
 @inner
@@ -164,14 +155,14 @@ def majority(votes: Array, at: int) -> int:
 
 
 @inner
-def likeliest(cell_votes: Array, cluster_votes: Array, cell: int, cluster: int) -> int:
-    own = majority(cell_votes, cell)
+def likeliest(micro_votes: Array, cluster_votes: Array, micro: int, cluster: int) -> int:
+    own = majority(micro_votes, micro)
     return own if own != NONE else majority(cluster_votes, cluster)
 
 
 @kernel
-def _majorities(cell_votes: Array, cluster_votes: Array, clusters: Array) -> Array:
+def _majorities(micro_votes: Array, cluster_votes: Array, clusters: Array) -> Array:
     classes = np.empty(len(clusters), np.int64)
-    for cell in range(len(clusters)):
-        classes[cell] = likeliest(cell_votes, cluster_votes, cell, clusters[cell])
+    for micro in range(len(clusters)):
+        classes[micro] = likeliest(micro_votes, cluster_votes, micro, clusters[micro])
     return classes

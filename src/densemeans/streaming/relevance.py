@@ -71,7 +71,7 @@ def _dependent(pairs: Array, n_rows: int) -> Array:
 
 
 def _has_valley(column: Array) -> bool:
-    """Whether a histogram dips between two peaks. Gaps between whole numbers are no dips."""
+    """Whether a histogram dips between two peaks. Holes between whole numbers are no dips."""
     column = column[~np.isnan(column)]
     distinct = len(np.unique(column))
     for n_bins in (count for count in (6, 12, 24, 48) if 4 * count <= distinct):

@@ -11,8 +11,8 @@ import numpy as np
 from densemeans.engine.rows import Array
 from densemeans.geometry.draws import Drawn
 from densemeans.neighbors.mixed import Lookup
-from densemeans.streaming.metric import Metric
-from densemeans.streaming.micro_clusters import Cells, Chart, Tally
+from densemeans.streaming.metric import MixedMetric
+from densemeans.streaming.micro_clusters import MicroClustering, MicroClusters, RowTally
 from densemeans.streaming.novelty import cluster_room, survivors
 from densemeans.streaming.stream import match_ids
 
@@ -32,23 +32,23 @@ class FairSample:
     means: Array
 
     @classmethod
-    def of(cls, rows: Drawn, metric: Metric, seen: int) -> "FairSample":
+    def of(cls, rows: Drawn, metric: MixedMetric, seen: int) -> "FairSample":
         return cls(rows, seen, _landmarks(metric, rows.values[:_WATCHED]).mean(axis=0))
 
-    def has_moved(self, metric: Metric, seen: int) -> bool:
+    def has_moved(self, metric: MixedMetric, seen: int) -> bool:
         """Whether the rows since the last review are unlike those before it."""
         marks = _landmarks(metric, self.rows.values[:_WATCHED])
         return _has_moved(marks, self.means, 1 - self.reviewed / seen)
 
 
-def are_unlike(earlier: Array, latest: Array, metric: Metric) -> bool:
+def are_unlike(earlier: Array, latest: Array, metric: MixedMetric) -> bool:
     """Whether two runs of rows differ by more than chance."""
     earlier, latest = (rows[:: len(rows) // _POLLED + 1] for rows in (earlier, latest))
     marks = _landmarks(metric, np.concatenate([earlier, latest]))
     return _has_moved(marks, marks[: len(earlier)].mean(axis=0), len(latest) / len(marks))
 
 
-def _landmarks(metric: Metric, values: Array) -> Array:
+def _landmarks(metric: MixedMetric, values: Array) -> Array:
     """Rows as numbers that can be averaged. A category's code is as good as a random number."""
     points = np.nan_to_num(metric.points(values).astype(np.float64))
     points[:, metric.n_numbers :] = np.frexp(points[:, metric.n_numbers :])[0]
@@ -62,41 +62,44 @@ def _has_moved(marks: Array, means: Array, new_share: float) -> bool:
     return bool((abs(marks.mean(axis=0) - means) > _MOVED * error).any())
 
 
-def redraw(chart: Chart, fresh: Chart, seen: int, max_cells: int) -> Chart:
-    """Take on the scales and clusters of ``fresh``. Those that ``chart`` lacks get new ids.
+def redraw(
+    clustering: MicroClustering, fresh: MicroClustering, seen: int, max_cells: int
+) -> MicroClustering:
+    """Take on the scales and clusters of ``fresh``. Those that ``clustering`` lacks get new ids.
 
-    Clusters that ``fresh`` does not show, being rare or hard to tell apart, keep all their cells.
+    Clusters that ``fresh`` does not show, being rare or hard to tell apart, keep all their
+    micro-clusters.
     """
-    cells, theirs, count = chart.cells, fresh.cells, len(chart.clusters)
-    cells = replace(cells, points=fresh.filled_points(cells.values))
-    nearest = Lookup(cells.points, fresh.metric.n_numbers).nearest(theirs.points)[0]
-    former = cells.clusters[nearest]
+    micros, theirs, count = clustering.micros, fresh.micros, len(clustering.clusters)
+    micros = replace(micros, points=fresh.filled_points(micros.values))
+    nearest = Lookup(micros.points, fresh.metric.n_numbers).nearest(theirs.points)[0]
+    former = micros.clusters[nearest]
     ids = match_ids(theirs.clusters, former, theirs.tally.counts, len(fresh.clusters))
-    shown = np.isin(cells.clusters, ids)
+    shown = np.isin(micros.clusters, ids)
     lacking = np.unique(theirs.clusters[shown[nearest] & (ids[theirs.clusters] < 0)])
-    lacking = lacking[: max(cluster_room(chart, max_cells), 0)]
+    lacking = lacking[: max(cluster_room(clustering, max_cells), 0)]
     ids[lacking] = count + np.arange(len(lacking))
 
-    wanted = ids[theirs.clusters[fresh.locate(cells.values)[0]]]
-    clusters = np.where(shown & (wanted >= 0), wanted, cells.clusters)
-    # Among many columns no row is ever far, so a late cluster may have no cells yet.
+    wanted = ids[theirs.clusters[fresh.locate(micros.values)[0]]]
+    clusters = np.where(shown & (wanted >= 0), wanted, micros.clusters)
+    # Among many columns no row is ever far, so a late cluster may have no micro-clusters yet.
     wanted = ids[theirs.clusters]
     misplaced = shown[nearest] & (wanted >= 0) & (clusters[nearest] != wanted)
-    values, n_classes = theirs.values[misplaced], cells.tally.votes.shape[1]
-    tally = Tally(
+    values, n_classes = theirs.values[misplaced], micros.tally.votes.shape[1]
+    tally = RowTally(
         np.ones(len(values)), np.full(len(values), seen - 1), np.zeros((len(values), n_classes))
     )
-    added = Cells(values, theirs.points[misplaced], wanted[misplaced], tally)
-    redrawn = replace(cells, clusters=clusters) + added
+    added = MicroClusters(values, theirs.points[misplaced], wanted[misplaced], tally)
+    redrawn = replace(micros, clusters=clusters) + added
 
-    totals = chart.clusters + Tally.blank(len(lacking), n_classes)
+    totals = clustering.clusters + RowTally.blank(len(lacking), n_classes)
     before, after = (
-        cells.tally.pooled(owners, len(totals)) for owners in (cells.clusters, clusters)
+        micros.tally.pooled(owners, len(totals)) for owners in (micros.clusters, clusters)
     )
     first_seen = redrawn.tally.pooled(redrawn.clusters, len(totals)).first_seen
-    totals = Tally(
+    totals = RowTally(
         np.maximum(totals.counts + after.counts - before.counts, 0),
-        np.append(chart.clusters.first_seen, first_seen[count:]),
+        np.append(clustering.clusters.first_seen, first_seen[count:]),
         np.maximum(totals.votes + after.votes - before.votes, 0),
     )
-    return Chart(fresh.metric, redrawn[survivors(redrawn, max_cells)], totals)
+    return MicroClustering(fresh.metric, redrawn[survivors(redrawn, max_cells)], totals)

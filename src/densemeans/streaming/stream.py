@@ -13,7 +13,14 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, ArrayRows, Rows
 from densemeans.geometry.samples import hash_rows
 from densemeans.streaming.batch import add_votes
-from densemeans.streaming.micro_clusters import Arrivals, Cells, Chart, Tally, Verdicts, likeliest
+from densemeans.streaming.micro_clusters import (
+    Arrivals,
+    MicroClustering,
+    MicroClusters,
+    Observations,
+    RowTally,
+    likeliest,
+)
 
 FIRST_GROUPING = 32
 # A stream of few distinct rows would never fill its sample; it settles after this many samples.
@@ -26,8 +33,9 @@ LONGEST_RUN = 2**14
 class Stream:
     """A model in the course of a stream.
 
-    Until the sample is full its rows are ``held``, and the chart is drawn anew each time that they
-    double, and sooner if they change. Clusters numbered from ``n_settled`` on appeared afterwards.
+    Until the sample is full its rows are ``held``, and the clustering is drawn anew each time that
+    they double, and sooner if they change. Clusters numbered from ``n_settled`` on appeared
+    afterwards.
     """
 
     categorical: Array
@@ -35,7 +43,7 @@ class Stream:
     n_classes: int = 0
     seen: int = 0
     held: Arrivals | None = None
-    chart: Chart | None = None
+    clustering: MicroClustering | None = None
     n_settled: int | None = None
     #: By id, the last typical values of the clusters that a new drawing did away with.
     retired: Array | None = None
@@ -43,13 +51,8 @@ class Stream:
     # Whether a new cluster of the sample phase takes the id of one that has just gone.
     _reuses: ClassVar[bool] = False
 
-    def __post_init__(self) -> None:
-        chart = self.chart
-        if chart is not None and chart.clusters.votes.shape[1:] != (self.n_classes,):
-            raise ValueError("its votes do not match its classes")
-
     def fit(self, rows: Rows, classes: Array | None = None) -> None:
-        """Start from all these rows at once, leaving each one's cell in their state."""
+        """Start from all these rows at once, leaving each one's micro-cluster in their state."""
         self._regroup(rows, classes)
         self.seen = rows.n_rows
         if isinstance(rows, ArrayRows) and rows.n_rows < self.sample_size:
@@ -59,92 +62,92 @@ class Stream:
         else:
             self._settle()
 
-    def learn(self, rows: Arrivals, n_jobs: int | None, scored: bool) -> Verdicts:
+    def learn(self, rows: Arrivals, n_jobs: int | None, scored: bool) -> Observations:
         """Judge each row by those before it, then learn it. Scores need ``scored``."""
-        verdicts, done = Verdicts.blank(len(rows)), 0
+        observed, done = Observations.blank(len(rows)), 0
         while done < len(rows):
             rest = slice(done, done + LONGEST_RUN)
             step = self._hold if self.n_settled is None else self._follow
-            done += step(rows[rest], verdicts[rest], n_jobs, scored)
-        return verdicts
+            done += step(rows[rest], observed[rest], n_jobs, scored)
+        return observed
 
     def allow_classes(self, n_classes: int) -> None:
-        if self.chart is not None and n_classes > self.n_classes:
-            self.chart = self.chart.with_classes(n_classes)
+        if self.clustering is not None and n_classes > self.n_classes:
+            self.clustering = self.clustering.with_classes(n_classes)
         self.n_classes = n_classes
 
     def kept_values(self) -> list[Array]:
         """Every row that the model still holds."""
-        parts = self.held, self.chart and self.chart.cells
+        parts = self.held, self.clustering and self.clustering.micros
         kept = [part.values for part in parts if part]
         return kept if self.retired is None else [*kept, self.retired]
 
     def typical(self) -> Array:
         """The typical values of every cluster that there has been."""
-        if self.chart is None:
+        if self.clustering is None:
             return np.empty((0, len(self.categorical)))
-        return self._typical_in(self.chart)
+        return self._typical_in(self.clustering)
 
-    def _typical_in(self, chart: Chart) -> Array:
-        typical = chart.typical()
+    def _typical_in(self, clustering: MicroClustering) -> Array:
+        typical = clustering.typical()
         if self.retired is not None:
-            gone = np.setdiff1d(np.arange(len(self.retired)), chart.cells.clusters)
+            gone = np.setdiff1d(np.arange(len(self.retired)), clustering.micros.clusters)
             typical[gone] = self.retired[gone]
         return typical
 
-    def _chart_of(self, rows: Rows) -> Chart:
+    def _clustering_of(self, rows: Rows) -> MicroClustering:
         """Cluster rows that are all at hand."""
         raise NotImplementedError
 
-    def _follow(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:
+    def _follow(self, rows: Arrivals, out: Observations, n_jobs: int | None, scored: bool) -> int:
         """Take some of the first rows in the incremental phase, and say how many."""
         raise NotImplementedError
 
     def _is_outdated(self, held: Arrivals, n_latest: int) -> bool:
-        """Whether the sample's latest rows are so unlike the others that the chart cannot wait."""
+        """Whether the sample's latest rows are so unlike the others that regrouping cannot wait."""
         return False
 
-    def _anomalies(self, cells: Array, gaps: Array) -> Array:
-        return gaps
+    def _anomalies(self, micros: Array, distances: Array) -> Array:
+        return distances
 
-    def anomalies(self, cells: Array, gaps: Array) -> Array:
-        """How unusual rows are to the model as it stands, given their nearest cells."""
-        return gaps.astype(np.float64)
+    def anomalies(self, micros: Array, distances: Array) -> Array:
+        """How unusual rows are to the model as it stands, given their nearest micro-clusters."""
+        return distances.astype(np.float64)
 
-    def _replace_chart(self, before: Chart, after: Chart) -> None:
-        if len(np.setdiff1d(before.cells.clusters, after.cells.clusters)):
+    def _replace_clustering(self, before: MicroClustering, after: MicroClustering) -> None:
+        if len(np.setdiff1d(before.micros.clusters, after.micros.clusters)):
             self.retired = self._typical_in(before)
-        self.chart = after
+        self.clustering = after
 
     def _settle(self) -> None:
-        assert self.chart is not None
-        self.held, self.n_settled = None, len(self.chart.clusters)
+        assert self.clustering is not None
+        self.held, self.n_settled = None, len(self.clustering.clusters)
 
     def _regroup(self, rows: Rows, classes: Array | None) -> None:
-        self.chart = self._chart_of(rows)
+        self.clustering = self._clustering_of(rows)
         if classes is not None and isinstance(rows, ArrayRows):
-            add_votes(self.chart, rows.collect("cells"), classes, rows.weights)
+            add_votes(self.clustering, rows.collect("micros"), classes, rows.weights)
 
-    def _hold(self, rows: Arrivals, out: Verdicts, n_jobs: int | None, scored: bool) -> int:
+    def _hold(self, rows: Arrivals, out: Observations, n_jobs: int | None, scored: bool) -> int:
         due = FIRST_GROUPING
         while due <= self.seen:
             due = min(2 * due, self.sample_size) if due < self.sample_size else 2 * due
         stride = max(1 << self.seen.bit_length() >> 4, FIRST_GROUPING // 4)
         look = min((self.seen // stride + 1) * stride, due)
         rows = rows[: look - self.seen]
-        if self.chart is not None:
-            cells, gaps = self.chart.locate(rows.values, n_jobs)
-            self._absorb(rows, cells, gaps, np.ones(len(rows), bool), out, scored)
+        if self.clustering is not None:
+            micros, distances = self.clustering.locate(rows.values, n_jobs)
+            self._absorb(rows, micros, distances, np.ones(len(rows), bool), out, scored)
         self.held = rows[np.arange(len(rows))] if self.held is None else self.held + rows
         self.seen += len(rows)
         outdated = due > self.seen == look and self._is_outdated(self.held, stride)
         if (self.seen == due or outdated) and self.held.weights.any():
-            held, before = self.held, self.chart
+            held, before = self.held, self.clustering
             self._regroup(ArrayRows(held.values, held.weights, n_jobs), held.classes)
-            assert self.chart is not None
+            assert self.clustering is not None
             if before is not None:
-                self._replace_chart(
-                    before, _keep_ids(before, self.chart, held.values, self._reuses)
+                self._replace_clustering(
+                    before, _keep_ids(before, self.clustering, held.values, self._reuses)
                 )
             full = len(np.unique(hash_rows(held.values))) >= 0.75 * self.sample_size
             if not outdated and due >= self.sample_size * (1 if full else _PATIENCE):
@@ -152,16 +155,22 @@ class Stream:
         return len(rows)
 
     def _absorb(
-        self, rows: Arrivals, cells: Array, gaps: Array, near: Array, out: Verdicts, scored: bool
+        self,
+        rows: Arrivals,
+        micros: Array,
+        distances: Array,
+        near: Array,
+        out: Observations,
+        scored: bool,
     ) -> None:
-        """Judge rows, and count them in their clusters; the near ones also in their cells."""
-        assert self.chart is not None
-        tally, totals, count = self.chart.cells.tally, self.chart.clusters, len(rows)
-        out.clusters[:count] = self.chart.cells.clusters[cells]
+        """Judge rows, and count them in their clusters; near ones in their micro-clusters too."""
+        assert self.clustering is not None
+        tally, totals, count = self.clustering.micros.tally, self.clustering.clusters, len(rows)
+        out.clusters[:count] = self.clustering.micros.clusters[micros]
         if scored:
-            out.anomalies[:count] = self._anomalies(cells, gaps)
+            out.anomalies[:count] = self._anomalies(micros, distances)
         arrays = tally.counts, tally.votes, totals.counts, totals.votes
-        _count(cells, out.clusters, near, rows.weights, rows.classes, *arrays, out.classes)
+        _count(micros, out.clusters, near, rows.weights, rows.classes, *arrays, out.classes)
 
 
 def match_ids(new: Array, old: Array, weights: Array, count: int) -> Array:
@@ -177,40 +186,46 @@ def match_ids(new: Array, old: Array, weights: Array, count: int) -> Array:
     return ids
 
 
-def _keep_ids(before: Chart, after: Chart, values: Array, reuse: bool) -> Chart:
+def _keep_ids(
+    before: MicroClustering, after: MicroClustering, values: Array, reuse: bool
+) -> MicroClustering:
     """Give each cluster the id that most of its rows had, or a new one."""
-    old, new = (chart.cells.clusters[chart.locate(values)[0]] for chart in (before, after))
+    old, new = (
+        clustering.micros.clusters[clustering.locate(values)[0]] for clustering in (before, after)
+    )
     ids = match_ids(new, old, np.ones(len(values)), len(after.clusters))
     if reuse:
-        spare = np.setdiff1d(before.cells.clusters, ids)[: np.count_nonzero(ids < 0)]
+        spare = np.setdiff1d(before.micros.clusters, ids)[: np.count_nonzero(ids < 0)]
         ids[np.flatnonzero(ids < 0)[: len(spare)]] = spare
     fresh = int(np.count_nonzero(ids < 0))
     ids[ids < 0] = len(before.clusters) + np.arange(fresh)
-    cells = after.cells
-    totals: Tally = after.clusters.pooled(ids, len(before.clusters) + fresh)
-    return Chart(
-        after.metric, Cells(cells.values, cells.points, ids[cells.clusters], cells.tally), totals
+    micros = after.micros
+    totals: RowTally = after.clusters.pooled(ids, len(before.clusters) + fresh)
+    return MicroClustering(
+        after.metric,
+        MicroClusters(micros.values, micros.points, ids[micros.clusters], micros.tally),
+        totals,
     )
 
 
 @kernel
 def _count(
-    cells: Array,
+    micros: Array,
     clusters: Array,
     near: Array,
     weights: Array,
     classes: Array,
-    cell_counts: Array,
-    cell_votes: Array,
+    micro_counts: Array,
+    micro_votes: Array,
     counts: Array,
     votes: Array,
     guesses: Array,
 ) -> None:
-    for i in range(len(cells)):
-        cell, cluster, kind = cells[i], clusters[i], classes[i]
-        guesses[i] = likeliest(cell_votes, votes, cell, cluster)
+    for i in range(len(micros)):
+        micro, cluster, kind = micros[i], clusters[i], classes[i]
+        guesses[i] = likeliest(micro_votes, votes, micro, cluster)
         counts[cluster] += weights[i]
-        cell_counts[cell] += weights[i] * near[i]
+        micro_counts[micro] += weights[i] * near[i]
         if kind >= 0:
             votes[cluster, kind] += weights[i]
-            cell_votes[cell, kind] += weights[i] * near[i]
+            micro_votes[micro, kind] += weights[i] * near[i]

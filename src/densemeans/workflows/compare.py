@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numba.core.event import install_timer
 
 from densemeans.engine.filled import filled_rows
+from densemeans.engine.numba_internals import compile_times
 from densemeans.engine.progress import announce, listening
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
-from densemeans.estimators.gaps import split_gaps
-from densemeans.estimators.methods import METHODS, MIXED, estimator_class
+from densemeans.estimators.completeness import split_known
+from densemeans.estimators.methods import METHODS, Method
 from densemeans.geometry.survey import bounding_box
 from densemeans.kmeans.fit import KMeansSettings, fit_from
 from densemeans.kmeans.problem import Problem
@@ -115,17 +115,17 @@ def compare(
     check_number("reference", reference, also=[None])
     check_jobs(n_jobs)
     check_number("tol", tol, also=[None])
-    values, gaps = split_gaps(X)
-    rows = ArrayRows(inputs.as_matrix(None, values, reset=True), gaps.weights, n_jobs)
+    values, completeness = split_known(X)
+    rows = ArrayRows(inputs.as_matrix(None, values, reset=True), completeness.weights, n_jobs)
     check_enough_rows(n_clusters, rows.n_rows)
     classes = None if y is None else class_codes(y, rows.n_rows)
     with inputs.naming_columns(X):
         box = bounding_box(rows)
     if table is not None and len(table) != rows.n_rows:
         raise InputError(f"table has {len(table)} rows and X has {rows.n_rows}; give the same rows")
-    task = _Task(rows, filled_rows(rows.values, gaps.known), table, int(n_clusters), tol)
+    task = _Task(rows, filled_rows(rows.values, completeness.known), table, int(n_clusters), tol)
     # A column for each line, in units in which J neither under- nor overflows.
-    present = slice(None) if gaps.known is None else gaps.known > 0
+    present = slice(None) if completeness.known is None else completeness.known > 0
     columns = np.multiply(rows.values[present].T - box.low[:, None], box.scale, order="C")
     classes, weights = None if classes is None else classes[present], rows.weights[present]
 
@@ -164,7 +164,7 @@ def _records(
         seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
         jobs = [partial(_run_seeding, name, task, seed) for seed in seeds]
     else:
-        jobs = [partial(_run_estimator, name, task)]
+        jobs = [partial(_run_estimator, METHODS[name], task)]
     try:
         with warnings.catch_warnings(action="ignore"):  # The table itself shows fewer clusters.
             return [measure(_timed(job)) for job in jobs]
@@ -183,21 +183,20 @@ def _run_seeding(name: str, task: _Task, seed: int) -> _Run:
     return _Run(found.labels, found.n_iter, seeding_time)
 
 
-def _run_estimator(name: str, task: _Task) -> _Run:
-    model = estimator_class(name)()
-    wanted = {"n_clusters": task.k, "n_jobs": task.rows.n_jobs}
-    model.set_params(**{key: wanted[key] for key in wanted.keys() & model.get_params().keys()})
-    mixed = name in MIXED and task.table is not None
+def _run_estimator(method: Method, task: _Task) -> _Run:
+    model = method.estimator_class(n_jobs=task.rows.n_jobs)
+    if method.heeds("n_clusters"):
+        model.set_params(n_clusters=task.k)
+    mixed = method.is_mixed and task.table is not None
     labels = np.asarray(model.fit_predict(task.table if mixed else task.X))
-    return _Run(labels, getattr(model, "n_iter_", np.nan))
+    return _Run(labels, model.n_iter_ if "n_iter" in method.figures else np.nan)
 
 
 def _timed(job: Callable[[], _Run]) -> _Run:
     """The run with its total time, less what went on compiling or on loading compiled code."""
     for _ in range(2):
-        compiling: list[float] = []
         n_modules, began = len(sys.modules), time.perf_counter()
-        with install_timer("numba:compiler_lock", compiling.append):
+        with compile_times() as compiling:
             run = job()
         seconds = time.perf_counter() - began - sum(compiling)
         if seconds > _REPEAT_BELOW or (not compiling and len(sys.modules) == n_modules):

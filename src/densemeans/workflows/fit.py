@@ -3,19 +3,25 @@
 import copy
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from densemeans.engine.files import FileRows
+from densemeans.engine.memory import spare_memory
 from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.errors import InputError
-from densemeans.estimators.methods import METHODS, MIXED, estimator_class
+from densemeans.estimators.kmeans import KMeans
+from densemeans.estimators.methods import Method, method_of
+from densemeans.estimators.pipelines import ModelView, fitted_names
 from densemeans.estimators.preparer import ColumnPicker, TablePreparer
+from densemeans.outputs import PathLike
 from densemeans.profiles.columns import count_labels
 from densemeans.profiles.findings import Findings, find
 from densemeans.profiles.fitted import examine
@@ -24,10 +30,17 @@ from densemeans.selection.clarity import Clarity
 from densemeans.tables.holding import HeldTable
 from densemeans.tables.joining import join_frames
 from densemeans.tables.preparing.steps import pieces
-from densemeans.tables.reading import TypedBlock
-from densemeans.tables.writing import Added
-from densemeans.workflows.budget import BLOCKWISE, ROW_BYTES, require_room
-from densemeans.workflows.predict import Results, added_columns
+from densemeans.tables.reading import Table, TypedBlock
+from densemeans.tables.writing import Added, Written, write_table
+from densemeans.workflows.budget import (
+    BLOCKWISE,
+    ROW_BYTES,
+    hold_table,
+    require_blockwise,
+    require_room,
+)
+from densemeans.workflows.files import Paths, check_files, table_arguments
+from densemeans.workflows.labels import Results, added_columns
 
 # A table on disk is described from this many rows, or cells if it is wide. Of those rows a small
 # cluster gets at least its quota, so that it can be named.
@@ -53,6 +66,10 @@ class TableFit:
     rows: FileRows | None = None
 
     @once
+    def view(self) -> ModelView:
+        return ModelView.of([self.preparer, self.estimator])
+
+    @once
     def sizes(self) -> dict[int, int]:
         """The rows in each cluster, by its number. Noise is -1."""
         labels, counts = self.results.labels, Counter[int]()
@@ -63,19 +80,20 @@ class TableFit:
     def model(self) -> Any:
         """What to save: a pipeline that predicts from the table's own columns."""
         estimator = copy.copy(self.estimator)
-        for name in ("labels_", "memberships_", "typicalities_"):
-            values = vars(estimator).get(name)
+        soft = self.view.method.soft_labels
+        for name in ["labels_", *([soft.attribute] if soft else [])]:
+            values = getattr(estimator, name)
             large = not isinstance(values, np.ndarray) or values.nbytes > _SAVED_BYTES
-            if values is not None and large and _method(estimator) in BLOCKWISE:
+            if large and self.view.method.name in BLOCKWISE:
                 setattr(estimator, name, np.empty((0, *values.shape[1:]), values.dtype))
         idle = isinstance(self.preparer, ColumnPicker) and self.preparer.changes_nothing
-        if idle and hasattr(estimator, "feature_names_in_"):
+        if idle and fitted_names(estimator):
             return estimator  # It finds its columns by itself.
         from sklearn.pipeline import make_pipeline
 
         return make_pipeline(self.preparer, estimator)
 
-    def findings(self, all_columns: bool) -> Findings:
+    def findings(self, all_columns: bool = True) -> Findings:
         """The clusters' names and clarity, and what the columns in use, or all, hold in each."""
         steps, labels = [self.preparer, self.estimator], self.results.labels
         if self.held.on_disk:
@@ -91,16 +109,20 @@ class TableFit:
 
     def _clarity_of_all(self) -> Clarity | None:
         """The verdict that the table would get in memory, which a sample would not give."""
-        if _is_mixed(self.estimator):
+        if self.view.method.is_mixed:
             return None
         if self.matrix is None:
             rows = self.rows or FileRows(_parts(self.held, self.preparer))
-            return clarity_on_disk(self.estimator, rows, self.results.labels)
-        matrix = as_matrix(self.estimator, self.matrix, [])
-        return clarity_of(self.estimator, matrix, self.results.labels)
+            return clarity_on_disk(self.view, rows, self.results.labels)
+        matrix = as_matrix(self.view, self.matrix, [])
+        return clarity_of(self.view, matrix, self.results.labels)
 
-    def labelled(self) -> Iterator[tuple[TypedBlock, Added]]:
-        """Yield the table's blocks with their added columns, for `write_table`."""
+    def write(self, output: PathLike) -> Written:
+        """Write the table as it was written, with each row's cluster."""
+        check_files(self.held.table.paths, output)
+        return write_table(output, self._labelled())
+
+    def _labelled(self) -> Iterator[tuple[TypedBlock, Added]]:
         start = 0
         for block in self.held.blocks():
             announce("Writing", start, self.held.summary.rows)
@@ -129,25 +151,67 @@ class TableFit:
 
 
 def fit_table(
-    held: HeldTable, preparer: TablePreparer, estimator: Any, room: float, client: Any = None
+    tables: Paths,
+    estimator: Any,
+    preparer: TablePreparer | None = None,
+    *,
+    output: PathLike | None = None,
+    memory: int | None = None,
+    scheduler: str | None = None,
+    **reading: Any,
 ) -> TableFit:
-    """Prepare a table and fit the estimator, with the same result in any place.
+    """Read, prepare and cluster a table of any length, as ``densemeans fit`` does.
 
-    The rows stay in memory if ``room`` bytes hold them, and otherwise go to temporary files.
-    With a Dask ``client`` they go to its workers.
+    The rows stay in memory if they fit, and otherwise go to temporary files, with the same result.
+
+    Parameters
+    ----------
+    tables : path or list of paths
+    estimator, preparer
+        Copies of these are fitted. By default the preparer is ``TablePreparer()``.
+    output : path, optional
+        Where `TableFit.write` will write, so that a table too long for it is refused early.
+    memory : int, optional
+        A limit in bytes on the process.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then hold the rows.
+    **reading
+        ``sheet``, ``encoding``, ``sep``, ``decimal`` and ``header``, as for `read_table`.
     """
-    method = _method(estimator)
-    if _is_mixed(estimator):
-        preparer = ColumnPicker(**preparer.get_params())
+    if (method := method_of(estimator)) is None:
+        raise InputError(f"{type(estimator).__name__} is not an estimator of densemeans")
+    settings = {} if preparer is None else preparer.get_params()
+    preparer = (ColumnPicker if method.is_mixed else TablePreparer)(**settings)
+    with ExitStack() as stack:
+        client = None
+        if scheduler is not None:
+            from densemeans.workflows.remote import connect
+
+            require_blockwise(method)
+            client = stack.enter_context(connect(scheduler))
+        announce("Reading")
+        table = Table(tables, **table_arguments(preparer, memory=memory, **reading))
+        held = hold_table(table, method, room := spare_memory(memory), output)
+        return _fit(held, preparer, clone(estimator), method, room, client)
+
+
+def _fit(
+    held: HeldTable,
+    preparer: TablePreparer,
+    estimator: Any,
+    method: Method,
+    room: float,
+    client: Any,
+) -> TableFit:
     preparer.plan(held.summary)
     held.summary = replace(held.summary, columns={})  # A wide table's histograms are large.
     n_rows, width = held.summary.rows, len(preparer.get_feature_names_out())
-    needed = _bytes_to_fit(estimator, n_rows, width)
+    needed = _bytes_to_fit(estimator, method, n_rows, width)
     if needed + 2 * held.nbytes > room:
         held.spill()
     require_room(method, 8 * n_rows * width, room)
 
-    if client is None and not _is_mixed(estimator) and (needed <= room or method not in BLOCKWISE):
+    if client is None and not method.is_mixed and (needed <= room or method.name not in BLOCKWISE):
         estimator.fit(matrix := preparer.learn_matrix(_frames(held), n_rows))
         return TableFit(held, preparer, estimator, Results.of(estimator), "memory", matrix)
     parts = partial(_parts, held, preparer.learn_gaps(_frames(held)))
@@ -156,7 +220,7 @@ def fit_table(
 
         results = fit_on_workers(client, estimator, parts)
         return TableFit(held, preparer, estimator, results, "workers")
-    if _is_mixed(estimator):
+    if method.is_mixed:
         _fit_mixed(estimator, join_frames(list(parts())))
         return TableFit(held, preparer, estimator, Results.of(estimator), "memory")
     estimator.fit(rows := FileRows(parts()))
@@ -175,23 +239,14 @@ def _parts(held: HeldTable, preparer: TablePreparer) -> Iterator[Any]:
 
 
 def _fit_mixed(estimator: Any, frame: pd.DataFrame) -> None:
-    if getattr(estimator, "n_clusters", None) == "auto":  # IK-means has no way of its own.
-        chooser = estimator_class("kmeans")("auto").fit(TablePreparer().fit_transform(frame))
+    if estimator.get_params().get("n_clusters") == "auto":  # IK-means has no way of its own.
+        chooser = KMeans("auto").fit(TablePreparer().fit_transform(frame))
         estimator.set_params(n_clusters=chooser.n_clusters_)
     estimator.fit(frame)
 
 
-def _method(estimator: Any) -> str:
-    names = {kind: method for method, kind in METHODS.items()}
-    return names.get(type(estimator).__name__, type(estimator).__name__)
-
-
-def _is_mixed(estimator: Any) -> bool:
-    return _method(estimator) in MIXED
-
-
-def _bytes_to_fit(estimator: Any, n_rows: int, width: int) -> int:
+def _bytes_to_fit(estimator: Any, method: Method, n_rows: int, width: int) -> int:
     """Room for the matrix, a copy for the report or the metric, and three sets of memberships."""
-    k = getattr(estimator, "n_clusters", None)
-    memberships = hasattr(estimator, "m") * (k if isinstance(k, int) else _USUAL_K)
+    k = estimator.get_params().get("n_clusters")
+    memberships = bool(method.soft_labels) * (k if isinstance(k, int) else _USUAL_K)
     return n_rows * (16 * width + 24 * memberships + ROW_BYTES)

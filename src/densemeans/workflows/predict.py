@@ -1,141 +1,77 @@
-"""The columns that a model adds to a table, and labelling new rows block by block."""
+"""From a model and a table's files to a labelled table, block by block."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from densemeans.errors import InputError
-from densemeans.profiles.fitted import steps_of
-from densemeans.tables.preparing.steps import pieces
-from densemeans.tables.reading import TypedBlock
-from densemeans.tables.schema.roles import match_names
-from densemeans.tables.schema.words import fold
-from densemeans.tables.writing import Added
-
-# For each kind of degree: the fitted attribute, and the method that gives it for new rows.
-_DEGREES = {
-    "typicality": ("typicalities_", "predict_typicality"),
-    "membership": ("memberships_", "predict_proba"),
-}
-# Further digits lie below the fit's tolerance, and would triple the size of a text file.
-_DECIMALS = 6
+from densemeans.engine.progress import announce
+from densemeans.outputs import PathLike
+from densemeans.profiles.columns import count_labels
+from densemeans.storage.archive import load
+from densemeans.tables.reading import Table, TypedBlock
+from densemeans.tables.writing import Added, Written, write_table
+from densemeans.workflows.files import Paths, as_paths, check_files
+from densemeans.workflows.labels import Labeller
 
 
 @dataclass(frozen=True)
-class Results:
-    """Each row's cluster and, for fuzzy methods, its degree in every cluster. Both may be lazy."""
+class Prediction:
+    """What was read and written, and the rows in each cluster by its number.
 
-    labels: Any
-    kind: str | None = None
-    degrees: Any = None
-
-    @classmethod
-    def of(cls, estimator: Any) -> Self:
-        """The results for the rows that the estimator was fitted on."""
-        kind = _kind_of_degree(estimator)
-        return cls(estimator.labels_, kind, kind and getattr(estimator, _DEGREES[kind][0]))
-
-
-def added_columns(results: Results, rows: slice = slice(None)) -> dict[str, Any]:
-    """``cluster``, and then ``membership_0`` and so on, for some rows."""
-    added = {"cluster": results.labels[rows]}
-    if results.kind:
-        degrees = np.asarray(results.degrees[rows], np.float64).round(_DECIMALS)
-        added |= {f"{results.kind}_{at}": column for at, column in enumerate(degrees.T)}
-    return added
-
-
-class Labeller:
-    """A fitted model, bare or in a pipeline, as a function from typed rows to added columns.
-
-    Attributes
-    ----------
-    columns : list of str or None
-        The columns that it needs, or None if it was fitted on an array and goes by position.
-    kinds : dict
-        How to read those columns, so that a few new rows are typed as the fitted ones were.
-    missing : list or None
-        What was declared to mean "no value".
+    ``oddities`` counts the cells that the model could only guess at, by column and by kind.
     """
 
-    def __init__(self, model: Any) -> None:
-        *self._preparers, self._estimator = steps_of(model)
-        first = self._first = (self._preparers or [self._estimator])[0]
-        if not hasattr(self._estimator, "predict"):
-            raise InputError(f"a {type(self._estimator).__name__} model cannot label new rows")
-        self.n_clusters = int(getattr(self._estimator, "n_clusters_", 0))
-        self.columns: list[str] | None = None
-        self.kinds: dict[str, str] = {}
-        self.missing = getattr(first, "missing", None)
-        if hasattr(first, "feature_names_in_"):
-            self.columns = list(map(str, getattr(first, "columns_", first.feature_names_in_)))
-        if self.columns and self._preparers:
-            self.kinds = {r.name: r.read_as for r in first.roles_ if r.name in self.columns}
-        elif schema := getattr(first, "_schema", None):  # A method of mixed tables.
-            self.kinds = dict(zip(schema.names, schema.kinds, strict=True))
-        elif self.columns:
-            self.kinds = dict.fromkeys(self.columns, "number")
-
-    def __call__(self, frame: pd.DataFrame) -> Added:
-        width = self._estimator.n_features_in_ + self.n_clusters
-        parts = [self._added(rows) for rows in pieces(self._inputs(frame), width)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-    def oddities(self, frame: pd.DataFrame) -> Counter[tuple[str, str]]:
-        """Count the cells that the model can only guess at, by column and by what they are."""
-        if self.columns is None:
-            return Counter()
-        rows, found = self._inputs(frame), Counter[tuple[str, str]]()
-        found.update({(str(name), "empty"): int(n) for name, n in rows.isna().sum().items()})
-        for step in getattr(self._first, "steps_", ()):
-            role = step.role
-            # A pool holds categories that are not listed.
-            if (step.levels or role.words) and not step.pooled and role.read_as == "category":
-                known, counts = (
-                    set(map(fold, step.levels or role.words)),
-                    rows[role.name].value_counts(),
-                )
-                unseen = sum(n for text, n in counts.items() if fold(str(text)) not in known)
-                found[role.name, "with an unseen category"] = int(unseen)
-        return +found
-
-    def _added(self, rows: pd.DataFrame) -> dict[str, Any]:
-        for preparer in self._preparers:
-            rows = preparer.transform(rows)
-        kind = _kind_of_degree(self._estimator)
-        degrees = kind and getattr(self._estimator, _DEGREES[kind][1])(rows)
-        return added_columns(Results(self._estimator.predict(rows), kind, degrees))
-
-    def label(self, blocks: Iterable[TypedBlock]) -> Iterator[tuple[TypedBlock, Added]]:
-        """Yield each block with its added columns, for `write_table`."""
-        return ((block, self(block.frame)) for block in blocks)
-
-    def _inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if self.columns is not None:
-            rows = frame[match_names(self.columns, list(frame))].set_axis(self.columns, axis=1)
-        elif frame.shape[1] == self._first.n_features_in_:
-            rows = frame.set_axis(range(frame.shape[1]), axis=1)
-        else:
-            raise InputError(
-                f"the model was fitted on {self._first.n_features_in_} unnamed columns, and the "
-                f"table has {frame.shape[1]}; give it the same columns, in the same order"
-            )
-        if not (self._preparers or hasattr(self._first, "score_samples")):
-            _require_filled(rows.set_axis(self.columns or frame.columns, axis=1))
-        return rows
+    table: Table
+    columns: list[str]
+    written: Written
+    n_clusters: int
+    sizes: Counter[int]
+    oddities: Counter[tuple[str, str]]
 
 
-def _require_filled(rows: pd.DataFrame) -> None:
-    for row, column in np.argwhere(rows.isna().to_numpy())[:1]:
-        raise InputError(
-            f"data row {rows.index[row] + 1:,}, column {rows.columns[column]!r} is empty, and the "
-            "model has no TablePreparer to fill it; fill the cell"
-        )
+def predict_table(
+    model: Any, tables: Paths, output: PathLike, *, scheduler: str | None = None, **reading: Any
+) -> Prediction:
+    """Write a table of any length with its rows' clusters, as ``densemeans predict`` does.
 
+    Parameters
+    ----------
+    model : estimator, Pipeline or path
+        A fitted model, or its file.
+    tables : path or list of paths
+    output : path
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then label the rows.
+    **reading
+        ``sheet``, ``encoding``, ``sep``, ``decimal`` and ``header``, as for `read_table`.
+    """
+    saved = isinstance(model, str | os.PathLike)
+    check_files([model] * saved + as_paths(tables), output)
+    labeller = Labeller(load(model) if saved else model)
+    view, columns = labeller.model, labeller.columns
+    kinds = view.kinds if columns else None
+    table = Table(tables, kinds=kinds, columns=columns, missing=view.missing, **reading)
+    sizes, oddities = Counter[int](), Counter[tuple[str, str]]()
 
-def _kind_of_degree(estimator: Any) -> str | None:
-    return next((kind for kind, (_, name) in _DEGREES.items() if hasattr(estimator, name)), None)
+    def counted(parts: Iterable[tuple[TypedBlock, Added]]) -> Iterator[tuple[TypedBlock, Added]]:
+        for block, added in parts:
+            sizes.update(count_labels(np.asarray(added["cluster"])))
+            oddities.update(labeller.oddities(block.frame))
+            announce(f"Labelling: {sizes.total():,} rows")
+            yield block, added
+
+    with ExitStack() as stack:
+        parts = labeller.label(table.blocks())
+        if scheduler is not None:
+            from densemeans.workflows.remote import connect, label_on_workers
+
+            client = stack.enter_context(connect(scheduler))
+            parts = label_on_workers(client, labeller, table.blocks())
+        written = write_table(output, counted(parts))
+    used = columns or list(table.names)
+    return Prediction(table, used, written, labeller.n_clusters, sizes, oddities)

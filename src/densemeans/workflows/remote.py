@@ -15,10 +15,10 @@ from densemeans import __version__
 from densemeans.engine.dask_runner import join_chunks
 from densemeans.engine.files import FileArray
 from densemeans.engine.filled import packed, unpacked_lazily
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
 from densemeans.tables.reading import TypedBlock
 from densemeans.tables.writing import Added
-from densemeans.workflows.predict import Labeller, Results
+from densemeans.workflows.labels import Labeller, Results
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 4, 10
 # How often the rows are sent, if workers that hold some keep dying.
@@ -33,7 +33,9 @@ def connect(address: str) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise InputError("--scheduler needs Dask: pip install 'densemeans[dask]'") from error
+        raise InputError(
+            Argument("scheduler"), " needs Dask: pip install 'densemeans[dask]'"
+        ) from error
     log = logging.getLogger("distributed")
     level = log.level
     log.setLevel(logging.CRITICAL)  # It would print the tracebacks of faults that are raised too.

@@ -1,24 +1,25 @@
-"""What ``densemeans stream`` keeps between runs, beside the model itself."""
+"""What a stream keeps between runs, beside the model itself."""
 
-import zlib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 from densemeans.errors import InputError
-from densemeans.storage.models import load, save
+from densemeans.estimators.pipelines import ModelView
+from densemeans.fields import Count, Each, Flag, Group, Keyed, Text
+from densemeans.storage.archive import read_archive, write_archive
 from densemeans.tables.appending import Extent
 from densemeans.tables.formats.marks import Mark
-from densemeans.tables.schema.columns import Reading
+from densemeans.tables.schema.columns import KINDS, Reading
 
 # The inputs whose places are remembered: nearly three years of daily ones.
 _MOST_MARKS = 1000
 
 
 @dataclass
-class Progress:
+class Checkpoint:
     """How the input was read, and how far input and output had got. It holds no cell and no path.
 
     The last mark is in the latest input. If that was a file, ``file`` has a checksum of its name
@@ -33,52 +34,46 @@ class Progress:
     written: Extent = field(default_factory=Extent)
 
 
-def load_state(path: str | None) -> tuple[Any, Progress]:
-    """The model and its progress; no model if the file does not exist yet."""
+SAVED = Group(
+    Checkpoint,
+    names=Each(Text(), make=list),
+    readings=Keyed(
+        Text(),
+        Group(
+            Reading,
+            kind=Text((*KINDS, "empty")),
+            decimal=Text((".", ",", "?"), optional=True),
+            unit=Text(),
+            date_format=Text(optional=True),
+            not_missing=Each(Text()),
+            note=Text(),
+        ),
+    ),
+    marks=Each(
+        Group(Mark, lines=Count(), checksum=Count(), ladder=Each(Count()), ahead=Count()), make=list
+    ),
+    file=Each(Count(), 2, optional=True),
+    unfinished=Flag(),
+    written=Group(Extent, size=Count(), checksum=Count()),
+)
+
+
+def load_state(path: str | None) -> tuple[Any, Checkpoint]:
+    """The model and its checkpoint; no model if the file does not exist yet."""
     if path is None or not Path(path).exists():
-        return None, Progress()
-    model = load(path)
-    model = model if isinstance(model, Pipeline) else Pipeline([("model", model)])
-    if not hasattr(model[-1], "observe"):
+        return None, Checkpoint()
+    model, checkpoint = read_archive(path, SAVED)
+    if not (method := ModelView.of(model).method).streams:
         raise InputError(
-            f"{path} holds a {type(model[-1]).__name__}, which cannot follow a stream; "
-            "name a new file, or a model from `densemeans fit --method dbik`"
+            f"{path} holds a {method.class_name}, which cannot follow a stream; "
+            "name a new file, or a saved model of the method dbik"
         )
-    try:
-        saved = dict(getattr(model[-1], "progress_", {}))
-        saved = _from_version_0_2(saved) if "output_size" in saved else saved
-        progress = Progress(**saved)
-        progress.readings = {name: Reading(**p) for name, p in saved.get("readings", {}).items()}
-        progress.marks = [Mark(**parts) for parts in saved.get("marks", ())]
-        progress.written = Extent(*progress.written)
-    except (TypeError, AttributeError, KeyError) as error:
-        raise InputError(f"cannot resume from {path}: it is damaged; name a new file") from error
-    return model, progress
+    model = model if isinstance(model, Pipeline) else Pipeline([("model", model)])
+    return model, checkpoint or Checkpoint()
 
 
-def _from_version_0_2(saved: dict[str, Any]) -> dict[str, Any]:
-    """It kept each input's last line apart from the checksum, and named files by their paths."""
-    marks = []
-    for mark in saved["marks"]:
-        lines, checksum, last = mark["lines"], mark["checksum"], mark["last"]
-        ends = [""] if last.endswith(("\n", "\r")) else ["\r\n", "\n"]
-        if ends != [""]:  # That line may have been half written.
-            marks.append({"lines": max(lines - 1, 0), "checksum": checksum})
-        marks += [
-            {"lines": lines, "checksum": zlib.crc32((last + end).encode(), checksum)}
-            for end in ends
-        ]
-    unfinished = bool(saved["unfinished"]) and Path(saved["output"]).is_file()
-    return {name: saved[name] for name in ("names", "readings")} | {
-        "marks": marks,
-        "file": (0, 0) if unfinished else None,
-        "unfinished": unfinished,
-        "written": Extent.of(saved["output"], saved["output_size"]) if unfinished else (),
-    }
-
-
-def save_state(model: Pipeline, progress: Progress, path: str) -> None:
+def save_state(model: Pipeline, checkpoint: Checkpoint, path: str) -> None:
     """One file, replaced whole, so that the model and its place in the input never disagree."""
-    latest = replace(progress, marks=progress.marks[-_MOST_MARKS:])
-    model[-1].progress_ = asdict(latest) | {"written": tuple(progress.written)}
-    save(model, path)
+    write_archive(
+        path, model, SAVED.dump(replace(checkpoint, marks=checkpoint.marks[-_MOST_MARKS:]))
+    )

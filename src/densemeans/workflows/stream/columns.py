@@ -1,13 +1,12 @@
-"""Which columns ``densemeans stream`` uses, and how it reads their cells."""
+"""Which columns a stream uses, and how it reads their cells."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from densemeans.cli.terminal import count, say
 from densemeans.errors import InputError
 from densemeans.estimators.incremental import DBIKMeans
+from densemeans.estimators.pipelines import ModelView
 from densemeans.estimators.preparer import ColumnPicker
 from densemeans.tables.live import Batch, LiveTable
 from densemeans.tables.schema.columns import Reading, apply_readings
@@ -16,29 +15,31 @@ from densemeans.tables.schema.missing import Missing, blanked, without_missing
 from densemeans.tables.schema.remarks import remark
 from densemeans.tables.schema.roles import column_roles, match_names
 from densemeans.tables.schema.summaries import summarise
+from densemeans.workflows.stream import events
+from densemeans.workflows.stream.options import StreamOptions
 
 
 class StreamColumns:
     """The options' columns in a table. ``used`` and ``readings`` are empty until they are known."""
 
-    def __init__(self, table: LiveTable, options: Mapping[str, Any]) -> None:
+    def __init__(self, table: LiveTable, options: StreamOptions) -> None:
         self.table, self.options = table, options
-        self.label = options["label"] and match_names([options["label"]], table.names)[0]
+        self.label = options.label and match_names([options.label], table.names)[0]
         self.labels = [self.label] if self.label else []
-        self.chosen = match_names(options["columns"] or (), table.names)
-        self.ignored = match_names([*(options["ignore"] or ()), *self.labels], table.names)
+        self.chosen = match_names(options.columns or (), table.names)
+        self.ignored = match_names([*(options.ignore or ()), *self.labels], table.names)
         self.used: list[str] = []
-        self.missing = Missing.of(options["missing"])
+        self.missing = Missing.of(options.missing)
         self.readings: dict[str, Reading] = {}
 
     def adopt(self, model: Pipeline, state: str | None) -> None:
         """Use a saved model's columns, unless the options say otherwise."""
-        names = getattr(model[0], "columns_", getattr(model[0], "feature_names_in_", None))
-        if names is None:
+        view = ModelView.of(model)
+        if not view.used:
             raise InputError(f"the model in {state} has no column names; fit it on a DataFrame")
-        self.used = match_names(names, self.table.names)
-        saved = Missing.of(getattr(model[0], "missing", None))
-        if self.options["missing"] and set(saved.words) != set(self.missing.words):
+        self.used = match_names(view.used, self.table.names)
+        saved = Missing.of(view.missing)
+        if self.options.missing and set(saved.words) != set(self.missing.words):
             raise InputError(
                 f"the model in {state} has other codes for missing; to change them, start a new "
                 "state file"
@@ -57,31 +58,27 @@ class StreamColumns:
         frame = apply_readings(readings, blanked(self.table.sound_cells(batch), self.missing), ())
         units = {name: reading.unit for name, reading in readings.items() if reading.unit}
         frame = remark(without_missing(frame, self.missing), units, ())
-        roles = column_roles(summarise(frame), self.options["columns"], self.ignored)
+        roles = column_roles(summarise(frame), self.options.columns, self.ignored)
         # What is constant so far may be the very thing that changes.
         self.used = [r.name for r in roles if r.kind != "left out" or r.reason == "constant"]
-        picker = ColumnPicker(columns=self.used, missing=self.options["missing"]).fit(
-            frame[self.used]
-        )
-        left = [f"{r.name} ({r.reason})" for r in roles if r.name not in self.used + self.ignored]
-        note = f" Left out: {', '.join(left)}." * bool(left and not self.chosen)
-        say([f"Using {count(len(self.used), 'column')}.{note}"], err=True)
+        picker = ColumnPicker(columns=self.used, missing=self.options.missing).fit(frame[self.used])
+        left = {r.name: r.reason for r in roles if r.name not in self.used + self.ignored}
+        self.options.on_event(events.ColumnsChosen(self.used, {} if self.chosen else left))
         self._keep(readings)
         return make_pipeline(picker, DBIKMeans())
 
     def resume(self, batch: Batch, model: Pipeline, earlier: Mapping[str, Reading]) -> None:
         """Read cells as a saved model's ``earlier`` ones were read."""
-        kinds = [kind if kind == "number" else "category" for kind in model[-1].kinds_]
-        if len(model) > 1:
-            kinds = [role.read_as for role in model[0].roles_ if role.kind != "left out"]
+        known = ModelView.of(model).kinds.values()
+        kinds = [kind if kind == "number" else "category" for kind in known]
         earlier = {name: earlier[name] for name in self.used if name in earlier}
         unsure = set(self.used) - set(earlier)
         readings = self._decide(batch, dict(zip(self.used, kinds, strict=True)), unsure)
-        self._keep(readings if self.options["decimal"] else readings | earlier)
+        self._keep(readings if self.options.decimal else readings | earlier)
 
     def _decide(self, batch: Batch, kinds: dict[str, str], unsure: set[str]) -> dict[str, Reading]:
         cells, kinds = self.table.sound_cells(batch), dict.fromkeys(self.labels, "text") | kinds
-        decimal, sep = self.options["decimal"], self.table.dialect.sep
+        decimal, sep = self.options.decimal, self.table.dialect.sep
         return decide_readings(blanked(cells, self.missing), kinds, decimal, sep, unsure)
 
     def _keep(self, readings: Mapping[str, Reading]) -> None:

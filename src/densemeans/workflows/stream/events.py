@@ -1,26 +1,71 @@
-"""Telling the watcher of a stream that something new has appeared."""
+"""What a stream tells its watcher as it goes."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from densemeans.cli.terminal import say
+import pandas as pd
 
-# An announcement names the columns in which the cluster differs most, at most this many.
+# A new cluster is shown by the columns in which it differs most, at most this many.
 _TELLING = 6
 
 
-def announce(estimator: Any, clusters: list[int]) -> None:
-    """One line on standard error for each of these clusters."""
-    if clusters:
-        table = estimator.describe()
-        lines = (
-            f"New cluster {cluster}, first seen in row {table.first_seen[cluster] + 1:,} "
-            f"of the stream: {_traits(table, cluster)}"
-            for cluster in clusters
-        )
-        say(lines, err=True)
+@dataclass(frozen=True)
+class ColumnsChosen:
+    """A new model uses these columns. ``left_out`` has the reason for each that was passed over."""
+
+    used: list[str]
+    left_out: dict[str, str]
 
 
-def _traits(table: Any, cluster: int) -> str:
+@dataclass(frozen=True)
+class NewCluster:
+    """A cluster has appeared, first in this row from 0, with these telling values."""
+
+    cluster: int
+    first_seen: int
+    traits: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class MalformedRows:
+    """Rows were written without a cluster. Each fault names its line."""
+
+    faults: list[str]
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """An input is taken up after this line."""
+
+    name: str
+    line: int
+
+
+@dataclass(frozen=True)
+class UnfinishedRow:
+    """An input's last row has no end yet, and waits for one."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class NewFile:
+    """The file that had this name was not found, and may have had more rows."""
+
+    name: str
+
+
+Event = ColumnsChosen | NewCluster | MalformedRows | Resumed | UnfinishedRow | NewFile
+Watcher = Callable[[Event], object]
+
+
+def new_cluster(table: pd.DataFrame, cluster: int) -> NewCluster:
+    """The event for a cluster, from the table that a model's ``describe`` gives."""
+    return NewCluster(cluster, int(table.first_seen[cluster]), _traits(table, cluster))
+
+
+def _traits(table: pd.DataFrame, cluster: int) -> dict[str, Any]:
     """The cluster's typical values in the columns where the largest cluster's differ most."""
     values = table.iloc[:, 2:]
     own, usual = values.loc[cluster], values.loc[table["size"].drop(cluster).idxmax()]
@@ -29,5 +74,4 @@ def _traits(table: Any, cluster: int) -> str:
     offsets = (own[spans.index] - usual[spans.index]).abs().astype(float) / spans
     offsets = offsets.reindex(values.columns).fillna((own != usual) * 2.0)
     telling = offsets.sort_values(ascending=False, kind="stable").index[:_TELLING]
-    shown = {name: f"{own[name]:.4g}" if name in numbers else own[name] for name in telling}
-    return ", ".join(f"{name} {value}" for name, value in shown.items())
+    return {name: float(own[name]) if name in numbers else own[name] for name in telling}

@@ -2,24 +2,25 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from densemeans.cli.terminal import say
 from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
 from densemeans.streaming.stream import FIRST_GROUPING
 from densemeans.tables.formats.arriving import ArrivingLines, is_replayable
 from densemeans.tables.formats.marks import Mark, find_mark
 from densemeans.tables.live import LiveTable, NoLinesError
-from densemeans.workflows.stream.checkpoint import Progress
+from densemeans.workflows.stream import events
+from densemeans.workflows.stream.checkpoint import Checkpoint
+from densemeans.workflows.stream.options import StreamOptions
 
 
 class Input(NamedTuple):
-    """A table, the mark up to which it has been learnt, and what `Progress.file` is for it."""
+    """A table, the mark up to which it has been learnt, and what `Checkpoint.file` is for it."""
 
     table: LiveTable
     mark: Mark
@@ -30,16 +31,16 @@ class Inputs:
     """The tables that a path stands for. Each is opened when the one before has been taken."""
 
     def __init__(
-        self, path: str, progress: Progress, resumable: bool, options: Mapping[str, Any]
+        self, path: str, reached: Checkpoint, resumable: bool, options: StreamOptions
     ) -> None:
-        self.path, self.progress, self.resumable, self.options = path, progress, resumable, options
+        self.path, self.reached, self.resumable, self.options = path, reached, resumable, options
 
     def __iter__(self) -> Iterator[Input]:
         if not is_replayable(self.path):
             yield self._pipe()
             return
         while True:
-            latest = [mark for mark in self.progress.marks if mark.lines][-1:]
+            latest = [mark for mark in self.reached.marks if mark.lines][-1:]
             mark = self._mark_in(self.path)
             moved = latest and not mark.is_at(latest[0])
             for path in (rotated := self._rotated(latest, mark) if moved else []):
@@ -47,24 +48,24 @@ class Inputs:
                     yield self._file(path, self._mark_in(path), follow=False)
             mark = self._mark_in(self.path) if rotated else mark
             try:
-                yield self._file(self.path, mark, self.options["follow"])
+                yield self._file(self.path, mark, self.options.follow)
             except NoLinesError:
-                if not (self.options["follow"] or rotated):
+                if not (self.options.follow or rotated):
                     raise
-            if not self.options["follow"]:
+            if not self.options.follow:
                 return
 
     def _lines(self, path: str, follow: bool = False) -> ArrivingLines:
-        encoding, sheet, header = (self.options[name] for name in ("encoding", "sheet", "header"))
-        growing = path == self.path and (self.resumable or self.options["follow"])
-        return ArrivingLines(path, encoding, sheet, growing, follow, header)
+        given = self.options
+        growing = path == self.path and (self.resumable or given.follow)
+        return ArrivingLines(path, given.encoding, given.sheet, growing, follow, given.header)
 
     def _mark_in(self, path: str) -> Mark:
-        return find_mark(self._lines(path), self.progress.marks)
+        return find_mark(self._lines(path), self.reached.marks)
 
     def _table(self, source: ArrivingLines, lines: Any = None) -> LiveTable:
-        layout = {"sep": self.options["sep"], "header": source.header}
-        return LiveTable(source, lines, known=self.progress.names, **layout)
+        known, sep = self.reached.names, self.options.sep
+        return LiveTable(source, lines, known=known, sep=sep, header=source.header)
 
     def _file(self, path: str, mark: Mark, follow: bool) -> Input:
         file = self._name_code(), Path(path).stat().st_ino
@@ -72,7 +73,7 @@ class Inputs:
 
     def _pipe(self) -> Input:
         """A pipe cannot be read twice, so its lines wait on disk while they may be old ones."""
-        source = self._lines(self.path, self.options["follow"])
+        source = self._lines(self.path, self.options.follow)
         lines, spool = iter(source), Spool()
 
         def spooled() -> Iterator[list[str]]:
@@ -81,7 +82,7 @@ class Inputs:
                 yield some
 
         # A few equal lines may well be new readings.
-        marks = [m for m in self.progress.marks if m.lines > FIRST_GROUPING and m.ladder]
+        marks = [m for m in self.reached.marks if m.lines > FIRST_GROUPING and m.ladder]
         mark = find_mark(spooled(), marks)
         return Input(self._table(source, chain(spool, lines)), mark, None)
 
@@ -90,7 +91,7 @@ class Inputs:
 
     def _rotated(self, latest: list[Mark], found: Mark) -> list[str]:
         """The file that had this name when it was last read, and those that had it since."""
-        path, (name_code, inode) = Path(self.path), self.progress.file or (None, None)
+        path, (name_code, inode) = Path(self.path), self.reached.file or (None, None)
         if name_code != self._name_code():
             return []
         stamp, end = r"[-._]\d[-._\dT:]*", re.escape(path.suffix)
@@ -103,7 +104,7 @@ class Inputs:
                 if find_mark(self._lines(str(files[at])), latest).lines:
                     return [str(file) for file in files[at:] if _form(file) == _form(files[at])]
         if not found.lines:
-            say([f"{path} is a new file. If the last one had more rows, stream it too."], err=True)
+            self.options.on_event(events.NewFile(str(path)))
         return []
 
 

@@ -1,30 +1,43 @@
-"""One run of ``densemeans stream``."""
+"""One run of a stream, from its state to the end of its input."""
 
 import math
 import signal
 import sys
+import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from densemeans.cli.terminal import count, say, written_lines
 from densemeans.errors import InputError
+from densemeans.estimators.pipelines import fitted_names
 from densemeans.streaming.stream import FIRST_GROUPING
 from densemeans.tables.appending import GrowingTable
 from densemeans.tables.formats.arriving import is_replayable
 from densemeans.tables.formats.marks import Mark
 from densemeans.tables.live import Batch, LiveTable
 from densemeans.tables.writing import Written
+from densemeans.workflows.stream import events
 from densemeans.workflows.stream.checkpoint import load_state, save_state
 from densemeans.workflows.stream.columns import StreamColumns
-from densemeans.workflows.stream.events import announce
 from densemeans.workflows.stream.inputs import Inputs
+from densemeans.workflows.stream.options import StreamOptions
+
+
+@dataclass(frozen=True)
+class StreamResult:
+    """The model and the rows that it has seen in all, and what this run wrote."""
+
+    model: Any
+    n_seen: int
+    n_clusters: int
+    written: Written
+    malformed: int
 
 
 class Run:
@@ -33,27 +46,25 @@ class Run:
     table: LiveTable
     columns: StreamColumns
 
-    def __init__(
-        self, path: str, state: str | None, output: str, options: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, path: str, state: str | None, output: str, options: StreamOptions) -> None:
         self.path, self.state, self.output, self.options = path, state, output, options
-        self.model, self.progress = load_state(state)
+        self.model, self.reached = load_state(state)
         # Without a model, the rows of a file can all be written again; those of a pipe cannot.
         adding = state and (self.model is not None or not is_replayable(path))
         self._keep = sys.maxsize if adding else None
         self._out: GrowingTable | None = None
         self.malformed, self.saved_at, self.unsaved = 0, -math.inf, False
 
-    def follow(self) -> None:
+    def follow(self) -> StreamResult:
         """Take rows until the input ends or a signal comes."""
         try:
             for table, mark, file in Inputs(
-                self.path, self.progress, bool(self.state), self.options
+                self.path, self.reached, bool(self.state), self.options
             ):
                 self._begin(table, mark, file)
                 self._take_all(mark)
             self._checkpoint(finished=True)
-            self._summarise()
+            return self._result()
         finally:
             if self._out is not None:
                 self._out.close()
@@ -63,16 +74,16 @@ class Run:
         if self.model is not None:
             self.columns.adopt(self.model, self.state)
         if mark.lines:
-            say([f"Resuming {table.name} after line {mark.lines:,}."], err=True)
-        progress = self.progress
-        if progress.unfinished and self._out is None and progress.marks:
+            self.options.on_event(events.Resumed(table.name, mark.lines))
+        reached = self.reached
+        if reached.unfinished and self._out is None and reached.marks:
             self._recover(mark, file)
         self._ahead = mark.ahead
-        progress.marks = [
-            *(other for other in progress.marks if other.lines and other != mark),
+        reached.marks = [
+            *(other for other in reached.marks if other.lines and other != mark),
             mark,
         ]
-        progress.names, progress.file = progress.names or list(table.names), file
+        reached.names, reached.file = reached.names or list(table.names), file
         self._before_last, self._in_batch, self._opened = mark, False, False
 
     def _recover(self, mark: Mark, file: tuple[int, int] | None) -> None:
@@ -80,16 +91,16 @@ class Run:
 
         Otherwise they stay, and are not written again should their input return.
         """
-        progress, last = self.progress, self.progress.marks[-1]
-        if not progress.written.lies_in(self.output):
+        reached, last = self.reached, self.reached.marks[-1]
+        if not reached.written.lies_in(self.output):
             return
-        same_file = file and progress.file and progress.file[1] == file[1]
+        same_file = file and reached.file and reached.file[1] == file[1]
         if mark.is_at(last) and (last.lines or same_file):
-            self._keep = progress.written.size
+            self._keep = reached.written.size
         else:
-            ahead = last.ahead + progress.written.rows_beyond(self.output)
-            progress.marks[-1] = replace(last, ahead=ahead)
-        progress.unfinished = False
+            ahead = last.ahead + reached.written.rows_beyond(self.output)
+            reached.marks[-1] = replace(last, ahead=ahead)
+        reached.unfinished = False
 
     def _take_all(self, after: Mark) -> None:
         early: Batch | None = None
@@ -101,7 +112,7 @@ class Run:
                         early = self._take_early(early, batch)
                     elif len(batch):
                         self._take(batch)
-                    if time.monotonic() - self.saved_at >= self.options["checkpoint"]:
+                    if time.monotonic() - self.saved_at >= self.options.checkpoint:
                         self._checkpoint()
                     self._in_batch = False
         except (KeyboardInterrupt, SystemExit, InputError):
@@ -111,21 +122,18 @@ class Run:
             raise
         self._finish(early)
         if self.table.source.unfinished:
-            say(
-                [f"The last row of {self.table.name} has no end yet, so it waits for one."],
-                err=True,
-            )
+            self.options.on_event(events.UnfinishedRow(self.table.name))
 
     def _finish(self, early: Batch | None) -> None:
         if self.model is None:
             if early is None or not early.sound.any():
-                if self.options["follow"]:
+                if self.options.follow:
                     return
                 raise InputError(f"{self.table.name} has no rows of data; check the export")
             self._take(early, written=len(early))
-        if self.table.source.unended and self._before_last not in self.progress.marks:
+        if self.table.source.unended and self._before_last not in self.reached.marks:
             # The last line may have been cut after all. Then only that row is taken again.
-            self.progress.marks.insert(-1, self._before_last)
+            self.reached.marks.insert(-1, self._before_last)
             self.unsaved = True
         self._checkpoint()
 
@@ -133,13 +141,17 @@ class Run:
     def out(self) -> GrowingTable:
         """Opened when first needed, so that a refusal leaves an earlier output as it was."""
         if self._out is None:
-            added = ["cluster", "anomaly", *["predicted"] * bool(self.options["label"])]
+            added = ["cluster", "anomaly", *["predicted"] * bool(self.options.label)]
             names = self.table.names
-            if sorted(self.progress.names) == sorted(names):
-                names = tuple(self.progress.names)
+            if sorted(self.reached.names) == sorted(names):
+                names = tuple(self.reached.names)
             self._out = GrowingTable(self.output, names, added, self._keep)
-            self.progress.names = list(names)
+            self.reached.names = list(names)
         return self._out
+
+    @property
+    def _has_begun(self) -> bool:
+        return self.model is not None and self.model[-1].__sklearn_is_fitted__()
 
     def _take_early(self, early: Batch | None, batch: Batch) -> Batch:
         """Rows before the first grouping are written at once, and typed when there are enough."""
@@ -160,20 +172,23 @@ class Run:
         if self.model is None:
             self.model = columns.new_model(batch)
         elif not columns.readings:
-            columns.resume(batch, self.model, self.progress.readings)
-        self.progress.readings = columns.readings
+            columns.resume(batch, self.model, self.reached.readings)
+        self.reached.readings = columns.readings
         reported = {row for row in batch.faults if row < written}
         frame, batch = self.table.typed(batch, columns.readings, columns.used, columns.missing)
-        verdicts = pd.DataFrame(columns=["cluster", "anomaly", "predicted"])
+        observed = pd.DataFrame(columns=["cluster", "anomaly", "predicted"])
         if len(frame):
             estimator, rows = self.model[-1], frame[columns.used]
-            known = len(getattr(estimator, "cluster_sizes_", ()))
+            known = len(estimator.cluster_sizes_) if self._has_begun else 0
             rows = self.model[:-1].transform(rows) if len(self.model) > 1 else rows
-            rows = rows if hasattr(estimator, "feature_names_in_") or not known else rows.to_numpy()
+            rows = rows if fitted_names(estimator) or not known else rows.to_numpy()
             self._open()
-            verdicts = estimator.observe(rows, frame[columns.label] if columns.label else None)
-            announce(estimator, [new for new in estimator.new_clusters_ if new >= known])
-        self._write(batch, verdicts, written, reported)
+            observed = estimator.observe(rows, frame[columns.label] if columns.label else None)
+            if news := [new for new in estimator.new_clusters_ if new >= known]:
+                described = estimator.describe()
+                for new in news:
+                    self.options.on_event(events.new_cluster(described, new))
+        self._write(batch, observed, written, reported)
         self._advance(batch.mark)
 
     def _open(self) -> None:
@@ -183,48 +198,42 @@ class Run:
             self._opened, self.saved_at = True, -math.inf  # Soon it can be known by its lines.
 
     def _advance(self, mark: Mark) -> None:
-        marks = self.progress.marks
+        marks = self.reached.marks
         self._before_last, self.unsaved = marks[-1], True
         marks[-1] = replace(mark, ahead=self._ahead)
 
     def _write(
-        self, batch: Batch, verdicts: pd.DataFrame, start: int = 0, reported: set[int] | None = None
+        self, batch: Batch, observed: pd.DataFrame, start: int = 0, reported: set[int] | None = None
     ) -> None:
         if faults := sorted(batch.faults.keys() - (reported or set())):
-            say([f"{batch.faults[row]}; passed through unlabelled." for row in faults], err=True)
+            self.options.on_event(events.MalformedRows([batch.faults[row] for row in faults]))
             self.malformed += len(faults)
         self._open()
         start += (written := min(self._ahead, len(batch) - start))
         self._ahead -= written
         places = pa.array(batch.sound.cumsum() - 1, mask=~batch.sound)[start:]
         added = {
-            "cluster": pa.array(verdicts["cluster"].to_numpy(np.int64)),
-            "anomaly": pa.array(verdicts["anomaly"].to_numpy(float).round(4), from_pandas=True),
+            "cluster": pa.array(observed["cluster"].to_numpy(np.int64)),
+            "anomaly": pa.array(observed["anomaly"].to_numpy(float).round(4), from_pandas=True),
         }
-        if self.options["label"]:
-            labels = verdicts["predicted"].map(str, na_action="ignore").astype(object)
+        if self.options.label:
+            labels = observed["predicted"].map(str, na_action="ignore").astype(object)
             added["predicted"] = pa.array(labels, pa.string(), from_pandas=True)
         self.out.write(batch.cells[start:], {name: a.take(places) for name, a in added.items()})
 
     def _checkpoint(self, finished: bool = False, opening: bool = False) -> None:
-        if self.state is None or self.model is None or not hasattr(self.model[-1], "labels_"):
+        if self.state is None or not self._has_begun:
             return
         if self.unsaved or finished or opening:
-            self.progress.written, self.progress.unfinished = self.out.settle(), not finished
-            save_state(self.model, self.progress, self.state)
+            self.reached.written, self.reached.unfinished = self.out.settle(), not finished
+            save_state(self.model, self.reached, self.state)
             self.saved_at, self.unsaved = time.monotonic(), False
 
-    def _summarise(self) -> None:
-        *first, last = self.out.names.values()
-        names = {"first": ", ".join(first), "last": last}
-        lines = written_lines(self.output, Written(self.out.rows, self.out.escaped, names))
-        if self.malformed:
-            lines.append(f"Passed {count(self.malformed, 'malformed row')} through unlabelled.")
-        seen, found = (getattr(self.model[-1], n, 0) for n in ("n_samples_seen_", "n_clusters_"))
-        lines.append(f"The model has seen {count(seen, 'row')}, in {count(found, 'cluster')}.")
-        if seen < FIRST_GROUPING and not found:
-            lines.append(f"Clusters start after {FIRST_GROUPING} rows; for fewer, use fit.")
-        say(lines, err=self.output == "-")
+    def _result(self) -> StreamResult:
+        last = self.model[-1]
+        seen, found = (last.n_samples_seen_, last.n_clusters_) if self._has_begun else (0, 0)
+        written = Written(self.out.rows, self.out.escaped, self.out.names)
+        return StreamResult(self.model, seen, found, written, self.malformed)
 
 
 @contextmanager
@@ -240,6 +249,8 @@ def _undisturbed() -> Iterator[None]:
         signal.signal(number, signal.SIG_DFL)
 
     numbers = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+    if threading.current_thread() is not threading.main_thread():  # No signal reaches it.
+        numbers = []
     before = {n: signal.signal(n, hold) for n in numbers if callable(signal.getsignal(n))}
     try:
         yield

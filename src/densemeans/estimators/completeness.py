@@ -1,6 +1,6 @@
-"""Letting a row with filled gaps count only as far as it is known.
+"""Letting a row with missing values count only as far as it is known.
 
-Filled values are less varied than real ones, so in full, rows with the same gaps would make a
+Filled values are less varied than real ones, so in full, rows that lack the same ones would make a
 cluster of their own.
 """
 
@@ -22,7 +22,7 @@ from densemeans.geometry.samples import round_bits
 
 
 @dataclass(frozen=True)
-class Gaps:
+class Completeness:
     """The known share of each row, or None if all are whole, and the weights that were given."""
 
     known: Any
@@ -64,31 +64,31 @@ class Gaps:
         return [] if self.given is None else [self.given]
 
 
-def split_gaps(X: Any, sample_weight: Any = None) -> tuple[Any, Gaps]:
-    """The rows of ``X``, and what `TablePreparer` noted of their gaps."""
+def split_known(X: Any, sample_weight: Any = None) -> tuple[Any, Completeness]:
+    """The rows of ``X``, and what `TablePreparer` noted of their missing values."""
     if (known := X.known if isinstance(X, FileRows) else known_of(X)) is not None:
-        gaps = Gaps(known, as_weights(sample_weight, len(known)))
-        return np.asarray(X) if isinstance(X, FilledRows) else X, gaps
+        completeness = Completeness(known, as_weights(sample_weight, len(known)))
+        return np.asarray(X) if isinstance(X, FilledRows) else X, completeness
     if is_dask(X) and (pack := lazy_pack(X)) is not None:
         pack = pack.persist().compute_chunk_sizes()
         X, known = pack[:, :-1], pack[:, -1].astype(np.float32).persist()
         if known.size and known.min().compute() < 1:
             given = None if sample_weight is None else lazy_weights(sample_weight, known.chunks[0])
-            return X, Gaps(known, given)
-    return X, Gaps(None, sample_weight)
+            return X, Completeness(known, given)
+    return X, Completeness(None, sample_weight)
 
 
-def empty_rows(X: Any, have_values: Callable[[Array], Array], sample_weight: Any) -> Gaps:
-    """The gaps of an array, a file or a Dask array in which a row is either whole or empty."""
+def empty_rows(X: Any, have_values: Callable[[Array], Array], sample_weight: Any) -> Completeness:
+    """For an array, a file or a Dask array in which a row is either whole or empty."""
     if is_dask(X):
         known = X.map_blocks(have_values, drop_axis=1, dtype=bool).persist().compute_chunk_sizes()
     else:
         known = map_rows(have_values, X.values if isinstance(X, FileRows | ArrayRows) else X)
     if sum_rows(np.count_nonzero, known) == len(known):
-        return Gaps(None, sample_weight)
+        return Completeness(None, sample_weight)
     if is_dask(X) and sample_weight is not None:
-        return Gaps(known, lazy_weights(sample_weight, known.chunks[0]))
-    return Gaps(known, as_weights(sample_weight, len(known)))
+        return Completeness(known, lazy_weights(sample_weight, known.chunks[0]))
+    return Completeness(known, as_weights(sample_weight, len(known)))
 
 
 def discounted(known: Array, weights: Any = 1.0) -> Array:
