@@ -55,14 +55,14 @@ def test_code_is_reused_until_it_is_damaged_or_an_imported_constant_changes(pack
 @pytest.mark.parametrize(
     "change",
     [
-        "del caching.FunctionCache",
+        "caching.FunctionCache = None",
         "caching.FunctionCache.__init__ = lambda self: None",
-        "del caching.CompileResultCacheImpl.rebuild, serialize.dumps",
+        "caching.CompileResultCacheImpl.rebuild = None",
     ],
 )
 def test_a_change_in_numbas_private_classes_costs_only_a_compilation(package, change):
     assert call(package) == "6 1.5 0"
-    changed = f"from numba.core import caching, serialize\n{change}\n"
+    changed = f"from numba.core import caching\n{change}\n"
     (package / "__init__.py").write_text(changed)
     assert call(package) == "6 1.5 0"
 

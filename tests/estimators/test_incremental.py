@@ -196,5 +196,5 @@ def test_dask_gives_the_model_found_in_memory(client):
     ragged = da.from_array(B, chunks=((1, 0, 100, 49), (1, 1)))
     found = DBIKMeans().fit_predict(ragged).compute()
     np.testing.assert_array_equal(found, DBIKMeans().fit_predict(B))
-    with pytest.raises(InputError, match="cannot fit on Dask"):
+    with pytest.raises(InputError, match="not in Dask"):
         IKMeans().fit(frame)

@@ -58,7 +58,7 @@ def rows_of(
 
 def require_runner(method: Method, X: Any) -> None:
     """Refuse rows in a file or in Dask, if the method cannot work on them there."""
-    runner = "file" if isinstance(X, FileRows) else "memory"
+    runner = "file" if isinstance(X, Rows) and not isinstance(X, ArrayRows) else "memory"
     runner = "dask" if is_dask(X) or isinstance(X, DaskRows) else runner
     if runner not in method.runners:
         able = ", ".join(m.class_name for m in METHODS.values() if runner in m.runners)
