@@ -3,11 +3,11 @@ import gzip
 import pandas as pd
 import pytest
 
-from densemeans.tables.formats.arriving import ArrivingLines
+from densemeans.tables.formats.lines import ArrivingLines
 from densemeans.tables.formats.marks import find_mark
-from densemeans.tables.live import LiveTable
-from densemeans.tables.schema.columns import Reading
+from densemeans.tables.reading import LiveTable
 from densemeans.tables.schema.missing import Missing
+from densemeans.tables.schema.readings import Reading
 
 ROWS = "".join(f"{n},{n / 2},a\n" for n in range(3, 40))
 

@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from densemeans import InputError, read_table
-from densemeans.tables.formats import delimited, stored
+from densemeans.tables.formats import delimited, workbook
 from densemeans.tables.reading import Table
 
 ROWS = [
@@ -39,7 +39,7 @@ def save(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 2048)
-    monkeypatch.setattr("densemeans.tables.joining.GATHERED_ROWS", 100)
+    monkeypatch.setattr("densemeans.tables.cells.blocks.GATHERED_ROWS", 100)
     monkeypatch.setattr("densemeans.tables.reading.SAMPLE_ROWS", 50)
 
 
@@ -258,7 +258,7 @@ def test_oversized_workbooks_are_refused(tmp_path, monkeypatch):
         archive.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:XFD1048576"/>')
     with pytest.raises(InputError, match="XFD1048576"):
         read_table(tmp_path / "far.xlsx")
-    monkeypatch.setattr(stored, "MAX_UNPACKED", 10)
+    monkeypatch.setattr(workbook, "MAX_UNPACKED", 10)
     with pytest.raises(InputError, match="unpacks to more"):
         read_table(tmp_path / "far.xlsx")
 

@@ -122,7 +122,7 @@ def rewritten(tmp_path, cells, ending, name="value"):
 @pytest.fixture
 def short_blocks(monkeypatch):
     monkeypatch.setattr("densemeans.tables.formats.delimited.BLOCK_BYTES", 1024)
-    monkeypatch.setattr("densemeans.tables.joining.GATHERED_ROWS", 50)
+    monkeypatch.setattr("densemeans.tables.cells.blocks.GATHERED_ROWS", 50)
     monkeypatch.setattr("densemeans.tables.reading.SAMPLE_ROWS", 50)
 
 

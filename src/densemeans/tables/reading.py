@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -16,35 +17,22 @@ from densemeans.engine.memory import spare_memory
 from densemeans.engine.once import once
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike
+from densemeans.tables.cells.blocks import SAMPLE_ROWS, Cells, gather, join_cells
+from densemeans.tables.cells.words import fold_name
+from densemeans.tables.formats.batches import Batch, BatchReader
+from densemeans.tables.formats.detection import naming_faults, open_source
 from densemeans.tables.formats.source import Source
-from densemeans.tables.formats.sources import naming_faults, open_source
-from densemeans.tables.joining import gather, join_cells, join_frames
-from densemeans.tables.schema.columns import KINDS, Cells, Reading, apply_readings
-from densemeans.tables.schema.deciding import decide_readings, settle_marks
+from densemeans.tables.schema.frames import TypedBlock, join_frames, joined_units, remark, units_of
+from densemeans.tables.schema.inference import decide_readings, settle_marks
 from densemeans.tables.schema.missing import Missing, blanked, without_missing
-from densemeans.tables.schema.remarks import joined_units, remark, units_of
-from densemeans.tables.schema.roles import match_names
+from densemeans.tables.schema.names import match_names
+from densemeans.tables.schema.readings import KINDS, Reading, apply_readings
 from densemeans.tables.schema.totals import without_totals
-from densemeans.tables.schema.words import fold_name
 
-# Rows from which the columns' readings are decided.
-SAMPLE_ROWS = 5000
 # A wide table gives fewer: those in about this many bytes.
 _SAMPLE_BYTES = 2**24
 # Short blocks are gathered up to this many bytes, or this share of the memory that is free.
 _GATHERED_BYTES, _GATHERED_SHARE = 2**28, 1 / 16
-
-
-@dataclass(frozen=True)
-class TypedBlock:
-    """Some rows twice over: typed in ``frame``, and as written in ``cells``.
-
-    ``decimals`` has the decimal mark of each column of text that is read as numbers.
-    """
-
-    frame: pd.DataFrame
-    cells: pa.Table
-    decimals: Mapping[str, str] = field(default_factory=dict)
 
 
 class Table:
@@ -218,6 +206,32 @@ class Table:
             late = decide(Cells(cells.table.select(empty), cells.locate))
             readings |= {name: r for name, r in late.items() if r.kind != "empty"}
         return readings
+
+
+class LiveTable(BatchReader):
+    """A table whose rows are read and typed as they arrive."""
+
+    def typed(
+        self, batch: Batch, readings: Mapping[str, Reading], used: Collection[str], missing: Missing
+    ) -> tuple[pd.DataFrame, Batch]:
+        """Type the sound rows. A word among the numbers of a ``used`` column is a new fault."""
+        sound = self.sound_cells(batch)
+        cells = blanked(Cells(sound.table.select(list(readings)), sound.locate), missing)
+        with suppress(InputError):
+            return apply_readings(readings, cells, used), batch
+        frame, places = apply_readings(readings, cells, ()), np.flatnonzero(batch.sound)
+        remark(frame, {name: readings[name].unit for name in used if readings[name].unit}, ())
+        faults: dict[int, str] = {}
+        for name in (name for name in used if readings[name].kind == "number"):
+            gaps = np.flatnonzero(frame[name].isna())
+            for text, rows in pd.Series(gaps).groupby(cells.table[name].take(gaps).to_numpy()):
+                try:
+                    apply_readings(readings, Cells(pa.table({name: [text]}), lambda _: ""))
+                except InputError as error:
+                    why = str(error).rpartition(";")[0]
+                    faults |= {row: cells.locate(row) + why for row in rows}
+        marked = batch.faults | {int(places[row]): why for row, why in faults.items()}
+        return frame.drop(index=list(faults)), replace(batch, faults=marked)
 
 
 def read_table(

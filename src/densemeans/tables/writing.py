@@ -1,33 +1,33 @@
 """Writing a table's rows as they were written, with added columns, block by block."""
 
 import gzip
+import io
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
 from densemeans.outputs import PathLike, atomic_write
-from densemeans.tables.formats import lossless
-from densemeans.tables.formats.sheets import write_workbook
-from densemeans.tables.limits import MAX_COLUMNS, XLSX_ROWS
-from densemeans.tables.reading import TypedBlock
-from densemeans.tables.schema.columns import as_text
-from densemeans.tables.schema.words import fold
-from densemeans.tables.threads import each
+from densemeans.tables.cells.words import fold
+from densemeans.tables.formats.bare_numbers import Part
+from densemeans.tables.formats.delimited_writer import write_header, write_rows
+from densemeans.tables.formats.limits import MAX_COLUMNS, MAX_LINE, XLSX_ROWS
+from densemeans.tables.formats.marks import Extent
+from densemeans.tables.formats.parquet import write_parquet
+from densemeans.tables.formats.xlsx_writer import write_workbook
+from densemeans.tables.schema.frames import TypedBlock
+from densemeans.tables.schema.names import match_names
 
 FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
-# A leading =, or a leading +, - or @ before a function call or a link to another program.
-_FORMULA = r"^\s*(?:=|[-+@](?s:.*)(?:[A-Za-z_][\w.]*\s*\(|\|.*!))"
 
 Added = Mapping[str, ArrayLike]
 
@@ -70,15 +70,15 @@ def write_table(path: PathLike, parts: Iterable[tuple[TypedBlock, Added]]) -> Wr
     header = [*first[0].cells.column_names, *names.values()]
     rows = 0
 
-    def extended() -> Iterator[tuple[TypedBlock, pa.Table]]:
+    def extended() -> Iterator[Part]:
         nonlocal rows
         for block, added in chain([first], parts):
             rows += len(block.cells)
             check_table_output(path, rows, len(header))
             extra = [pa.array(np.asarray(added[name]), from_pandas=True) for name in names]
-            yield block, pa.table([*block.cells.columns, *extra], header)
+            yield Part(pa.table([*block.cells.columns, *extra], header), block.decimals)
 
-    escaped, tables = 0, (table for _, table in extended())
+    escaped, tables = 0, (table for table, _ in extended())
     sep = "\t" if extension.startswith(".tsv") else ","
     if str(path) == "-":
         sys.stdout.flush()
@@ -89,7 +89,7 @@ def write_table(path: PathLike, parts: Iterable[tuple[TypedBlock, Added]]) -> Wr
         if extension == ".xlsx":
             write_workbook(draft, header, extended())
         elif extension == ".parquet":
-            _write_parquet(draft, extended())
+            write_parquet(draft, extended())
         elif extension.endswith(".gz"):
             with draft.open("wb") as file, gzip.GzipFile("", "wb", 4, file, mtime=0) as zipped:
                 escaped = _write_text(cast("IO[bytes]", zipped), header, tables, sep)
@@ -114,97 +114,65 @@ def _write_text(file: IO[bytes], header: list[str], tables: Iterable[pa.Table], 
     return write_header(file, header, sep) + sum(write_rows(file, table, sep) for table in tables)
 
 
-def write_header(file: IO[bytes], names: list[str], sep: str) -> int:
-    """Write the line of names, and return how many were escaped as formulas."""
-    fields, escaped = _fields(pa.chunked_array([names], pa.string()), sep)
-    file.write(f"{sep.join(fields.to_pylist())}\n".encode())
-    return escaped
+def check_growing_output(path: str) -> str:
+    """The output's separator. Formats that cannot grow row by row are refused."""
+    extension = check_table_output(path)
+    if extension not in (".csv", ".tsv"):
+        raise InputError(f"cannot add rows to {path} one by one; end its name in .csv or .tsv")
+    return "\t" if extension == ".tsv" else ","
 
 
-def write_rows(file: IO[bytes], table: pa.Table, sep: str) -> int:
-    """Write rows as delimited text, and return how many cells were escaped as formulas."""
-    escaped = 0
-    # About 8 MB at a time, but rows enough to be worth a call for each column.
-    step = max(2**20 // table.num_columns, 2000)
-    for start in range(0, len(table), step):
-        fields = [_fields(column, sep) for column in table.slice(start, step).columns]
-        escaped += sum(formulas for _, formulas in fields)
-        *cells, last = (texts for texts, _ in fields)
-        last = pc.binary_join_element_wise(last, "", "\n")
-        file.write(_bytes(pc.binary_join_element_wise(*cells, last, sep)))
-    return escaped
+class GrowingTable:
+    """A CSV or TSV file, or standard output for "-", that is flushed after every batch.
 
-
-def _bytes(texts: pa.StringArray) -> memoryview:
-    """Return all the strings end to end, without copying."""
-    _, offsets, data = texts.buffers()
-    if data is None or not len(texts):
-        return memoryview(b"")
-    start, stop = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
-    return memoryview(data)[start:stop]
-
-
-def _fields(column: pa.ChunkedArray, sep: str) -> tuple[pa.Array, int]:
-    """Return a column's cells ready to be joined, and how many were escaped."""
-    texts = as_text(column).combine_chunks()
-    texts = texts.fill_null("") if texts.null_count else texts
-    # Scanning the raw bytes spares most columns every pattern match.
-    raw = bytes(_bytes(texts))
-    escaped = 0
-    if any(mark in raw for mark in b"=(|"):
-        formulas = pc.match_substring_regex(texts, _FORMULA)
-        escaped = pc.sum(formulas, min_count=0).as_py()
-        texts = pc.if_else(formulas, pc.binary_join_element_wise("'", texts, ""), texts)
-    # Semicolons are quoted too: many spreadsheets would start a new cell, or a formula, at one.
-    special = f'{sep};"\r\n'
-    if any(mark in raw for mark in special.encode()):
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-        texts = pc.if_else(pc.match_substring_regex(texts, f"[{special}]"), quoted, texts)
-    return texts, escaped
-
-
-def _write_parquet(path: Path, parts: Iterator[tuple[TypedBlock, pa.Table]]) -> None:
-    import pyarrow.parquet
-
-    tables = _with_numbers(parts)
-    first = next(tables)
-    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
-        for table in chain([first], tables):
-            try:
-                writer.write_table(table.cast(first.schema))
-            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-                raise InputError(
-                    f"the input files store a column in different types ({error}); write .csv"
-                ) from error
-
-
-def _with_numbers(parts: Iterator[tuple[TypedBlock, pa.Table]]) -> Iterator[pa.Table]:
-    """Yield the tables, with a column of text as numbers if no cell of it loses by that.
-
-    The last row can decide it, so the tables wait on disk until all have been seen.
+    With ``keep``, rows are added after that many bytes of the file, less any unfinished line.
     """
-    first = next(parts)
-    names, spool = set(first[0].decimals), Spool()
-    if not names:
-        yield from (table for _, table in chain([first], parts))
-        return
-    for block, table in chain([first], parts):
-        wanted = sorted(names & block.decimals.keys())
-        found = each(partial(_as_numbers, block), wanted, len(table))
-        converted = {
-            n: values for n, values in zip(wanted, found, strict=True) if values is not None
-        }
-        names -= set(wanted) - converted.keys()
-        spool.append((table, converted))
-    for table, converted in spool:
-        columns = [
-            converted.get(name, column) if name in names else column
-            for name, column in zip(table.column_names, table.columns, strict=True)
-        ]
-        yield pa.table(columns, table.column_names)
 
+    def __init__(
+        self, path: str, names: Sequence[str], added: Sequence[str], keep: int | None = None
+    ) -> None:
+        self.path, self._sep = path, check_growing_output(path)
+        self.columns, self.names = list(names), free_names(names, added)
+        self._header = [*names, *self.names.values()]
+        self.rows = self.escaped = 0
+        escaped = write_header(titles := io.BytesIO(), self._header, self._sep)
+        self._titles = titles.getvalue()
+        self._file: IO[bytes] = sys.stdout.buffer if path == "-" else self._open(Path(path), keep)
+        if path == "-" or not self._file.tell():
+            self._file.write(self._titles)
+            self._file.flush()
+            self.escaped = escaped
 
-def _as_numbers(block: TypedBlock, name: str) -> pa.Array | None:
-    cells = block.cells[name].combine_chunks()
-    values, whole = lossless.as_numbers(cells, block.decimals[name])
-    return pa.array(values, mask=~whole) if lossless.are_nulls(cells.filter(~whole)) else None
+    def _open(self, path: Path, keep: int | None) -> IO[bytes]:
+        if keep is None or not path.exists():
+            return path.open("wb")
+        with path.open("rb+") as file:
+            if not self._titles.startswith(file.read(len(self._titles))):
+                raise InputError(
+                    f"{path} has other columns, so rows cannot be added; give another -o"
+                )
+            end = min(keep, path.stat().st_size)
+            start = file.seek(max(end - MAX_LINE, 0))
+            file.truncate(start + file.read(end - start).rfind(b"\n") + 1)
+        return path.open("ab")
+
+    def write(self, cells: pa.Table, added: Mapping[str, pa.Array]) -> None:
+        if cells.column_names != self.columns:  # A later file has them in another order.
+            cells = cells.select(match_names(self.columns, cells.column_names))
+        table = pa.table([*cells.columns, *(added[name] for name in self.names)], self._header)
+        self.escaped += write_rows(self._file, table, self._sep)
+        self._file.flush()
+        self.rows += len(cells)
+
+    def settle(self) -> Extent:
+        """Put what was written on the disk, and say how far it reaches."""
+        if self.path == "-":
+            return Extent()
+        os.fsync(self._file.fileno())
+        with suppress(FileNotFoundError):  # It has been moved away.
+            return Extent.of(self.path, self._file.tell())
+        return Extent()
+
+    def close(self) -> None:
+        if self.path != "-":
+            self._file.close()

@@ -10,12 +10,11 @@ from itertools import islice
 from typing import IO
 
 from densemeans.errors import InputError
-from densemeans.tables.formats.delimited import rows_to_cells
-from densemeans.tables.formats.dialects import settle_encoding, undecodable
-from densemeans.tables.formats.layout import Layout, Row, unique_names
+from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.formats.encodings import settle_encoding, undecodable
+from densemeans.tables.formats.layout import Layout, Row, rows_to_cells, unique_names
+from densemeans.tables.formats.limits import MAX_LINE, check_width
 from densemeans.tables.formats.source import Source
-from densemeans.tables.limits import MAX_LINE, check_width
-from densemeans.tables.schema.columns import Cells
 
 _BLOCK_CELLS = 2**19
 _START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)

@@ -16,45 +16,23 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from densemeans.errors import InputError
-from densemeans.tables.formats.dialects import (
-    BLANKS,
-    SEPARATORS,
-    Dialect,
-    settle_encoding,
-    settle_separator,
-    split_rows,
-    undecodable,
-)
+from densemeans.tables.cells.blocks import Cells, join_cells
+from densemeans.tables.cells.words import BLANKS
+from densemeans.tables.formats.dialects import SEPARATORS, Dialect, settle_separator, split_rows
+from densemeans.tables.formats.encodings import settle_encoding, undecodable
 from densemeans.tables.formats.layout import (
     HEAD_ROWS,
     TAIL_ROWS,
-    Layout,
     Row,
     find_layout,
+    rows_to_cells,
     split_footer,
 )
+from densemeans.tables.formats.limits import MAX_CELL, MAX_LINE
 from densemeans.tables.formats.source import Source
-from densemeans.tables.joining import join_cells
-from densemeans.tables.limits import MAX_CELL, MAX_LINE
-from densemeans.tables.schema.columns import Cells
 
 # Large enough that the cost of each call vanishes, small enough for a tight memory limit.
 BLOCK_BYTES = 8 << 20
-
-
-def rows_to_cells(rows: list[Row], layout: Layout, file: str) -> Cells:
-    """Gather rows into a block, refusing one that has lost or gained a cell."""
-    unused = sorted(set(range(layout.width)) - set(layout.kept))
-    for line, cells, _ in rows:
-        extra = cells[layout.width :] + [cells[place] for place in unused if place < len(cells)]
-        if len(cells) <= layout.kept[-1] or "".join(extra).strip():
-            raise InputError(
-                f"{file}, line {line}: {len(cells)} cells where the table has {len(layout.kept)} "
-                "columns; mend the row (quote cells that hold the separator), or check --sep"
-            )
-    columns = [pa.array([row.cells[place] for row in rows], pa.string()) for place in layout.kept]
-    lines = np.array([row.line for row in rows])
-    return Cells(pa.table(columns, list(layout.names)), lambda row: f"{file}, line {lines[row]}")
 
 
 class DelimitedFile(Source):

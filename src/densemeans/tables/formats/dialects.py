@@ -1,6 +1,5 @@
-"""How a text file's bytes become lines, and its lines cells."""
+"""How lines of delimited text become rows of cells."""
 
-import codecs
 import csv
 import re
 from collections import Counter
@@ -9,27 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 
-import chardet
-import numpy as np
-
 from densemeans.errors import InputError
+from densemeans.tables.cells.numbers import is_number
+from densemeans.tables.cells.words import BLANKS
 from densemeans.tables.formats.layout import HEAD_ROWS, Row
-from densemeans.tables.limits import MAX_CELL
-from densemeans.tables.schema.numbers import is_number
+from densemeans.tables.formats.limits import MAX_CELL
 
-# Runs of blanks, as in aligned text.
-BLANKS = " "
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", BLANKS: "blanks"}
-# What programs save tables in: Unicode, and the code pages of Windows.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
-    *("cp874", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r"),
-)
-# Measured on lists of place names: no guess this sure was wrong, and a few words are often enough.
-_SURE = 0.05
-_WIDE_BYTES, _EVIDENCE_BYTES = 2**12, 2**17
-_FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*[\x80-\xff][0-9@-\xff]*")
 
 # A row that starts with # or % and a digit is data: "#1042".
 _COMMENT = re.compile(r"\s*$|(?:[#%]|//)(?:[ \t#%]|\s*$)")
@@ -68,52 +53,6 @@ def split_rows(lines: Iterable[str], dialect: Dialect, file: str, after: int = 0
             f"{file}, line {line}: a cell is longer than the limit of {MAX_CELL:,} characters; "
             "shorten it, or look for a quote that is never closed"
         ) from error
-
-
-def settle_encoding(head: bytes, file: str, encoding: str | None) -> str:
-    """Return the codec asked for, or else the one that the file's first bytes show."""
-    if encoding is None:
-        words = _evidence(head)
-        guess = chardet.detect(words, include_encodings=_ENCODINGS)
-        if (encoding := guess["encoding"]) is None:
-            raise InputError(
-                f"{file} is not text; save it as CSV, xlsx or Parquet, or give --encoding"
-            )
-        reading, western = (words.decode(name, "replace") for name in (encoding, "cp1252"))
-        if guess["confidence"] < _SURE and reading == western and not words.isascii():
-            encoding = "cp1252"  # Nothing speaks for the guess, and later words may differ in it.
-        elif guess["confidence"] < _SURE and reading != western:
-            raise InputError(
-                f"{file} has too little text to show its encoding: {western[:30]!r} in cp1252 is "
-                f"{reading[:30]!r} in {encoding}; say which it is, as in --encoding cp1252"
-            )
-    try:
-        b"a".decode(encoding, "replace")
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"unknown encoding {encoding!r}; try utf-8, cp1252 or gbk") from error
-    return codecs.lookup(encoding).name.replace("ascii", "utf-8")
-
-
-def _evidence(head: bytes) -> bytes:
-    """The distinct words that are not ASCII. Among a table's numbers they would be lost."""
-    if b"\0" in head[:_WIDE_BYTES]:  # Two bytes to a letter, or no text at all.
-        return head[:_WIDE_BYTES]
-    if head.isascii():
-        return b""
-    window = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii())
-    first = int((np.frombuffer(window, np.uint8) > 127).argmax())
-    window = window[max(first - 40, 0) : first + _EVIDENCE_BYTES]
-    words = _FOREIGN_WORD.findall(window)
-    cut = len(words) > 1 and window.endswith(words[-1])  # Perhaps inside a letter.
-    return b" ".join(dict.fromkeys(words[: len(words) - cut]))
-
-
-def undecodable(place: str, encoding: str) -> InputError:
-    """The error for bytes that do not fit the encoding."""
-    return InputError(
-        f"{place}: not {encoding.removesuffix('-sig')} text; "
-        "name the file's encoding, as in --encoding cp1252"
-    )
 
 
 def settle_separator(

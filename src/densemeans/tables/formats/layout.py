@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from densemeans.errors import InputError
-from densemeans.tables.limits import check_width
-from densemeans.tables.schema.numbers import is_number
-from densemeans.tables.schema.words import MISSING_NUMBER, fold, is_date
+from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.numbers import is_number
+from densemeans.tables.cells.words import MISSING_NUMBER, fold, is_date
+from densemeans.tables.formats.limits import check_width
 
 # Rows looked at to find the header, and to find the end of the data.
 HEAD_ROWS = 200
@@ -330,3 +332,18 @@ def unique_names(names: Sequence[str]) -> list[str]:
         seen.add(fresh)
         unique.append(fresh)
     return unique
+
+
+def rows_to_cells(rows: list[Row], layout: Layout, file: str) -> Cells:
+    """Gather rows into a block, refusing one that has lost or gained a cell."""
+    unused = sorted(set(range(layout.width)) - set(layout.kept))
+    for line, cells, _ in rows:
+        extra = cells[layout.width :] + [cells[place] for place in unused if place < len(cells)]
+        if len(cells) <= layout.kept[-1] or "".join(extra).strip():
+            raise InputError(
+                f"{file}, line {line}: {len(cells)} cells where the table has {len(layout.kept)} "
+                "columns; mend the row (quote cells that hold the separator), or check --sep"
+            )
+    columns = [pa.array([row.cells[place] for row in rows], pa.string()) for place in layout.kept]
+    lines = np.array([row.line for row in rows])
+    return Cells(pa.table(columns, list(layout.names)), lambda row: f"{file}, line {lines[row]}")

@@ -1,8 +1,12 @@
-"""Recognising lines that have been read before, without keeping any of them."""
+"""Recognising by checksums how far a stream's input was read, and its output written."""
 
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+_CHECKED_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -49,3 +53,29 @@ def find_mark(arriving: Iterable[list[str]], marks: Iterable[Mark]) -> Mark:
         if not ahead:
             break
     return found
+
+
+class Extent(NamedTuple):
+    """How far a file had been written: its size, and a checksum of its end that identifies it."""
+
+    size: int = 0
+    checksum: int = 0
+
+    @classmethod
+    def of(cls, path: str, size: int) -> "Extent":
+        with Path(path).open("rb") as file:
+            start = file.seek(max(size - _CHECKED_BYTES, 0))
+            return cls(size, zlib.crc32(file.read(size - start)))
+
+    def lies_in(self, path: str) -> bool:
+        return self.size > 0 and Path(path).is_file() and Extent.of(path, self.size) == self
+
+    def rows_beyond(self, path: str) -> int:
+        """How many whole rows have been added to the file."""
+        rows = quotes = 0
+        with Path(path).open("rb") as file:
+            file.seek(self.size)
+            for line in file:
+                quotes += line.count(b'"')
+                rows += quotes % 2 == 0 and line.endswith(b"\n")
+        return rows

@@ -1,8 +1,10 @@
-"""A Parquet file, or a folder of them, as ``pyarrow.dataset`` reads it."""
+"""Reading a Parquet file or a folder of them, with ``pyarrow.dataset``, and writing one."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -10,12 +12,14 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
+from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.threads import each
+from densemeans.tables.formats.bare_numbers import Part, are_nulls, bare_numbers
 from densemeans.tables.formats.layout import unique_names
-from densemeans.tables.formats.source import Source
-from densemeans.tables.formats.stored import BLOCK_CELLS, numbered
-from densemeans.tables.limits import check_width
-from densemeans.tables.schema.columns import Cells
+from densemeans.tables.formats.limits import check_width
+from densemeans.tables.formats.source import BLOCK_CELLS, Source, numbered
 
 # Such tables keep the files of earlier versions beside the present ones.
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
@@ -161,3 +165,51 @@ def _plain(kind: pa.DataType) -> pa.DataType:
         return pa.dictionary(pa.int32(), _plain(kind.value_type), kind.ordered)
     wide = pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
     return pa.string() if wide else kind
+
+
+def write_parquet(path: Path, parts: Iterator[Part]) -> None:
+    """Write the parts as one file."""
+    import pyarrow.parquet
+
+    tables = _with_numbers(parts)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            try:
+                writer.write_table(table.cast(first.schema))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                raise InputError(
+                    f"the input files store a column in different types ({error}); write .csv"
+                ) from error
+
+
+def _with_numbers(parts: Iterator[Part]) -> Iterator[pa.Table]:
+    """Yield the tables, with a column of text as numbers if no cell of it loses by that.
+
+    The last row can decide it, so the tables wait on disk until all have been seen.
+    """
+    first = next(parts)
+    names, spool = set(first.decimals), Spool()
+    if not names:
+        yield from (table for table, _ in chain([first], parts))
+        return
+    for table, decimals in chain([first], parts):
+        wanted = sorted(names & decimals.keys())
+        found = each(partial(_as_numbers, table, decimals), wanted, len(table))
+        converted = {
+            n: values for n, values in zip(wanted, found, strict=True) if values is not None
+        }
+        names -= set(wanted) - converted.keys()
+        spool.append((table, converted))
+    for table, converted in spool:
+        columns = [
+            converted.get(name, column) if name in names else column
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        ]
+        yield pa.table(columns, table.column_names)
+
+
+def _as_numbers(table: pa.Table, decimals: Mapping[str, str], name: str) -> pa.Array | None:
+    cells = table[name].combine_chunks()
+    values, whole = bare_numbers(cells, decimals[name])
+    return pa.array(values, mask=~whole) if are_nulls(cells.filter(~whole)) else None

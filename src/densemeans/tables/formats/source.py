@@ -4,7 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
-from densemeans.tables.schema.columns import Cells
+import pyarrow as pa
+
+from densemeans.tables.cells.blocks import Cells
+
+# About 8 MB of numbers.
+BLOCK_CELLS = 1 << 20
 
 
 class Source(ABC):
@@ -27,3 +32,8 @@ class Source(ABC):
     @abstractmethod
     def blocks(self) -> Iterator[Cells]:
         """Yield the data rows as written."""
+
+
+def numbered(table: pa.Table, file: str, start: int) -> Cells:
+    """Cells that are named by their row in a file."""
+    return Cells(table, lambda row: f"{file}, row {start + row + 1}")

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from densemeans.geometry.draws import Drawn, draw_more
+from densemeans.tables.cells.threads import each
 from densemeans.tables.preparing.scaling import Floats
-from densemeans.tables.threads import each
 
 # The sample's rows: enough for the most components, and fewer where the table is wide.
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 2048, 256, 2**18

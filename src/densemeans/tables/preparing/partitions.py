@@ -12,9 +12,10 @@ from densemeans.engine.filled import packed, unpacked_lazily
 from densemeans.geometry.draws import Drawn, join_drawn
 from densemeans.tables.preparing.filling import Filler, draw_into, sample_size
 from densemeans.tables.preparing.scaling import Floats
-from densemeans.tables.preparing.steps import Step, coordinates, level_weights, prepare
+from densemeans.tables.preparing.steps import Step, level_weights
+from densemeans.tables.preparing.transform import coordinates, prepare
 from densemeans.tables.schema.missing import Missing, without_missing
-from densemeans.tables.schema.roles import match_names
+from densemeans.tables.schema.names import match_names
 from densemeans.tables.schema.summaries import Summary, merge, summarise
 
 # Partial results are merged in groups of this size, so that only one reaches the driver.

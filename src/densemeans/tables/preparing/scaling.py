@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from densemeans.tables.schema.words import name_words
+from densemeans.tables.schema.names import name_words
 
 # Between rows of different categories, in standard deviations. Any less, and two flags that agree
 # count for less than halving a column of noise. Much more, and a lone flag outweighs real groups.

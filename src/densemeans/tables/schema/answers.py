@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
-from densemeans.tables.schema.words import fold
+from densemeans.tables.cells.words import fold
 
 NO = ("no", "n", "false", "f", "0", "0.0", "nein", "non", "nee", "não", "off", "否")
 YES = ("yes", "y", "true", "t", "1", "1.0", "ja", "oui", "si", "sí", "sim", "on", "是")

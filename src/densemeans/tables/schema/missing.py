@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densemeans.tables.schema.columns import Cells
-from densemeans.tables.schema.words import fold
+from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.words import fold
 
 
 class Missing(NamedTuple):

@@ -3,13 +3,23 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
 import numpy as np
 from numpy.typing import NDArray
 
 from densemeans.errors import InputError
-from densemeans.tables.schema import answers, words
+from densemeans.tables.cells import words
+from densemeans.tables.schema import answers
+from densemeans.tables.schema.names import (
+    hints_at_a_coding,
+    match_names,
+    names_a_code,
+    names_a_coding,
+    names_a_date,
+    names_a_measure,
+    names_a_period,
+    names_a_serial,
+)
 from densemeans.tables.schema.summaries import CODES, Column, Numbers, Summary, Texts
 
 # In a shorter table, a run of consecutive whole numbers may well be a measurement.
@@ -52,6 +62,11 @@ class Role:
         """The first word of each rank."""
         return dict(sorted(dict(zip(self.ranks[::-1], self.words[::-1], strict=True)).items()))
 
+    def ranks_of(self, spellings: Iterable[str], unseen: float) -> NDArray[np.float64]:
+        """The rank of each spelling. An empty cell has NaN, unless it is one of the words."""
+        known = {"": np.nan} | dict(zip(map(words.fold, self.words), self.ranks, strict=True))
+        return np.array([known.get(words.fold(text), unseen) for text in spellings])
+
 
 def column_roles(
     summary: Summary, columns: Sequence[str] | None = None, ignore: Sequence[str] | None = None
@@ -86,23 +101,6 @@ def column_roles(
         )
     roles |= _ranked([role for role in roles.values() if role.kind == "category"], summary)
     return tuple(roles.get(name) or Role(name, "left out", "as asked") for name in names)
-
-
-def match_names(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
-    """Find each wanted column among ``names``, exactly or else apart from case and spacing."""
-    exact = set(names)
-    found = []
-    for name in wanted:
-        key = words.fold_name(name)
-        same = [name] if name in exact else [n for n in names if words.fold_name(n) == key]
-        if len(same) != 1:
-            folded = {words.fold_name(other): other for other in names}
-            near = [folded[match] for match in get_close_matches(key, folded, 1)]
-            listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
-            hint = f"did you mean {near[0]!r}?" if near else f"its columns are {listed}"
-            raise InputError(f"the table has no column {name!r}; {hint}")
-        found.append(same[0])
-    return found
 
 
 def distribution(
@@ -243,21 +241,21 @@ def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: i
     values, counts = distribution(column, codes)
     if len(values) < 2:
         return "constant" if len(values) else "empty"
-    if words.names_a_date(name) and any(a <= values[0] and values[-1] <= b for a, b in DATE_RANGES):
+    if names_a_date(name) and any(a <= values[0] and values[-1] <= b for a, b in DATE_RANGES):
         return "dates written as numbers"
     if not column.whole:
         return ""
     near, far = column.edges()
     unique = (column.counts <= np.floor(abs(far - near)) + 1).all() and column.code_counts.max() < 2
     filled = counts.sum()
-    if words.names_a_code(name) or (unique and words.names_a_serial(name)):
+    if names_a_code(name) or (unique and names_a_serial(name)):
         return "an identifier"
     one_width = values[0] >= 10_000 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
-    if words.names_a_coding(name) or (one_width and words.hints_at_a_coding(name)):
+    if names_a_coding(name) or (one_width and hints_at_a_coding(name)):
         few = len(values) <= words.MAX_SCALE and words.are_categories(len(values), filled)
         return NUMBERED if few else "an identifier"
     # A panel has about as many rows of each year. The years of cars or of births pile up.
-    years = values[0] >= 1800 and values[-1] <= 2100 and words.names_a_period(name)
+    years = values[0] >= 1800 and values[-1] <= 2100 and names_a_period(name)
     if years and counts.max() <= 2 * np.median(counts):
         return "the year of a panel"
     # A tenth of slack: rows get deleted from a numbered table.
@@ -265,16 +263,16 @@ def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: i
     if unique and filled >= MIN_ROW_NUMBERS and span - 1 < 1.1 * filled:
         # A rank passes over the rows that lack one. A count of the rows does not.
         passing = filled < n_rows and (span == filled or filled < 0.9 * n_rows)
-        return "" if passing or words.names_a_measure(name) else "row numbers"
+        return "" if passing or names_a_measure(name) else "row numbers"
     return ""
 
 
 def _unfit_text(name: str, column: Texts, n_rows: int) -> str:
-    if words.names_a_code(name):
+    if names_a_code(name):
         return "an identifier"
     scale = column.counts is not None and len(column.counts) <= words.MAX_SCALE
     if column.numbers > 0.9 * column.filled and not (column.codes or scale):
-        if words.names_a_serial(name):
+        if names_a_serial(name):
             return "an identifier"
         raise InputError(
             f"column {name!r} holds numbers stored as text; convert it (read_table does), "

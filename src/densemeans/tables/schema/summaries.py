@@ -15,9 +15,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from densemeans.errors import InputError
-from densemeans.tables.schema.remarks import index_of, joined_units, units_of
-from densemeans.tables.schema.words import CODE, MAX_CATEGORIES, joined_order, names_a_code
-from densemeans.tables.threads import each
+from densemeans.tables.cells.threads import each
+from densemeans.tables.cells.words import CODE, MAX_CATEGORIES
+from densemeans.tables.schema.frames import (
+    as_numbers,
+    as_spellings,
+    index_of,
+    joined_order,
+    joined_units,
+    units_of,
+)
+from densemeans.tables.schema.names import names_a_code
 
 # Up to this many distinct values a column is summarised exactly. Past it, the mean and the
 # spread of normal data are still right to about five digits.
@@ -112,47 +120,6 @@ def merge(first: Summary, second: Summary) -> Summary:
     }
     units = joined_units(first.units, second.units)
     return Summary(first.rows + second.rows, columns, units, first.index or second.index)
-
-
-def as_numbers(column: pd.Series) -> NDArray[np.float64]:
-    """Return a column as floats, with NaN where a value is missing."""
-    if column.dtype == np.float64:
-        values = column.to_numpy()
-    else:
-        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "O":
-            column = pd.Series(
-                column.to_numpy(object, na_value=None), column.index, name=column.name
-            )
-        try:
-            numbers = pd.to_numeric(column, errors="coerce")
-            values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
-        except OverflowError:
-            raise InputError(
-                f"column {column.name!r} holds a number past 1e308; correct it"
-            ) from None
-        _refuse(column, np.isnan(values) & column.notna().to_numpy())
-    _refuse(column, np.isinf(values))
-    return values
-
-
-def as_spellings(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
-    """Return each row's place, or -1 if it is missing, in a list of the column's values as text."""
-    try:
-        places, values = pd.factorize(column)
-    except (TypeError, NotImplementedError):  # lists or dicts in the cells
-        cells = zip(column.tolist(), column.isna(), strict=True)
-        places, values = pd.factorize(pd.Series([None if gap else str(c) for c, gap in cells]))
-    # One missing cell turns a column of whole numbers into floats; 3.0 is still category 3.
-    return places, [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
-
-
-def _refuse(column: pd.Series, bad: NDArray[np.bool_]) -> None:
-    if bad.any():
-        row = int(bad.argmax())
-        raise InputError(
-            f"column {column.name!r} holds {str(column.iloc[row])!r} in row {column.index[row]}, "
-            "which is not a finite number; correct it or leave the cell empty"
-        )
 
 
 def _bins_each(width: int) -> int:

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from densemeans.tables.schema.columns import Cells, Reading, apply_readings, as_text
+from densemeans.tables.cells.blocks import Cells, as_text
+from densemeans.tables.schema.readings import Reading, apply_readings
 
 _WORDS = "sub[ -]?total|total|totale|totaal|zwischensumme|summe|ergebnis|sous-total|итого?"
 # A lone "Total" may be a category beside "Male" and "Female", and is left alone.

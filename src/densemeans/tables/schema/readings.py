@@ -1,7 +1,6 @@
 """How a column is read, and applying that to any block of its cells."""
 
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,24 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densemeans.errors import InputError
-from densemeans.tables.schema import numbers, words
-from densemeans.tables.schema.remarks import remark
-from densemeans.tables.schema.units import same_unit
-from densemeans.tables.threads import each
+from densemeans.tables.cells import numbers, words
+from densemeans.tables.cells.blocks import Cells, as_text
+from densemeans.tables.cells.threads import each
+from densemeans.tables.cells.units import same_unit
+from densemeans.tables.schema.frames import joined_order, remark
 
 KINDS = ("number", "category", "date", "text")
-
-
-@dataclass(frozen=True)
-class Cells:
-    """A block of rows as written, and a function that names a row's file and line.
-
-    ``whole`` marks all the rows of a file that a spreadsheet may have saved.
-    """
-
-    table: pa.Table
-    locate: Callable[[int], str]
-    whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,7 +103,7 @@ def _order(column: pa.ChunkedArray) -> list[str]:
     if not (pa.types.is_dictionary(column.type) and column.type.ordered and column.num_chunks):
         return []
     orders = (as_text(pa.chunked_array([chunk.dictionary])) for chunk in column.chunks)
-    return list(reduce(words.joined_order, (tuple(order.to_pylist()) for order in orders)))
+    return list(reduce(joined_order, (tuple(order.to_pylist()) for order in orders)))
 
 
 def _numbers(
@@ -152,20 +140,6 @@ def _no_number(text: str, decimal: str) -> str:
     misread = numbers.spelled_numbers(pa.array([text]), "." if decimal == "," else ",")[1] < 0
     mark = f" with {decimal!r} as the decimal mark (--decimal)" * misread
     return f"{text[:60]!r} is not a number{mark}; correct or empty the cell"
-
-
-def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return a column of any type as strings."""
-    if pa.types.is_string(column.type):
-        return column
-    if pa.types.is_timestamp(column.type):
-        with suppress(pa.ArrowInvalid):  # raised if there are fractions of a second to keep
-            column = column.cast(pa.timestamp("s", column.type.tz))
-    if not pa.types.is_duration(column.type):  # Arrow would give a count without its unit
-        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, raw bytes
-            return pc.cast(column, pa.string())
-    texts = [None if value is None else str(value) for value in column.to_pylist()]
-    return pa.chunked_array([texts], pa.string())
 
 
 def is_numeric(kind: pa.DataType) -> bool:

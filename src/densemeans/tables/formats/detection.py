@@ -17,10 +17,11 @@ import pyarrow as pa
 from densemeans.errors import InputError
 from densemeans.tables.formats.arff import ArffFile, is_arff
 from densemeans.tables.formats.delimited import DelimitedFile
+from densemeans.tables.formats.limits import MAX_LINE
+from densemeans.tables.formats.npy import ArrayFile
 from densemeans.tables.formats.parquet import ParquetTable
 from densemeans.tables.formats.source import Source
-from densemeans.tables.formats.stored import ArrayFile, Workbook
-from densemeans.tables.limits import MAX_LINE
+from densemeans.tables.formats.workbook import Workbook
 
 
 def open_source(

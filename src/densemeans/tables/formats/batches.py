@@ -1,17 +1,16 @@
 """Reading delimited rows as they arrive. A malformed row is marked, and stops nothing."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from densemeans.errors import InputError
-from densemeans.tables.formats.arriving import ArrivingLines
-from densemeans.tables.formats.delimited import rows_to_cells
+from densemeans.tables.cells.blocks import SAMPLE_ROWS, Cells
+from densemeans.tables.cells.words import fold_name
 from densemeans.tables.formats.dialects import Dialect, settle_separator, split_rows
 from densemeans.tables.formats.layout import (
     HEAD_ROWS,
@@ -19,14 +18,11 @@ from densemeans.tables.formats.layout import (
     Layout,
     Row,
     find_layout,
+    rows_to_cells,
     totals_among,
 )
+from densemeans.tables.formats.lines import ArrivingLines
 from densemeans.tables.formats.marks import Mark
-from densemeans.tables.reading import SAMPLE_ROWS
-from densemeans.tables.schema.columns import Cells, Reading, apply_readings
-from densemeans.tables.schema.missing import Missing, blanked
-from densemeans.tables.schema.remarks import remark
-from densemeans.tables.schema.words import fold_name
 
 # The most lines that one quoted cell may span before its quote counts as never closed.
 _LONGEST_QUOTE = 200
@@ -59,7 +55,7 @@ class Batch:
         return ~np.isin(np.arange(len(self)), list(self.faults))
 
 
-class LiveTable:
+class BatchReader:
     """A table whose separator and header are settled by the first lines to arrive.
 
     ``known`` names the columns of an earlier run, which a producer need not repeat. ``lines``
@@ -212,25 +208,3 @@ class LiveTable:
         lines = batch.lines[batch.sound]
         table = batch.cells.filter(batch.sound) if batch.faults else batch.cells
         return Cells(table, lambda row: f"{self.name}, line {lines[row]}")
-
-    def typed(
-        self, batch: Batch, readings: Mapping[str, Reading], used: Collection[str], missing: Missing
-    ) -> tuple[pd.DataFrame, Batch]:
-        """Type the sound rows. A word among the numbers of a ``used`` column is a new fault."""
-        sound = self.sound_cells(batch)
-        cells = blanked(Cells(sound.table.select(list(readings)), sound.locate), missing)
-        with suppress(InputError):
-            return apply_readings(readings, cells, used), batch
-        frame, places = apply_readings(readings, cells, ()), np.flatnonzero(batch.sound)
-        remark(frame, {name: readings[name].unit for name in used if readings[name].unit}, ())
-        faults: dict[int, str] = {}
-        for name in (name for name in used if readings[name].kind == "number"):
-            gaps = np.flatnonzero(frame[name].isna())
-            for text, rows in pd.Series(gaps).groupby(cells.table[name].take(gaps).to_numpy()):
-                try:
-                    apply_readings(readings, Cells(pa.table({name: [text]}), lambda _: ""))
-                except InputError as error:
-                    why = str(error).rpartition(";")[0]
-                    faults |= {row: cells.locate(row) + why for row in rows}
-        marked = batch.faults | {int(places[row]): why for row, why in faults.items()}
-        return frame.drop(index=list(faults)), replace(batch, faults=marked)

@@ -1,6 +1,5 @@
 """Lines of text from a file or a pipe, handed over as soon as they are there."""
 
-import codecs
 import gzip
 import io
 import os
@@ -13,18 +12,17 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 
 from densemeans.errors import InputError
+from densemeans.tables.cells.blocks import as_text
 from densemeans.tables.formats.arff import is_arff
-from densemeans.tables.formats.dialects import settle_encoding, undecodable
-from densemeans.tables.formats.sources import naming_faults, open_source
-from densemeans.tables.limits import MAX_LINE
-from densemeans.tables.schema.columns import as_text
+from densemeans.tables.formats.detection import naming_faults, open_source
+from densemeans.tables.formats.encodings import decode_stream, undecodable
+from densemeans.tables.formats.limits import check_line
 
 # A producer that is silent for this many seconds has nothing more for now.
 PAUSE = 0.2
@@ -84,13 +82,13 @@ class ArrivingLines:
         recent: list[str] = []
         with naming_faults(self.name):
             try:
-                for text in _decoded(self._bytes(), self.name, self._codec, self.growing):
+                for text in decode_stream(self._bytes(), self.name, self._codec, self.growing):
                     rest += text
                     has_newlines |= "\n" in text
                     # A final carriage return may be the first half of a line's end.
                     last = -1 if text or has_newlines else None
                     cut = max(rest.rfind("\n"), rest.rfind("\r", 0, last)) + 1
-                    _check_length(len(rest) - cut, self.name)
+                    check_line(len(rest) - cut, self.name)
                     lines, rest = io.StringIO(rest[:cut], newline="").readlines(), rest[cut:]
                     count, recent = count + len(lines), (recent + lines[-_RECENT:])[-_RECENT:]
                     if lines or not text:
@@ -150,49 +148,6 @@ def _is_stored(head: bytes, zipped: bool) -> bool:
     if zipped:
         head = zlib.decompressobj(31).decompress(head, _BATCH_BYTES)
     return head.startswith(_STORED) or is_arff(head)
-
-
-def _check_length(length: int, name: str) -> None:
-    if length > MAX_LINE:
-        raise InputError(
-            f"{name}: a line is longer than the limit of {MAX_LINE >> 20} MB; "
-            "check that the input is a table"
-        )
-
-
-def _decoded(
-    pieces: Iterator[bytes], name: str, encoding: str | None, growing: bool
-) -> Iterator[str]:
-    """Yield the text, and "" for each pause. The first lines beyond ASCII settle the encoding."""
-    waiting = b""
-    for data in pieces:
-        waiting += data
-        if not encoding and waiting.isascii() and b"\0" not in waiting:
-            yield waiting.decode()
-            waiting = b""
-        elif waiting and (encoding or re.search(rb"[\x80-\xff\0][^\r\n]*+[\r\n]", waiting)):
-            break
-        elif not data:
-            yield ""
-        _check_length(len(waiting), name)
-    else:
-        if growing and waiting:  # All that is beyond ASCII lies in a line that is half written.
-            waiting = re.split(rb"[\x80-\xff\0]", waiting)[0] + b"?"
-    if not waiting:
-        return
-    codec = settle_encoding(waiting, name, encoding)
-    decoder = codecs.getincrementaldecoder("utf-8-sig" if codec == "utf-8" else codec)()
-    for data in chain([waiting], pieces):
-        try:
-            text = decoder.decode(data)
-        except UnicodeDecodeError as error:
-            yield error.object[: error.start].decode(codec, "ignore").removeprefix("\ufeff")
-            error.encoding = codec
-            raise
-        if text or not data:
-            yield text
-    if decoder.getstate()[0] and not growing:
-        decoder.decode(b"", final=True)
 
 
 def _as_csv(

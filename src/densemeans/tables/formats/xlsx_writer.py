@@ -10,14 +10,11 @@ import pyarrow as pa
 
 from densemeans.errors import InputError
 from densemeans.outputs import private_folder
-from densemeans.tables.formats import lossless
-from densemeans.tables.limits import XLSX_CELL
-from densemeans.tables.reading import TypedBlock
+from densemeans.tables.formats.bare_numbers import Part, bare_numbers
+from densemeans.tables.formats.limits import XLSX_CELL
 
 
-def write_workbook(
-    path: Path, header: list[str], parts: Iterable[tuple[TypedBlock, pa.Table]]
-) -> None:
+def write_workbook(path: Path, header: list[str], parts: Iterable[Part]) -> None:
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
@@ -30,7 +27,7 @@ def write_workbook(
             raise OSError(str(error)) from error
 
 
-def _fill_sheet(book: Any, header: list[str], parts: Iterable[tuple[TypedBlock, pa.Table]]) -> None:
+def _fill_sheet(book: Any, header: list[str], parts: Iterable[Part]) -> None:
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
     bold = book.add_format({"bold": True})
@@ -42,8 +39,8 @@ def _fill_sheet(book: Any, header: list[str], parts: Iterable[tuple[TypedBlock, 
         sheet.set_column(place, place, min(max(len(name) + 2, 12), 40))
         _write_text(sheet, 0, place, name, bold)
     row = 0
-    for block, table in parts:
-        columns = [_sheet_cells(block, name, table[name]) for name in header]
+    for table, decimals in parts:
+        columns = [_sheet_cells(table[name], decimals.get(name)) for name in header]
         for cells in zip(*columns, strict=True):
             row += 1
             for place, cell in enumerate(cells):
@@ -80,12 +77,12 @@ def _exact_below(number: float) -> float:
     return 1e15 if isinstance(number, int) else np.inf
 
 
-def _sheet_cells(block: TypedBlock, name: str, column: pa.ChunkedArray) -> list[Any]:
+def _sheet_cells(column: pa.ChunkedArray, decimal: str | None) -> list[Any]:
     """Return a column's cells, with bare numbers as numbers so that a spreadsheet can sum them."""
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
     cells = column.to_pylist()
-    if name not in block.decimals:
+    if decimal is None:
         return cells
-    values, whole = lossless.as_numbers(column.combine_chunks(), block.decimals[name])
+    values, whole = bare_numbers(column.combine_chunks(), decimal)
     return [v if w else cell for cell, v, w in zip(cells, values.tolist(), whole, strict=True)]

@@ -4,19 +4,28 @@ A currency, a unit, a flag, a leading zero or plus, and a sixteenth digit would 
 """
 
 import re
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from densemeans.tables.schema import numbers
+from densemeans.tables.cells import numbers
 
 # The ways in which programs write "no value". A null says the same.
 NULLS = ("", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n")
 
 
-def as_numbers(cells: pa.Array, decimal: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+class Part(NamedTuple):
+    """Rows to be written, and the decimal mark of each column of text that is read as numbers."""
+
+    table: pa.Table
+    decimals: Mapping[str, str]
+
+
+def bare_numbers(cells: pa.Array, decimal: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """The cells' values, and which of them say all that their cells do. NaN says nothing."""
     cells = cells.fill_null("")
     if decimal == "." and (plain := numbers.plain_numbers(cells)) is not None:

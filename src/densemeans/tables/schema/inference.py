@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densemeans.errors import InputError
-from densemeans.tables.formats.dialects import BLANKS
-from densemeans.tables.schema import numbers, words
-from densemeans.tables.schema.columns import Cells, Reading, as_dates, is_numeric
+from densemeans.tables.cells import numbers, words
+from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.words import BLANKS
+from densemeans.tables.schema.names import names_a_code, names_a_serial
+from densemeans.tables.schema.readings import Reading, as_dates, is_numeric
 
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 _DATE_FORMATS = (
@@ -86,7 +88,7 @@ def _decide_text(name: str, cells: pa.Array, kind: str | None) -> Reading:
     if kind in (None, "date") and sum(map(words.is_date, codes[:200])) > 0.8 * len(codes[:200]):
         return _decide_dates(codes)
     if kind not in ("category", "text"):
-        sorts = words.are_categories(len(codes), filled) and not words.names_a_code(name)
+        sorts = words.are_categories(len(codes), filled) and not names_a_code(name)
         kind = "category" if sorts else "text"
     # Beside "+", a dash is a value too.
     return Reading(kind, not_missing=("na",) * na_is_value + ("-", "--") * ("+" in counts))
@@ -105,7 +107,7 @@ def _decide_stored(cells: pa.Array, kind: str | None) -> Reading:
 
 
 def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
-    plain = None if words.names_a_code(name) else _decide_plain(cells)
+    plain = None if names_a_code(name) else _decide_plain(cells)
     if not (forced or (plain and plain.decimal)) and _are_part_numbers(cells):
         return None
     if plain:
@@ -122,9 +124,7 @@ def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
     numeric = point | comma
     if not forced:
         whole = _all_digits(texts)
-        if not numeric.any() or (
-            words.names_a_code(name) and not (numeric.all() and _has_marks(texts))
-        ):
+        if not numeric.any() or (names_a_code(name) and not (numeric.all() and _has_marks(texts))):
             return None
         if whole and _are_codes(texts) and not _are_padded_amounts(name, texts):
             return Reading("text")
@@ -178,7 +178,7 @@ def _are_codes(texts: pa.Array) -> bool:
 
 def _are_padded_amounts(name: str, texts: pa.Array) -> bool:
     """Tell 00202, 00043 and 00000 from codes: amounts are often nothing, and thin out upwards."""
-    if words.names_a_serial(name) or not _mask(pc.ascii_is_decimal(texts)).all():
+    if names_a_serial(name) or not _mask(pc.ascii_is_decimal(texts)).all():
         return False
     if pc.max(pc.binary_length(texts)).as_py() > 15:
         return False

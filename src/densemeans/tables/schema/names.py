@@ -1,33 +1,12 @@
-"""What cells and column names mean to the people who type them."""
+"""Finding a column by its name, and what the name says about it."""
 
 import re
-import unicodedata
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
-MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "nat", "\\n", "?", ".", "..", "..."}
-    | {"-", "--", "---", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!"}
-    | {"#name?", "#nv"}
-)
-# Among numbers these words mean "no value"; among categories they are answers.
-MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "nd", "n/d", "k.a."}
-# What statistical offices print for a value that is withheld or does not exist.
-MISSING_NUMBER |= {":", "…", "[x]", "[z]", "[c]", "(na)", "(d)", "(s)", "(x)"}
+from densemeans.errors import InputError
+from densemeans.tables.cells.words import fold_name
 
-# Past this many values a column names things rather than sorts them.
-MAX_CATEGORIES = 1000
-# The most steps in a scale such as 0, 1, 2, 3+.
-MAX_SCALE = 12
-
-# Leading zeros mark a code, and longer whole numbers would lose digits as floats.
-CODE = r"^(?:0\d+|\d{16,})$"
-
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d{4}-\d\d"
-    rf"|(?:\d\d?[-. ]+)?{_MONTH}[-, ]+\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
-    r"|\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?)(?:,?[t ]\d\d?[:.]\d\d.*)?",
-    re.IGNORECASE,
-)
 _CODE_WORDS = {"id", "uuid", "guid", "zip", "zipcode", "postal", "postcode", "sku"}
 _SERIAL_WORDS = {"no", "nr", "number", "key", "code", "row", "rownames", "phone", "mobile"}
 _CODING_WORDS = {"code", "codigo", "código", "codice", "kod", "fips", "geoid", "ibge", "insee"}
@@ -36,44 +15,30 @@ _RANK_WORDS = {"rank", "ranking", "rang", "position", "place", "standing", "plat
 _RANK_WORDS |= {"classement", "posición", "posizione", "posição", "место", "順位", "排名"}
 # Words in the names that people give to a column that counts the rows.
 _COUNTER_WORDS = _SERIAL_WORDS | {"n", "num", "index", "idx", "unnamed", "column", "serial", "sr"}
-_COUNTER_WORDS |= {
-    "record",
-    "case",
-    "obs",
-    "observation",
-    "line",
-    "seq",
-    "sequence",
-    "ref",
-    "order",
-}
-_COUNTER_WORDS |= {"respondent", "participant", "subject", "sample", "customer", "entry", "item"}
+_COUNTER_WORDS |= {"record", "case", "obs", "observation", "line", "seq", "sequence", "ref"}
+_COUNTER_WORDS |= {"order", "respondent", "participant", "subject", "sample", "customer"}
+_COUNTER_WORDS |= {"entry", "item"}
 _YEAR_WORDS = {"year", "yr", "año", "ano", "anno", "année", "annee", "jahr", "jaar", "år", "rok"}
 _YEAR_WORDS |= {"год", "年", "年份", "年度", "time", "period", "fy", "fyear", "season"}
 _PERIOD_WORDS = {"fiscal", "financial", "calendar", "survey", "report", "reporting", "reference"}
 _DATE_WORDS = {"date", "datum", "fecha", "dob", "timestamp", "joined", "created", "updated"}
 
 
-def fold(text: str) -> str:
-    """Return what spellings share when they differ only in case, spacing or a final period."""
-    text = " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
-    return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
-
-
-def fold_name(name: str) -> str:
-    """Return what ``Unit price``, ``unit_price`` and ``UnitPrice`` share."""
-    return re.sub(r"[ _]", "", fold(name))
-
-
-def is_date(text: str) -> bool:
-    """Tell whether a cell is spelled like a date or a time of day."""
-    return _DATE.fullmatch(text.strip()) is not None
-
-
-def are_categories(distinct: int, filled: int) -> bool:
-    """Tell whether text repeats enough to sort rows, unlike names and comments."""
-    few = distinct <= 5 and distinct < filled
-    return few or distinct <= min(filled / 2, MAX_CATEGORIES)
+def match_names(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Find each wanted column among ``names``, exactly or else apart from case and spacing."""
+    exact = set(names)
+    found = []
+    for name in wanted:
+        key = fold_name(name)
+        same = [name] if name in exact else [n for n in names if fold_name(n) == key]
+        if len(same) != 1:
+            folded = {fold_name(other): other for other in names}
+            near = [folded[match] for match in get_close_matches(key, folded, 1)]
+            listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
+            hint = f"did you mean {near[0]!r}?" if near else f"its columns are {listed}"
+            raise InputError(f"the table has no column {name!r}; {hint}")
+        found.append(same[0])
+    return found
 
 
 def name_words(name: str) -> list[str]:
@@ -123,9 +88,3 @@ def names_a_period(name: str) -> bool:
 def names_a_date(name: str) -> bool:
     """Tell whether a column's name says that it holds dates."""
     return not _DATE_WORDS.isdisjoint(name_words(name))
-
-
-def joined_order(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-    """The one order of categories that holds both, or none."""
-    short, long = sorted([first, second], key=len)
-    return long if short and short == tuple(label for label in long if label in short) else ()

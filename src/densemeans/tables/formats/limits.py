@@ -18,3 +18,12 @@ def check_width(columns: int, file: str) -> None:
             f"{file} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}; "
             "drop some, or transpose the table if its columns are the things to cluster"
         )
+
+
+def check_line(length: int, place: str) -> None:
+    """Refuse a line of too many bytes."""
+    if length > MAX_LINE:
+        raise InputError(
+            f"{place}: a line is longer than the limit of {MAX_LINE >> 20} MB; "
+            "check that the input is a table"
+        )

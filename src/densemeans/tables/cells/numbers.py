@@ -8,8 +8,8 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densemeans.tables.schema.units import known_unit, same_unit
-from densemeans.tables.schema.words import MAX_SCALE, MISSING_NUMBER
+from densemeans.tables.cells.units import known_unit, same_unit
+from densemeans.tables.cells.words import MAX_SCALE, MISSING_NUMBER
 
 # These patterns are for Arrow's engine, RE2. No currency sign can be mistaken for a digit.
 _CURRENCY = r"(?:(?:US|R|C|A|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|BRL|kr\.?|zł|Kč|元|円)"

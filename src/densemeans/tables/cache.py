@@ -6,7 +6,8 @@ import pandas as pd
 
 from densemeans.engine.progress import announce
 from densemeans.engine.spool import Spool
-from densemeans.tables.reading import Table, TypedBlock
+from densemeans.tables.reading import Table
+from densemeans.tables.schema.frames import TypedBlock
 from densemeans.tables.schema.summaries import Summary, merge, summarise
 
 
