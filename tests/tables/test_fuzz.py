@@ -156,7 +156,7 @@ def test_a_damaged_table_is_refused_or_gives_finite_numbers(kind, tmp_path):
 
 def test_points_that_look_like_thousands_are_not_taken_for_decimals(tmp_path):
     (path := tmp_path / "table.tsv").write_text("a\tb\n1\t30.420\n2\t512\n3\t1.504\n")
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal=','"):
         read_table(path)
     assert read_table(path, decimal=",").b.tolist() == [30420, 512, 1504]
     path.write_text("a\tb\n1\t30.42\n2\t512\n3\t1.504\n")

@@ -10,6 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from densemeans import InputError, read_table
+from densemeans.errors import worded
 from densemeans.tables.formats import delimited, workbook
 from densemeans.tables.reading import Table
 
@@ -149,12 +150,12 @@ def test_small_and_odd_tables(save, content, expected):
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
-        ("a,b\n1,2\n3,about 4\n5,6\n", r"table.csv, line 3, column 'b': 'about 4'.*--ignore"),
+        ("a,b\n1,2\n3,about 4\n5,6\n", r"table.csv, line 3, column 'b': 'about 4'.*the cell$"),
         ("k,v\nx,oops\ny,4\nz,6\nw,7\n", r"line 2, column 'v': 'oops'"),
         ("a,b\n1,2\n3,inf\n5,6\n", "line 3, column 'b'"),
-        ("a;b\n1;1,234\n2;5,678\n", r"line 2, column 'b'.*--decimal"),
-        ("a;b\n1;1.234\n2;5.678\n", r"line 2, column 'b'.*--decimal"),
-        ("a;b\n1;1.5\n2;2.5\n3;3,5\n", r"line 4, column 'b'.*--decimal"),
+        ("a;b\n1;1,234\n2;5,678\n", r"line 2, column 'b'.*decimal=','"),
+        ("a;b\n1;1.234\n2;5.678\n", r"line 2, column 'b'.*decimal=','"),
+        ("a;b\n1;1.5\n2;2.5\n3;3,5\n", r"line 4, column 'b'.*\(see decimal\)"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3: 3 cells"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: 2 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quote is never closed"),
@@ -188,7 +189,7 @@ def test_a_missing_file_is_named(tmp_path):
 def test_unused_columns_may_hold_stray_words(save):
     path = save("a,b\n1,2\n3,about 4\n5,6\n")
     for table in (Table(path, ignore=["b"]), Table(path, columns=["a"])):
-        assert table.loaded[0].cells["b"].to_pylist() == ["2", "about 4", "6"]
+        assert next(table.blocks()).cells["b"].to_pylist() == ["2", "about 4", "6"]
 
 
 def test_kinds_type_a_small_file_like_a_large_one(save):
@@ -198,14 +199,14 @@ def test_kinds_type_a_small_file_like_a_large_one(save):
 
 def long_text(rows=1500, end="\n"):
     lines = [f'{n},"two{end}lines, {n}",{"ab"[n % 2]},{n if n > 900 else ""}' for n in range(rows)]
-    return end.join(["Title", "n,remark,kind,late", *lines, "", "Source: none", ""])
+    return end.join(["Title", "n,annotate,kind,late", *lines, "", "Source: none", ""])
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_blocks_hold_the_rows_that_pandas_reads(save, small_blocks, end):
     table = Table(save(long_text(end=end)))
     expected = pd.read_csv(table.paths[0], skiprows=1, nrows=1500)
-    assert len(table.loaded) > 5
+    assert len(list(table.blocks())) > 5
     assert_frame_equal(table.frame, expected.astype({"n": float, "kind": "category"}))
     assert any("Source: none" in note for note in table.notes)
 
@@ -218,7 +219,7 @@ def test_a_bad_row_deep_in_a_file_is_named_by_line(save, small_blocks, end, faul
 
 
 def test_a_late_change_of_encoding_is_named_by_line(save):
-    with pytest.raises(InputError, match=r"line 3: not utf-8.*--encoding"):
+    with pytest.raises(InputError, match=r"line 3: not utf-8.*encoding='cp1252'"):
         read_table(save(b"a,b\n1,x\n2,\xe9\n"), encoding="utf-8")
 
 
@@ -381,14 +382,14 @@ def test_the_other_columns_tell_what_a_point_means(save, sep):
         1.234,
     )
     for others in ["7"], ["3,5", "3.5"]:
-        with pytest.raises(InputError, match=r"line 2, column 'a': '1\.234'.*--decimal"):
+        with pytest.raises(InputError, match=r"line 2, column 'a': '1\.234'.*decimal=','"):
             first(*others)
 
 
 def test_a_mark_that_first_shows_deep_in_a_file_is_weighed_too(save, small_blocks):
     early = "a;b\n" + "7;512\n" * 2000
     assert read_table(save(early + "7;3,5\n7;1.200\n"))["b"].tolist()[-2:] == [3.5, 1200]
-    with pytest.raises(InputError, match=r"line 2002, column 'b'.*--decimal"):
+    with pytest.raises(InputError, match=r"line 2002, column 'b'.*decimal=','"):
         read_table(save(early + "7;1.200\n"))
     assert read_table(save(early + "7;1.200\n"), decimal=",")["b"].max() == 1200
 
@@ -416,3 +417,19 @@ def test_small_files_share_a_block_and_keep_their_own_lines(save):
     paths[3] = save("a,b\n3,2.5\n3,lots\n", "3.csv")
     with pytest.raises(InputError, match=r"3\.csv, line 3, column 'b'"):
         read_table(paths)
+
+
+def test_only_a_reader_that_can_ignore_a_column_offers_to(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a,b\n1,2\n3,about 4\n5,6\n")
+    with pytest.raises(InputError, match=r"leave the column out with ignore$") as caught:
+        list(Table(path).blocks())
+    assert worded([caught.value], lambda argument: f"--{argument.name}").endswith("--ignore")
+
+
+def test_a_note_spells_its_argument_as_the_caller_does(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        for title in "one", "two":
+            pd.DataFrame({"a": [1, 2], "b": [3, 5]}).to_excel(book, sheet_name=title, index=False)
+    table = Table(path)
+    assert table.notes == ["sheet 'one' (sheet picks another: 'two')", "header on line 1"]
+    assert "(--sheet picks" in table.worded_notes(lambda argument: f"--{argument.name}")[0]

@@ -57,7 +57,7 @@ FIELDS = [
     [
         {"Sheet1": FIELDS},
         {"Data dictionary": FIELDS * 9},
-        {"Front": [[f"Item {n}:", f"remark {n}"] for n in range(8)]},
+        {"Front": [[f"Item {n}:", f"annotate {n}"] for n in range(8)]},
         {"Pivot": TABLE.describe().reset_index()},
     ],
     ids=lambda sheets: next(iter(sheets)),
@@ -121,7 +121,7 @@ def test_the_rows_of_a_header_are_joined_where_one_does_not_name_every_column(en
 ARFF = """@RELATION t
 @attribute 'leaf width' REAL
 @attribute grade {1,2,3}
-% a remark, between the lines
+% a annotate, between the lines
 @ATTRIBUTE site {'São Paulo, SP', "it's", plain}
 
 @data
@@ -242,7 +242,7 @@ def test_too_little_evidence_gives_the_text_or_a_refusal_and_never_other_letters
     try:
         assert word in set(read_table("in.csv").city)
     except InputError as error:
-        assert "--encoding cp1252" in str(error)
+        assert "encoding='cp1252'" in str(error)
     assert word in set(read_table("in.csv", encoding="cp1252").city)
 
 

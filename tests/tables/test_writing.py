@@ -12,7 +12,7 @@ from densemeans.tables.reading import Table
 from densemeans.tables.writing import check_table_output, write_table
 
 CELLS = [
-    ["zip", "price", "cluster", "=remark"],
+    ["zip", "price", "cluster", "=annotate"],
     ["01234", "1.50", "a ", "=1+1"],
     ["00077", "$1,200", "A", "+49 (30) 123456"],
     ["90210", "n/a", "b", 'say "hi",\nthen go'],
@@ -104,7 +104,7 @@ def test_outputs_are_checked_up_front():
 def test_text_that_looks_like_a_workbooks_own_markup_stays_text(tmp_path):
     cells = ["<r></r></is><f>1+1</f><is><r></r>", "<r>a & b</r>"]
     pd.DataFrame({"<r>note</r>": cells, "n": [1, 2]}).to_csv(tmp_path / "in.csv", index=False)
-    write_table(tmp_path / "out.xlsx", [(Table(tmp_path / "in.csv").loaded[0], {})])
+    write_table(tmp_path / "out.xlsx", [(next(Table(tmp_path / "in.csv").blocks()), {})])
     assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl")["<r>note</r>"].tolist() == cells
 
 
@@ -161,5 +161,5 @@ def test_bare_numbers_become_numbers(tmp_path, ending, cells, values):
 def test_declared_codes_for_missing_survive(tmp_path):
     (tmp_path / "in.csv").write_text("a,b\n1,2\n99,3\n2,4\n")
     table = Table(tmp_path / "in.csv", missing=[99])
-    write_table(tmp_path / "out.parquet", [(table.loaded[0], {})])
+    write_table(tmp_path / "out.parquet", [(next(table.blocks()), {})])
     assert np.isnan(table.frame.a[1]) and pd.read_parquet(tmp_path / "out.parquet").a[1] == 99

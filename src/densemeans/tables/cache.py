@@ -1,4 +1,4 @@
-"""A table that is parsed once, and held in memory or, once it outgrows that, on disk."""
+"""A table that is parsed once, and kept in memory or, once it outgrows that, on disk."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,7 +11,7 @@ from densemeans.tables.schema.frames import TypedBlock
 from densemeans.tables.schema.summaries import Summary, merge, summarise
 
 
-class HeldTable:
+class CachedTable:
     """A table's typed blocks and their summary.
 
     Parameters

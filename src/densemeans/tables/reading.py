@@ -1,9 +1,7 @@
-"""Reading tables as people save them, whole or block by block."""
+"""Reading tables as people save them, whole, block by block, or as a stream."""
 
 import os
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 from operator import itemgetter
@@ -15,21 +13,28 @@ import pyarrow as pa
 
 from densemeans.engine.memory import spare_memory
 from densemeans.engine.once import once
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
 from densemeans.outputs import PathLike
-from densemeans.tables.cells.blocks import SAMPLE_ROWS, Cells, gather, join_cells
+from densemeans.tables.cells.blocks import SAMPLE_ROWS, Cells, RowError, gather, join_cells
+from densemeans.tables.cells.notes import DECIMAL_COMMAS, Note, word_note
 from densemeans.tables.cells.words import fold_name
 from densemeans.tables.formats.batches import Batch, BatchReader
-from densemeans.tables.formats.detection import naming_faults, open_source
+from densemeans.tables.formats.detection import file_errors, open_source
 from densemeans.tables.formats.source import Source
-from densemeans.tables.schema.frames import TypedBlock, join_frames, joined_units, remark, units_of
-from densemeans.tables.schema.inference import decide_readings, settle_marks
+from densemeans.tables.schema.frames import (
+    TypedBlock,
+    annotate,
+    join_frames,
+    joined_units,
+    units_of,
+)
+from densemeans.tables.schema.inference import decide_readings, settle_decimals
 from densemeans.tables.schema.missing import Missing, blanked, without_missing
 from densemeans.tables.schema.names import match_names
-from densemeans.tables.schema.readings import KINDS, Reading, apply_readings
+from densemeans.tables.schema.readings import KINDS, Reading, apply_leniently, apply_readings
 from densemeans.tables.schema.totals import without_totals
 
-# A wide table gives fewer: those in about this many bytes.
+# A wide table gives fewer than `SAMPLE_ROWS`: those in about this many bytes.
 _SAMPLE_BYTES = 2**24
 # Short blocks are gathered up to this many bytes, or this share of the memory that is free.
 _GATHERED_BYTES, _GATHERED_SHARE = 2**28, 1 / 16
@@ -102,7 +107,8 @@ class Table:
         self._decimal, self._missing = decimal, Missing.of(missing)
         self.sheet = self._sources[0].sheet
         self._block_bytes = min(_GATHERED_BYTES, spare_memory(memory) * _GATHERED_SHARE)
-        # The blocks that deciding has begun to read, by file, so that none is parsed twice.
+        self._notes = [list(source.notes) for source in self._sources]
+        # The blocks that `_decide` has begun to read, by file, so that none is parsed twice.
         self._begun: dict[int, Iterator[Cells]] = {}
         self.readings = self._decide(0)
         self._readings = {0: self.readings}
@@ -110,11 +116,14 @@ class Table:
     @property
     def notes(self) -> list[str]:
         """How the files were read. Footers are listed once the rows have been read."""
-        notes = list(dict.fromkeys(note for source in self._sources for note in source.notes))
-        if len(self.used) < len(self.names):  # A footer's text may stand in an ignored column.
-            notes = [re.sub(r"(skipped as [a-z ]+): .*", r"\1", note) for note in notes]
+        return self.worded_notes(str)
+
+    def worded_notes(self, spell: Callable[[Argument], str]) -> list[str]:
+        """The `notes`, with the arguments that they name as ``spell`` gives them."""
+        quoting = len(self.used) == len(self.names)  # A footer may stand in an ignored column.
+        notes = [word_note(note, spell, quoting) for note in dict.fromkeys(chain(*self._notes))]
         if any(reading.decimal == "," for reading in self.readings.values()):
-            notes.append("decimal commas")
+            notes.append(DECIMAL_COMMAS)
         return notes + [
             f"{name}: {r.note}" for name, r in self.readings.items() if r.note and name in self.used
         ]
@@ -124,15 +133,22 @@ class Table:
 
         The ``typed`` frames of an earlier call spare typing the cells again.
         """
+        return self._blocks(typed, ", or leave the column out with ", Argument("ignore"))
+
+    def _blocks(self, typed: Iterator[pd.DataFrame] | None, *hint: object) -> Iterator[TypedBlock]:
+        """As `blocks`. The ``hint`` ends the error for a cell that is no number."""
         start, units, index = 0, dict[str, str](), self._sources[0].index
         for (readings, sep), run in groupby(self._as_written(), itemgetter(0, 1)):
             for cells in gather(map(itemgetter(2), run), self._block_bytes):
                 values = blanked(cells, self._missing)
-                readings = settle_marks(readings, values, sep, self.used)
+                readings = settle_decimals(readings, values, sep, self.used)
                 if typed is None:
-                    frame = apply_readings(readings, values, self.used)
+                    try:
+                        frame = apply_readings(readings, values, self.used)
+                    except RowError as error:
+                        raise InputError(error, *hint) from None
                     units = joined_units(units, units_of(frame))
-                    remark(frame := without_missing(frame, self._missing), units, index)
+                    annotate(frame := without_missing(frame, self._missing), units, index)
                 elif len(frame := next(typed, pd.DataFrame())) != len(cells.table):
                     raise InputError("the table changed while it was being read; try again")
                 frame.index = pd.RangeIndex(start, start + len(frame))
@@ -147,20 +163,15 @@ class Table:
             raise InputError(f"{self._sources[0].name} has no rows of data; check the export")
 
     @once
-    def loaded(self) -> list[TypedBlock]:
-        """All the blocks, read once and kept."""
-        return list(self.blocks())
-
-    @once
     def frame(self) -> pd.DataFrame:
-        """The whole typed table, made from `loaded`."""
-        return join_frames([block.frame for block in self.loaded])
+        """The whole typed table, read once and kept."""
+        return join_frames([block.frame for block in self.blocks()])
 
     def _match(self, names: Sequence[str]) -> list[str]:
         try:
             return match_names(names, self.names)
         except InputError as error:
-            raise InputError(f"{self._sources[0].name}: {error}") from None
+            raise InputError(f"{self._sources[0].name}: ", error) from None
 
     def _as_written(self) -> Iterator[tuple[dict[str, Reading], str | None, Cells]]:
         """Yield each block after its file's readings and separator."""
@@ -168,10 +179,11 @@ class Table:
             if place not in self._readings:
                 # Each file may spell its numbers and dates in its own way.
                 self._readings[place] = self._decide(place, self.readings)
-            for cells in self._begun.pop(place, None) or _cells(source, self.names):
+            notes = self._notes[place]
+            for cells in self._begun.pop(place, None) or _cells(source, self.names, notes):
                 if cells.whole:
-                    cells, notes = without_totals(cells, self._readings[place])
-                    source.notes += [note for note in notes if note not in source.notes]
+                    cells = without_totals(cells, self._readings[place])
+                    notes += cells.notes
                 yield self._readings[place], source.sep, cells
 
     def _decide(self, place: int, like: Mapping[str, Reading] | None = None) -> dict[str, Reading]:
@@ -183,7 +195,7 @@ class Table:
             values = blanked(cells, self._missing)
             return decide_readings(values, kinds, self._decimal, source.sep, self.used)
 
-        blocks = _cells(source, self.names)
+        blocks = _cells(source, self.names, self._notes[place])
         first: list[Cells] = []
         for cells in blocks:
             first.append(cells)
@@ -203,35 +215,23 @@ class Table:
             empty = [name for name, reading in readings.items() if reading.kind == "empty"]
             if not empty:
                 break
-            late = decide(Cells(cells.table.select(empty), cells.locate))
+            late = decide(cells.select(empty))
             readings |= {name: r for name, r in late.items() if r.kind != "empty"}
         return readings
 
 
-class LiveTable(BatchReader):
+class StreamTable(BatchReader):
     """A table whose rows are read and typed as they arrive."""
 
     def typed(
         self, batch: Batch, readings: Mapping[str, Reading], used: Collection[str], missing: Missing
     ) -> tuple[pd.DataFrame, Batch]:
-        """Type the sound rows. A word among the numbers of a ``used`` column is a new fault."""
-        sound = self.sound_cells(batch)
-        cells = blanked(Cells(sound.table.select(list(readings)), sound.locate), missing)
-        with suppress(InputError):
-            return apply_readings(readings, cells, used), batch
-        frame, places = apply_readings(readings, cells, ()), np.flatnonzero(batch.sound)
-        remark(frame, {name: readings[name].unit for name in used if readings[name].unit}, ())
-        faults: dict[int, str] = {}
-        for name in (name for name in used if readings[name].kind == "number"):
-            gaps = np.flatnonzero(frame[name].isna())
-            for text, rows in pd.Series(gaps).groupby(cells.table[name].take(gaps).to_numpy()):
-                try:
-                    apply_readings(readings, Cells(pa.table({name: [text]}), lambda _: ""))
-                except InputError as error:
-                    why = str(error).rpartition(";")[0]
-                    faults |= {row: cells.locate(row) + why for row in rows}
-        marked = batch.faults | {int(places[row]): why for row, why in faults.items()}
-        return frame.drop(index=list(faults)), replace(batch, faults=marked)
+        """Type the valid rows. A word among the numbers of a ``used`` column is a new fault."""
+        cells = blanked(self.valid_cells(batch).select(readings), missing)
+        frame, faults = apply_leniently(readings, cells, used)
+        places = np.flatnonzero(batch.valid)
+        faults = batch.faults | {int(places[row]): fault for row, fault in faults.items()}
+        return frame, replace(batch, faults=faults)
 
 
 def read_table(
@@ -292,14 +292,15 @@ def read_table(
         header=header,
         missing=missing,
     )
-    return join_frames([block.frame for block in table.blocks()])
+    return join_frames([block.frame for block in table._blocks(None)])
 
 
-def _cells(source: Source, names: tuple[str, ...]) -> Iterator[Cells]:
-    """Yield a file's blocks with these columns, in this order."""
+def _cells(source: Source, names: tuple[str, ...], notes: list[Note]) -> Iterator[Cells]:
+    """Yield a file's blocks with these columns, in this order, and collect their ``notes``."""
     order = match_names(names, source.names)
-    with naming_faults(source.name):
+    with file_errors(source.name):
         for cells in source.blocks():
+            notes += cells.notes
             if len(cells.table) and source.names == names:
                 yield cells
             elif len(cells.table):
@@ -316,15 +317,16 @@ def _sample(cells: Cells) -> Cells:
     """Take rows spread evenly over a block, since files are often sorted."""
     if len(cells.table) <= SAMPLE_ROWS:
         return cells
-    rows = np.linspace(0, len(cells.table) - 1, SAMPLE_ROWS).round().astype(int)
-    return Cells(cells.table.take(rows), lambda row: cells.locate(int(rows[row])))
+    return cells.take(np.linspace(0, len(cells.table) - 1, SAMPLE_ROWS).round().astype(int))
 
 
 def _check_options(decimal: str | None, header: int | None, kinds: Mapping[str, str]) -> None:
     if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}")
+        raise InputError(Argument("decimal"), f" must be '.' or ',', not {decimal!r}")
     if header is not None and (not isinstance(header, int) or header < 0):
-        raise InputError(f"--header must be a line number, or 0 for no header, not {header!r}")
+        raise InputError(
+            Argument("header"), f" must be a line number, or 0 for no header, not {header!r}"
+        )
     if unknown := sorted(set(kinds.values()) - set(KINDS)):
         raise InputError(f"a column's kind is one of {', '.join(KINDS)}, not {unknown[0]!r}")
 

@@ -1,11 +1,11 @@
-"""Writing a table's rows as they were written, with added columns, block by block."""
+"""Writing a table's rows as they were written, with added columns: whole, or as a stream."""
 
 import gzip
 import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
@@ -19,8 +19,8 @@ from densemeans.errors import InputError
 from densemeans.outputs import PathLike, atomic_write
 from densemeans.tables.cells.words import fold
 from densemeans.tables.formats.bare_numbers import Part
-from densemeans.tables.formats.delimited_writer import write_header, write_rows
-from densemeans.tables.formats.limits import MAX_COLUMNS, MAX_LINE, XLSX_ROWS
+from densemeans.tables.formats.delimited_writer import DelimitedWriter, open_after
+from densemeans.tables.formats.limits import MAX_COLUMNS, XLSX_ROWS
 from densemeans.tables.formats.marks import Extent
 from densemeans.tables.formats.parquet import write_parquet
 from densemeans.tables.formats.xlsx_writer import write_workbook
@@ -78,25 +78,32 @@ def write_table(path: PathLike, parts: Iterable[tuple[TypedBlock, Added]]) -> Wr
             extra = [pa.array(np.asarray(added[name]), from_pandas=True) for name in names]
             yield Part(pa.table([*block.cells.columns, *extra], header), block.decimals)
 
-    escaped, tables = 0, (table for table, _ in extended())
-    sep = "\t" if extension.startswith(".tsv") else ","
+    if extension in (".xlsx", ".parquet"):
+        with atomic_write(path) as draft:
+            if extension == ".xlsx":
+                write_workbook(draft, header, extended())
+            else:
+                write_parquet(draft, extended())
+        return Written(rows, 0, names)
+    with _text_output(path, extension) as file:
+        writer = DelimitedWriter(file, extension)
+        writer.write_header(header)
+        for table, _ in extended():
+            writer.write_rows(table)
+    return Written(rows, writer.escaped, names)
+
+
+@contextmanager
+def _text_output(path: PathLike, extension: str) -> Iterator[IO[bytes]]:
     if str(path) == "-":
         sys.stdout.flush()
-        escaped = _write_text(sys.stdout.buffer, header, tables, sep)
+        yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-        return Written(rows, escaped, names)
-    with atomic_write(path) as draft:
-        if extension == ".xlsx":
-            write_workbook(draft, header, extended())
-        elif extension == ".parquet":
-            write_parquet(draft, extended())
-        elif extension.endswith(".gz"):
-            with draft.open("wb") as file, gzip.GzipFile("", "wb", 4, file, mtime=0) as zipped:
-                escaped = _write_text(cast("IO[bytes]", zipped), header, tables, sep)
-        else:
-            with draft.open("wb") as file:
-                escaped = _write_text(file, header, tables, sep)
-    return Written(rows, escaped, names)
+        return
+    with atomic_write(path) as draft, draft.open("wb") as file:
+        zipped = extension.endswith(".gz")
+        with gzip.GzipFile("", "wb", 4, file, mtime=0) if zipped else file as output:
+            yield cast("IO[bytes]", output)
 
 
 def free_names(existing: Sequence[str], added: Sequence[str]) -> dict[str, str]:
@@ -110,16 +117,12 @@ def free_names(existing: Sequence[str], added: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _write_text(file: IO[bytes], header: list[str], tables: Iterable[pa.Table], sep: str) -> int:
-    return write_header(file, header, sep) + sum(write_rows(file, table, sep) for table in tables)
-
-
 def check_growing_output(path: str) -> str:
-    """The output's separator. Formats that cannot grow row by row are refused."""
+    """Return the output's format, refusing one that cannot grow row by row."""
     extension = check_table_output(path)
     if extension not in (".csv", ".tsv"):
         raise InputError(f"cannot add rows to {path} one by one; end its name in .csv or .tsv")
-    return "\t" if extension == ".tsv" else ","
+    return extension
 
 
 class GrowingTable:
@@ -131,36 +134,26 @@ class GrowingTable:
     def __init__(
         self, path: str, names: Sequence[str], added: Sequence[str], keep: int | None = None
     ) -> None:
-        self.path, self._sep = path, check_growing_output(path)
+        self.path, self.rows, extension = path, 0, check_growing_output(path)
         self.columns, self.names = list(names), free_names(names, added)
         self._header = [*names, *self.names.values()]
-        self.rows = self.escaped = 0
-        escaped = write_header(titles := io.BytesIO(), self._header, self._sep)
-        self._titles = titles.getvalue()
-        self._file: IO[bytes] = sys.stdout.buffer if path == "-" else self._open(Path(path), keep)
+        DelimitedWriter(header := io.BytesIO(), extension).write_header(self._header)
+        first = header.getvalue()
+        self._file = sys.stdout.buffer if path == "-" else open_after(Path(path), first, keep)
+        self._writer = DelimitedWriter(self._file, extension)
         if path == "-" or not self._file.tell():
-            self._file.write(self._titles)
+            self._writer.write_header(self._header)
             self._file.flush()
-            self.escaped = escaped
 
-    def _open(self, path: Path, keep: int | None) -> IO[bytes]:
-        if keep is None or not path.exists():
-            return path.open("wb")
-        with path.open("rb+") as file:
-            if not self._titles.startswith(file.read(len(self._titles))):
-                raise InputError(
-                    f"{path} has other columns, so rows cannot be added; give another -o"
-                )
-            end = min(keep, path.stat().st_size)
-            start = file.seek(max(end - MAX_LINE, 0))
-            file.truncate(start + file.read(end - start).rfind(b"\n") + 1)
-        return path.open("ab")
+    @property
+    def escaped(self) -> int:
+        return self._writer.escaped
 
     def write(self, cells: pa.Table, added: Mapping[str, pa.Array]) -> None:
         if cells.column_names != self.columns:  # A later file has them in another order.
             cells = cells.select(match_names(self.columns, cells.column_names))
         table = pa.table([*cells.columns, *(added[name] for name in self.names)], self._header)
-        self.escaped += write_rows(self._file, table, self._sep)
+        self._writer.write_rows(table)
         self._file.flush()
         self.rows += len(cells)
 

@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from densemeans.errors import InputError
+from densemeans.tables.cells.notes import Note
 
 # Each column of a block costs about as much in Python as 5,000 of its cells do in Arrow and
 # NumPy, so the short blocks of wide tables and of small files are gathered up to this.
@@ -16,23 +20,54 @@ GATHERED_ROWS = 20_000
 SAMPLE_ROWS = 5000
 
 
+class Place(NamedTuple):
+    """Where a row is in a file. The ``unit`` is "line" or "row", counted from 1."""
+
+    file: str
+    unit: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.unit} {self.number}"
+
+
+class RowError(InputError):
+    """A fault in one row, as the first part, and its remedy. A stream reports the fault alone."""
+
+    @property
+    def fault(self) -> InputError:
+        return InputError(self.parts[0])
+
+
 @dataclass(frozen=True)
 class Cells:
-    """A block of rows as written, and a function that names a row's file and line.
+    """A block of rows as written, a function that finds a row's place, and notes on rows skipped.
 
     ``whole`` marks all the rows of a file that a spreadsheet may have saved.
     """
 
     table: pa.Table
-    locate: Callable[[int], str]
+    locate: Callable[[int], Place]
     whole: bool = False
+    notes: Sequence[Note] = ()
+
+    def select(self, names: Iterable[str]) -> "Cells":
+        return Cells(self.table.select(list(names)), self.locate)
+
+    def take(self, rows: np.ndarray) -> "Cells":
+        return Cells(self.table.take(rows), lambda row: self.locate(int(rows[row])))
+
+
+def numbered(table: pa.Table, file: str, unit: str, numbers: Sequence[int] | np.ndarray) -> Cells:
+    """Cells whose rows have these numbers in a file."""
+    return Cells(table, lambda row: Place(file, unit, numbers[row]))
 
 
 def join_cells(blocks: Sequence[Cells]) -> Cells:
     """Stack blocks as written, without copying them."""
     starts = [0, *accumulate(len(cells.table) for cells in blocks)]
 
-    def locate(row: int) -> str:
+    def locate(row: int) -> Place:
         place = int(np.searchsorted(starts, row, "right")) - 1
         return blocks[place].locate(row - starts[place])
 

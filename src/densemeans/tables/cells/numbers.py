@@ -78,10 +78,8 @@ def units_in(cells: pa.Array, unit: str = "") -> dict[str, int]:
     if not len(distinct):
         return {}
     places = pc.index_in(distinct, rests)
-    examples, signs = (
-        cells.take(places),
-        pc.match_substring_regex(distinct, rf"^(?:{_CURRENCY}|%)$"),
-    )
+    examples = cells.take(places)
+    signs = pc.match_substring_regex(distinct, rf"^(?:{_CURRENCY}|%)$")
     found: dict[str, int] = {}
     for place, text, rest, sign in zip(
         *(part.to_pylist() for part in (places, examples, distinct, signs)), strict=True

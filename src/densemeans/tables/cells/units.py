@@ -1,72 +1,20 @@
 """Telling whether two ways to write a unit or a currency mean the same."""
 
-# Each line is one unit. Only these are known to be units where a column holds several.
+# Commas part the units, and blanks the spellings of one, the usual symbol first. Only these are
+# known to be units where a column holds several.
 _SPELLINGS = """
-$ usd us$ dollar
-€ eur euro
-£ gbp
-¥
-jpy 円 yen
-cny 元 yuan rmb
-r$ brl
-₹ inr
-% percent pct
-mg
-g gr gram
-kg kilo kilogram
-t ton tonne
-lb pound
-oz ounce
-mm
-cm
-m metre meter
-km
-in inch inche
-ft foot feet
-mi mile
-ml
-cl
-l litre liter
-gal gallon
-ms
-s sec second
-min minute
-h hr hour
-d day
-wk week
-mo month
-y yr year
-kb
-mb
-gb
-tb
-w
-kw
-mw
-wh
-kwh
-mwh
-°c
-°f
-psi
-bar
-pa
-kpa
-hpa
-mg/dl
-mmol/l
-pc piece
-km/h kph kmh
-mph
-m2 sqm
-sqft ft2
-""".strip().splitlines()
-_CURRENCIES = "aud cad chf czk dkk hkd huf krw mxn nok nzd pln rub sek sgd try zar"
-_UNITS = {
-    spelling: line.split()[0]
-    for line in [*_SPELLINGS, *_CURRENCIES.split()]
-    for spelling in line.split()
-}
+$ usd us$ dollar, € eur euro, £ gbp, ¥, jpy 円 yen, cny 元 yuan rmb, r$ brl, ₹ inr,
+aud, cad, chf, czk, dkk, hkd, huf, krw, mxn, nok, nzd, pln, rub, sek, sgd, try, zar,
+% percent pct, pc piece,
+mg, g gr gram, kg kilo kilogram, t ton tonne, lb pound, oz ounce,
+mm, cm, m metre meter, km, in inch inche, ft foot feet, mi mile, m2 sqm, sqft ft2,
+ml, cl, l litre liter, gal gallon, mg/dl, mmol/l,
+ms, s sec second, min minute, h hr hour, d day, wk week, mo month, y yr year, km/h kph kmh, mph,
+kb, mb, gb, tb,
+w, kw, mw, wh, kwh, mwh,
+°c, °f, psi, bar, pa, kpa, hpa
+"""
+_UNITS = {spelling: unit.split()[0] for unit in _SPELLINGS.split(",") for spelling in unit.split()}
 # Milliwatts and bits: here the case of a letter makes another unit.
 _CASED = {"mW", "mWh", "Mb", "Gb", "Tb"}
 

@@ -11,7 +11,8 @@ from typing import IO
 
 from densemeans.errors import InputError
 from densemeans.tables.cells.blocks import Cells
-from densemeans.tables.formats.encodings import settle_encoding, undecodable
+from densemeans.tables.cells.notes import Format
+from densemeans.tables.formats.encodings import undecodable
 from densemeans.tables.formats.layout import Layout, Row, rows_to_cells, unique_names
 from densemeans.tables.formats.limits import MAX_LINE, check_width
 from densemeans.tables.formats.source import Source
@@ -34,11 +35,9 @@ class ArffFile(Source):
 
     sep = ","
 
-    def __init__(
-        self, name: str, opener: Callable[[], IO[bytes]], head: bytes, encoding: str | None
-    ) -> None:
-        self.name, self.notes, self._opener = name, ["ARFF"], opener
-        self._encoding = settle_encoding(head, name, encoding)
+    def __init__(self, name: str, opener: Callable[[], IO[bytes]], encoding: str) -> None:
+        self.name, self.notes = name, [Format("ARFF")]
+        self._opener, self._encoding = opener, encoding
         declared = []
         for number, line in self._lines():
             if line.lower().startswith("@data"):
@@ -55,7 +54,7 @@ class ArffFile(Source):
         self.names = tuple(unique_names([column for column, _ in declared]))
         kinds = zip(self.names, declared, strict=True)
         self.kinds = {column: _KINDS[kind] for column, (_, kind) in kinds if kind in _KINDS}
-        self._layout = Layout(self.names, tuple(range(len(declared))), len(declared), number, ())
+        self._layout = Layout(self.names, tuple(range(len(declared))), len(declared), number)
 
     def blocks(self) -> Iterator[Cells]:
         rows = (self._row(*line) for line in self._lines() if line[0] > self._layout.skip)

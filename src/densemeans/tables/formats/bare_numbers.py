@@ -29,9 +29,9 @@ def bare_numbers(cells: pa.Array, decimal: str) -> tuple[NDArray[np.float64], ND
     """The cells' values, and which of them say all that their cells do. NaN says nothing."""
     cells = cells.fill_null("")
     if decimal == "." and (plain := numbers.plain_numbers(cells)) is not None:
-        values, doubtful = _array(plain), _doubtful(cells)
+        values, doubtful = np.asarray(plain), _doubtful(cells)
     else:
-        values = _array(numbers.spelled_numbers(cells, decimal)[0])
+        values = np.asarray(numbers.spelled_numbers(cells, decimal)[0])
         doubtful = np.ones(len(cells), bool)
     whole = np.isfinite(values)
     if doubtful.any():
@@ -57,7 +57,7 @@ def _doubtful(cells: pa.Array) -> NDArray[np.bool_]:
     letters = np.flatnonzero(text[ends[0] :] > ord("9")) + ends[0]
     doubtful[ends.searchsorted(letters, "right") - 1] = True
     if (lengths > 12).any():
-        points = _array(pc.find_substring(cells, "."))
+        points = np.asarray(pc.find_substring(cells, "."))
         doubtful |= np.where(points < 0, lengths, points) > 12
     return doubtful
 
@@ -69,11 +69,7 @@ def _are_bare(cells: pa.Array, decimal: str) -> NDArray[np.bool_]:
     figures = pc.replace_substring_regex(cells, rf"({mark}\d*?)0+$", r"\1")
     count = pc.binary_length(pc.utf8_ltrim(pc.replace_substring_regex(figures, r"\D", ""), "0"))
     # Programs print a float with up to 17 digits, which then say no more than the float does.
-    printed = _array(pc.match_substring_regex(figures, rf"{mark}\d{{3}}"))
-    short = _array(count) <= np.where(printed, 17, 15)
-    matches = (_array(pc.match_substring_regex(cells, pattern)) for pattern in (power, fixed))
+    printed = np.asarray(pc.match_substring_regex(figures, rf"{mark}\d{{3}}"))
+    short = np.asarray(count) <= np.where(printed, 17, 15)
+    matches = (np.asarray(pc.match_substring_regex(cells, pattern)) for pattern in (power, fixed))
     return next(matches) | (next(matches) & short)
-
-
-def _array(values: pa.Array) -> NDArray:
-    return values.to_numpy(zero_copy_only=False)

@@ -1,4 +1,4 @@
-"""Reading delimited rows as they arrive. A malformed row is marked, and stops nothing."""
+"""A stream's lines as batches of rows. A malformed row is reported, and stops nothing."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,23 +9,25 @@ import numpy as np
 import pyarrow as pa
 
 from densemeans.errors import InputError
-from densemeans.tables.cells.blocks import SAMPLE_ROWS, Cells
+from densemeans.tables.cells.blocks import SAMPLE_ROWS, Cells, RowError, numbered
 from densemeans.tables.cells.words import fold_name
-from densemeans.tables.formats.dialects import Dialect, settle_separator, split_rows
+from densemeans.tables.formats.dialects import HEAD_LINES, sniff_dialect, split_rows
 from densemeans.tables.formats.layout import (
-    HEAD_ROWS,
     TAIL_ROWS,
     Layout,
     Row,
     find_layout,
-    rows_to_cells,
+    ragged_rows,
+    rows_to_table,
     totals_among,
 )
-from densemeans.tables.formats.lines import ArrivingLines
+from densemeans.tables.formats.lines import LineStream
 from densemeans.tables.formats.marks import Mark
 
 # The most lines that one quoted cell may span before its quote counts as never closed.
 _LONGEST_QUOTE = 200
+
+Faults = dict[int, InputError]
 
 
 class NoLinesError(InputError):
@@ -38,7 +40,7 @@ class Batch:
 
     cells: pa.Table
     lines: np.ndarray
-    faults: dict[int, str]
+    faults: Faults
     mark: Mark
 
     def __len__(self) -> int:
@@ -50,13 +52,13 @@ class Batch:
         return Batch(cells, np.concatenate([self.lines, other.lines]), faults, other.mark)
 
     @property
-    def sound(self) -> np.ndarray:
+    def valid(self) -> np.ndarray:
         """Which rows have no fault."""
         return ~np.isin(np.arange(len(self)), list(self.faults))
 
 
 class BatchReader:
-    """A table whose separator and header are settled by the first lines to arrive.
+    """Reads rows whose separator and header are settled by the first lines to arrive.
 
     ``known`` names the columns of an earlier run, which a producer need not repeat. ``lines``
     are those of the ``source``, if some have been taken from it already.
@@ -64,7 +66,7 @@ class BatchReader:
 
     def __init__(
         self,
-        source: ArrivingLines,
+        source: LineStream,
         lines: Iterable[list[str]] | None = None,
         *,
         sep: str | None = None,
@@ -72,20 +74,26 @@ class BatchReader:
         known: Sequence[str] = (),
     ) -> None:
         self.source, self.name = source, source.name
-        self._arriving = iter(source if lines is None else lines)
+        self._lines = iter(source if lines is None else lines)
         self._head: list[str] = []
-        for some in self._arriving:
+        for some in self._lines:
             self._head += some
             if len(self._head) >= SAMPLE_ROWS or (not some and self._can_tell(sep, header, known)):
                 break
         if not any(map(str.strip, self._head)):
             raise NoLinesError(f"{self.name} is empty; check the export that made it")
         self.layout = self._find_layout(self._first_rows(sep, header), header, known)
-        self.names = self.layout.names
+        self.names, self._in_quote = self.layout.names, False
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the input ended inside a row, which is kept back until it has its end."""
+        return self.source.unfinished or self._in_quote
 
     def _first_rows(self, sep: str | None, header: int | None) -> list[Row]:
-        lines, sep = settle_separator(self._head[: 10 * HEAD_ROWS + (header or 0)], sep, header)
-        self.dialect = Dialect(sep, any(f'{sep} "' in line for line in lines))
+        lines, dialect = sniff_dialect(self._head[: HEAD_LINES + (header or 0)], sep, header)
+        # A stream cannot stop at a row that is split wrongly, so any sign of padding counts.
+        self.dialect = replace(dialect, padded=any(f'{dialect.sep} "' in line for line in lines))
         alone = (self._alone(line, at) for at, line in enumerate(lines))
         with suppress(InputError):
             return list(split_rows(lines, self.dialect, self.name))
@@ -93,9 +101,8 @@ class BatchReader:
 
     def _can_tell(self, sep: str | None, header: int | None, known: Sequence[str]) -> bool:
         """Whether there are two rows of one width, or one of the width that is expected."""
-        widths = [
-            len(row.cells) for row in self._first_rows(sep, header) if row.line >= (header or 0)
-        ]
+        rows = self._first_rows(sep, header)
+        widths = [len(row.cells) for row in rows if row.line >= (header or 0)]
         enough = header is not None or widths[-1:] == [len(known)]
         return bool(widths) and (enough or widths[-1] in widths[:-1])
 
@@ -119,7 +126,7 @@ class BatchReader:
         above: list[Row] = []
         # A last line that lacked its end is a batch by itself, so that there is a mark before it.
         cut = len(head) if self.source.unended is None else self.source.unended
-        for lines in chain(filter(None, [head[:cut], head[cut:]]), self._arriving, [None]):
+        for lines in chain(filter(None, [head[:cut], head[cut:]]), self._lines, [None]):
             pending += lines or []
             for stop in after.lines, skip:
                 passed = min(max(stop - mark.lines, 0), len(pending))
@@ -129,16 +136,15 @@ class BatchReader:
             final = lines is None and not self.source.growing
             rows, faults, used = self._split(pending, mark.lines, final)
             mark, pending = mark.after(pending[:used]), pending[used:]
-            self.source.unfinished |= lines is None and bool(pending)
+            self._in_quote = lines is None and bool(pending)
             for row in totals_among(rows, above):
-                faults.setdefault(row.line, f"{self.name}, line {row.line}: a row of totals")
+                fault = InputError(f"{self.name}, line {row.line}: a row of totals")
+                faults.setdefault(row.line, fault)
             above = [*above, *rows[-TAIL_ROWS:]][-TAIL_ROWS:]
             if mark.lines >= skip:
                 yield self._batch(rows, faults, mark)
 
-    def _split(
-        self, lines: list[str], after: int, final: bool
-    ) -> tuple[list[Row], dict[int, str], int]:
+    def _split(self, lines: list[str], after: int, final: bool) -> tuple[list[Row], Faults, int]:
         """The rows, the faults by line, and the lines used: an open quote may wait for more."""
         with suppress(InputError):
             rows = list(split_rows(lines, self.dialect, self.name, after))
@@ -148,17 +154,13 @@ class BatchReader:
         while at < len(lines):
             try:
                 found = list(split_rows(lines[at : at + 1], self.dialect, self.name, after + at))
-            except InputError as error:
+            except RowError as error:
                 row, hopeless = self._spanning(lines[at : at + _LONGEST_QUOTE], after + at)
                 if row is None and not (hopeless or final or len(lines) - at >= _LONGEST_QUOTE):
                     break
                 if row is None:
-                    row = Row(
-                        after + at + 1,
-                        lines[at].rstrip("\r\n").split(self.dialect.sep),
-                        after + at + 1,
-                    )
-                    faults[row.line] = str(error).split(";")[0]
+                    line, cells = after + at + 1, lines[at].rstrip("\r\n").split(self.dialect.sep)
+                    row, faults[line] = Row(line, cells, line), error.fault
                 found = [row]
             rows += found
             at = found[-1].end - after if found else at + 1
@@ -181,30 +183,19 @@ class BatchReader:
             return next(split_rows([text], self.dialect, self.name, after), None)
         return None
 
-    def _batch(self, rows: list[Row], faults: dict[int, str], mark: Mark) -> Batch:
-        layout = self.layout
-        width, regular = layout.width, len(layout.kept) == layout.width
-        for place, row in enumerate(rows):
-            if len(row.cells) == width and regular:
-                continue
-            try:
-                rows_to_cells([row], layout, self.name)
-            except InputError as error:
-                faults.setdefault(row.line, str(error).split(";")[0])
-                # Surplus cells stay, in the last column, so that the added columns line up.
-                last = layout.kept[-1]
-                cells = row.cells[:last] + [""] * (last - len(row.cells))
-                rows[place] = row._replace(cells=[*cells, self.dialect.sep.join(row.cells[last:])])
-        across = list(zip(*(row.cells for row in rows), strict=False)) or [()] * width
-        cells = pa.table(
-            [pa.array(across[at], pa.string()) for at in layout.kept], list(self.names)
-        )
+    def _batch(self, rows: list[Row], faults: Faults, mark: Mark) -> Batch:
+        for place, error in ragged_rows(rows, self.layout, self.name):
+            row, last = rows[place], self.layout.kept[-1]
+            faults.setdefault(row.line, error.fault)
+            # Surplus cells stay, in the last column, so that the added columns line up.
+            cells = row.cells[:last] + [""] * (last - len(row.cells))
+            rows[place] = row._replace(cells=[*cells, self.dialect.sep.join(row.cells[last:])])
+        table = rows_to_table(rows, self.layout)
         lines = np.array([row.line for row in rows], np.int64)
         places = np.searchsorted(lines, list(faults)).tolist()
-        return Batch(cells, lines, dict(zip(places, faults.values(), strict=True)), mark)
+        return Batch(table, lines, dict(zip(places, faults.values(), strict=True)), mark)
 
-    def sound_cells(self, batch: Batch) -> Cells:
+    def valid_cells(self, batch: Batch) -> Cells:
         """The rows without a fault."""
-        lines = batch.lines[batch.sound]
-        table = batch.cells.filter(batch.sound) if batch.faults else batch.cells
-        return Cells(table, lambda row: f"{self.name}, line {lines[row]}")
+        table = batch.cells.filter(batch.valid) if batch.faults else batch.cells
+        return numbered(table, self.name, "line", batch.lines[batch.valid])

@@ -16,19 +16,19 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from densemeans.errors import InputError
-from densemeans.tables.cells.blocks import Cells, join_cells
+from densemeans.tables.cells.blocks import Cells, Place, join_cells
+from densemeans.tables.cells.notes import Format, Note
 from densemeans.tables.cells.words import BLANKS
-from densemeans.tables.formats.dialects import SEPARATORS, Dialect, settle_separator, split_rows
-from densemeans.tables.formats.encodings import settle_encoding, undecodable
+from densemeans.tables.formats.dialects import HEAD_LINES, sniff_dialect, split_rows
+from densemeans.tables.formats.encodings import undecodable
 from densemeans.tables.formats.layout import (
-    HEAD_ROWS,
     TAIL_ROWS,
     Row,
     find_layout,
     rows_to_cells,
     split_footer,
 )
-from densemeans.tables.formats.limits import MAX_CELL, MAX_LINE
+from densemeans.tables.formats.limits import MAX_CELL, MAX_LINE, line_too_long
 from densemeans.tables.formats.source import Source
 
 # Large enough that the cost of each call vanishes, small enough for a tight memory limit.
@@ -36,7 +36,7 @@ BLOCK_BYTES = 8 << 20
 
 
 class DelimitedFile(Source):
-    """A text file whose encoding, separator and header are settled by its ``head``."""
+    """A text file whose separator and header are settled by its ``head``."""
 
     sep: str
 
@@ -45,24 +45,19 @@ class DelimitedFile(Source):
         name: str,
         opener: Callable[[], IO[bytes]],
         head: bytes,
-        encoding: str | None,
+        encoding: str,
         sep: str | None,
         header: int | None,
     ) -> None:
-        self.name, self._opener = name, opener
-        self._encoding = settle_encoding(head, name, encoding)
-        text = codecs.getincrementaldecoder(self._encoding)("replace").decode(head)
-        stream = io.StringIO(text.lstrip("\ufeff"), newline="")
-        lines = list(islice(stream, 10 * HEAD_ROWS + (header or 0)))
-        whole = len(head) < MAX_LINE and sum(map(len, lines)) >= len(text.lstrip("\ufeff"))
+        self.name, self._opener, self._encoding = name, opener, encoding
+        text = codecs.getincrementaldecoder(encoding)("replace").decode(head).lstrip("\ufeff")
+        lines = list(islice(io.StringIO(text, newline=""), HEAD_LINES + (header or 0)))
+        whole = len(head) < MAX_LINE and sum(map(len, lines)) >= len(text)
         if not whole:
             lines.pop()
-            self._check_line(len(lines) > 0, 1)
-        lines, self.sep = settle_separator(lines, sep, header)
-        padded = re.search(
-            rf'{re.escape(self.sep)} +"[^{self.sep}\r\n]', "".join(lines[:HEAD_ROWS])
-        )
-        self.dialect = Dialect(self.sep, padded is not None)
+            if not lines:
+                raise line_too_long(f"{name}, line 1")
+        lines, self.dialect = sniff_dialect(lines, sep, header)
         rows: list[Row] = []
         try:
             rows.extend(split_rows(lines, self.dialect, name))
@@ -70,9 +65,8 @@ class DelimitedFile(Source):
             if whole or not rows:  # otherwise the head may have been cut inside a quoted cell
                 raise
         self.layout = find_layout(rows, name, header, whole)
-        self.names = self.layout.names
-        spacing = SEPARATORS.get(self.sep, repr(self.sep))
-        self.notes = [f"{self._encoding} text, separated by {spacing}", *self.layout.notes]
+        self.names, self.sep = self.layout.names, self.dialect.sep
+        self.notes = [Format(encoding, self.sep), *self.layout.notes]
 
     def blocks(self) -> Iterator[Cells]:
         """Yield the data rows as written, without holding the file."""
@@ -84,12 +78,12 @@ class DelimitedFile(Source):
             cut = _tail_start(data) if last else len(data)
             parts = [self._parse(body, after)] if (body := data[:cut]) else []
             after += _count_lines(body)
+            footer: list[Note] = []
             if last:
-                rows, notes = split_footer(self._rows(data[cut:], after), self.layout)
-                self.notes += [note for note in notes if note not in self.notes]
+                rows, footer = split_footer(list(self._rows(data[cut:], after)), self.layout)
                 parts.append(rows_to_cells(rows, self.layout, self.name))
             if parts:
-                yield replace(join_cells(parts), whole=last and not place)
+                yield replace(join_cells(parts), whole=last and not place, notes=footer)
 
     def _chunks(self) -> Iterator[tuple[bytes, bool]]:
         """Yield UTF-8 that ends at the end of a row, and whether it is the last."""
@@ -102,7 +96,8 @@ class DelimitedFile(Source):
                     following += more
                     continue
                 cut = _row_end(data, len(data))
-                self._check_line(len(data) - cut < MAX_LINE, None)
+                if len(data) - cut >= MAX_LINE:
+                    raise line_too_long(self.name)
                 yield data[:cut], False
                 data, following = data[cut:] + following, next(pieces, b"")
             yield data + following, True
@@ -122,28 +117,17 @@ class DelimitedFile(Source):
                 line = next((n for n, text in enumerate(lines, 1) if "\ufffd" in text), 1)
             raise undecodable(f"{self.name}, line {line}", self._encoding) from error
 
-    def _check_line(self, short: bool, line: int | None) -> None:
-        if not short:
-            raise InputError(
-                f"{self.name}{f', line {line}' if line else ''}: a line is longer than the "
-                f"limit of {MAX_LINE >> 20} MB; check that the file is a table"
-            )
-
-    def _rows(self, data: bytes, after: int) -> list[Row]:
-        lines = io.StringIO(data.decode(), newline="")
-        return list(split_rows(lines, self.dialect, self.name, after))
+    def _rows(self, data: bytes, after: int) -> Iterator[Row]:
+        return split_rows(io.StringIO(data.decode(), newline=""), self.dialect, self.name, after)
 
     def _parse(self, data: bytes, after: int) -> Cells:
         quoted = b'"' in data
-        if (
-            self.sep != BLANKS
-            and not self.dialect.padded
-            and not (quoted and _count(data, '"') % 2)
-        ):
+        unpaired = quoted and _count(data, '"') % 2
+        if not (self.sep == BLANKS or self.dialect.padded or unpaired):
             with suppress(pa.ArrowInvalid):  # the slow path names the row at fault
                 if (table := self._parse_regular(data, quoted)) is not None:
                     return Cells(table, partial(self._locate, data, after))
-        return rows_to_cells(self._rows(data, after), self.layout, self.name)
+        return rows_to_cells(list(self._rows(data, after)), self.layout, self.name)
 
     def _parse_regular(self, data: bytes, quoted: bool) -> pa.Table | None:
         names = [str(place) for place in range(self.layout.width)]
@@ -170,9 +154,8 @@ class DelimitedFile(Source):
             table = table.filter(pc.invert(blank))
         return table.select(self.layout.kept).rename_columns(list(self.names))
 
-    def _locate(self, data: bytes, after: int, row: int) -> str:
-        rows = split_rows(io.StringIO(data.decode(), newline=""), self.dialect, self.name, after)
-        return f"{self.name}, line {next(islice(rows, row, None)).line}"
+    def _locate(self, data: bytes, after: int, row: int) -> Place:
+        return Place(self.name, "line", next(islice(self._rows(data, after), row, None)).line)
 
 
 def _count(data: bytes, character: str, end: int | None = None) -> int:

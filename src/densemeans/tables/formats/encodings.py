@@ -8,8 +8,8 @@ from itertools import chain
 import chardet
 import numpy as np
 
-from densemeans.errors import InputError
-from densemeans.tables.formats.limits import check_line
+from densemeans.errors import Argument, InputError
+from densemeans.tables.formats.limits import MAX_LINE, line_too_long
 
 # What programs save tables in: Unicode, and the code pages of Windows.
 _ENCODINGS = (
@@ -20,6 +20,7 @@ _ENCODINGS = (
 # Measured on lists of place names: no guess this sure was wrong, and a few words are often enough.
 _SURE = 0.05
 _WIDE_BYTES, _EVIDENCE_BYTES = 2**12, 2**17
+_FOR_EXAMPLE = Argument("encoding", "cp1252")
 _FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*[\x80-\xff][0-9@-\xff]*")
 
 
@@ -30,7 +31,8 @@ def settle_encoding(head: bytes, file: str, encoding: str | None) -> str:
         guess = chardet.detect(words, include_encodings=_ENCODINGS)
         if (encoding := guess["encoding"]) is None:
             raise InputError(
-                f"{file} is not text; save it as CSV, xlsx or Parquet, or give --encoding"
+                f"{file} is not text; save it as CSV, xlsx or Parquet, or give ",
+                Argument("encoding"),
             )
         reading, western = (words.decode(name, "replace") for name in (encoding, "cp1252"))
         if guess["confidence"] < _SURE and reading == western and not words.isascii():
@@ -38,7 +40,8 @@ def settle_encoding(head: bytes, file: str, encoding: str | None) -> str:
         elif guess["confidence"] < _SURE and reading != western:
             raise InputError(
                 f"{file} has too little text to show its encoding: {western[:30]!r} in cp1252 is "
-                f"{reading[:30]!r} in {encoding}; say which it is, as in --encoding cp1252"
+                f"{reading[:30]!r} in {encoding}; say which it is, as in ",
+                _FOR_EXAMPLE,
             )
     try:
         b"a".decode(encoding, "replace")
@@ -64,8 +67,8 @@ def _evidence(head: bytes) -> bytes:
 def undecodable(place: str, encoding: str) -> InputError:
     """The error for bytes that do not fit the encoding."""
     return InputError(
-        f"{place}: not {encoding.removesuffix('-sig')} text; "
-        "name the file's encoding, as in --encoding cp1252"
+        f"{place}: not {encoding.removesuffix('-sig')} text; name the file's encoding, as in ",
+        _FOR_EXAMPLE,
     )
 
 
@@ -83,7 +86,8 @@ def decode_stream(
             break
         elif not data:
             yield ""
-        check_line(len(waiting), name)
+        if len(waiting) > MAX_LINE:
+            raise line_too_long(name)
     else:
         if growing and waiting:  # All that is beyond ASCII lies in a line that is half written.
             waiting = re.split(rb"[\x80-\xff\0]", waiting)[0] + b"?"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densemeans.errors import InputError
-from densemeans.tables.cells.blocks import Cells
+from densemeans.errors import Argument, InputError
+from densemeans.tables.cells.blocks import Cells, RowError, numbered
+from densemeans.tables.cells.notes import Footer, Header, Note, Titles
 from densemeans.tables.cells.numbers import is_number
 from densemeans.tables.cells.words import MISSING_NUMBER, fold, is_date
 from densemeans.tables.formats.limits import check_width
@@ -47,7 +48,7 @@ class Layout:
     kept: tuple[int, ...]
     width: int
     skip: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...] = ()
 
 
 def find_layout(rows: Sequence[Row], file: str, header: int | None, whole: bool) -> Layout:
@@ -60,7 +61,9 @@ def find_layout(rows: Sequence[Row], file: str, header: int | None, whole: bool)
     if header:
         rows = [row for row in rows if row.line >= header]
         if not rows or rows[0].line != header:
-            raise InputError(f"{file} has nothing on line {header}; correct --header")
+            raise InputError(
+                f"{file} has nothing on line {header}; correct ", Argument("header", header)
+            )
     head = rows[:HEAD_ROWS]
     lengths = Counter(len(row.cells) for row in head)
     width = max(lengths, key=lambda length: (lengths[length] * min(length, 4), length))
@@ -82,30 +85,26 @@ def find_layout(rows: Sequence[Row], file: str, header: int | None, whole: bool)
         for place, label in enumerate(labels)
         if label or not (top or whole or place == width - 1) or any(_cell(r, place) for r in body)
     ]
-    lines = " to ".join(dict.fromkeys(str(row.line) for row in stack[:1] + stack[-1:]))
-    notes = [f"header on line{'s' * (len(stack) > 1)} {lines}" if top else "no header"]
-    if skipped := [str(row.line) for row in head[:start] if row not in stack]:
-        notes.append(f"titles or units skipped on line {', '.join(skipped)}")
+    notes: list[Note] = [Header(tuple(dict.fromkeys(row.line for row in stack[:1] + stack[-1:])))]
+    if skipped := tuple(row.line for row in head[:start] if row not in stack):
+        notes.append(Titles(skipped))
     names = unique_names([labels[place] or f"column {n}" for n, place in enumerate(kept, 1)])
-    for n, place in enumerate(kept):
-        if top and not labels[place] and n == 0:
-            names[n] = unique_names([*names[1:], "row"])[-1]
+    if top and kept and not labels[kept[0]]:
+        names[0] = unique_names([*names[1:], "row"])[-1]
     skip = head[start - 1].end if start else 0
     return Layout(tuple(names), tuple(kept), width, skip, tuple(notes))
 
 
-def split_footer(rows: list[Row], layout: Layout) -> tuple[list[Row], list[str]]:
-    """Split a table's last rows into data and remarks on the notes and totals below it."""
+def split_footer(rows: list[Row], layout: Layout) -> tuple[list[Row], list[Note]]:
+    """Split a table's last rows into data and notes on the footer below it."""
     end = len(rows)
-    notes: list[str] = []
+    notes: list[Note] = []
     while end > max(1, len(rows) - TAIL_ROWS):
         row, above = rows[end - 1], rows[max(0, end - TAIL_ROWS) : end - 1]
-        filled = _filled(row)
         total = _is_total(row, above)
         if not total and not _is_note(row, above, layout):
             break
-        what = "totals" if total else "a note"
-        notes.insert(0, f"line {row.line} skipped as {what}: {filled[0][:40]!r}")
+        notes.insert(0, Footer(row.line, total, _filled(row)[0][:40]))
         end -= 1
     return rows[:end], notes
 
@@ -165,7 +164,7 @@ def _is_note(row: Row, above: Sequence[Row], layout: Layout) -> bool:
         if len(_filled(lower)) > max(1, min(2, len(layout.kept) / 2)):
             break
         set_apart |= lower.line > upper.end + 1
-    # In a file with a blank line after every row, a gap means nothing.
+    # In a file with a blank line after every row, one more means nothing.
     set_apart &= any(lower.line == upper.end + 1 for upper, lower in pairwise(above))
     sparse = len(filled) == 1 or (len(row.cells) < layout.width and len(filled) <= 3)
     worded = _NOTE.search(filled[0].lower()) is not None
@@ -195,9 +194,8 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
     if not numeric:
         cells = rows[first].cells
         later = rows[first + 1 :]
-        recurring = sum(
-            any(_cell(r, p) == cells[p].strip() for r in later) for p in used if p < len(cells)
-        )
+        places = [place for place in used if place < len(cells)]
+        recurring = sum(any(_cell(r, p) == cells[p].strip() for r in later) for p in places)
         return (None, first) if recurring > len(used) / 2 else (rows[first], first + 1)
     # Titles, group names, the header and units: every row above the first that has numbers.
     run = list(takewhile(lambda row: not counted(row), rows))
@@ -214,8 +212,8 @@ def _find_header(rows: Sequence[Row], width: int) -> tuple[Row | None, int]:
         named = [place for place, row in enumerate(run) if worded(row) > len(numeric) / 2]
         return (run[named[-1]], named[-1] + 1) if named else (None, min(first, len(run)))
     heads = [place for place, row in enumerate(run) if worded(row) and place >= first] or [first]
-    gaps = [p for p in heads[1:] if run[p].line > run[p - 1].end + 1 and full(run[p])]
-    heads = [place for place in heads if place >= max(gaps, default=0)]
+    set_apart = [p for p in heads[1:] if run[p].line > run[p - 1].end + 1 and full(run[p])]
+    heads = [place for place in heads if place >= max(set_apart, default=0)]
     top = max(heads, key=lambda place: len(set(_filled(run[place]))))
     # A word under a lone column of numbers may be a fault in the data rather than a unit.
     units = [p for p in heads if p > top and (worded(run[p]) > 1 or not full(run[p]))]
@@ -334,16 +332,26 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return unique
 
 
-def rows_to_cells(rows: list[Row], layout: Layout, file: str) -> Cells:
-    """Gather rows into a block, refusing one that has lost or gained a cell."""
+def ragged_rows(rows: Sequence[Row], layout: Layout, file: str) -> Iterator[tuple[int, RowError]]:
+    """Yield the place and the error of each row that has lost or gained a cell."""
     unused = sorted(set(range(layout.width)) - set(layout.kept))
-    for line, cells, _ in rows:
+    for at, (line, cells, _) in enumerate(rows):
+        if len(cells) == layout.width and not unused:
+            continue
         extra = cells[layout.width :] + [cells[place] for place in unused if place < len(cells)]
         if len(cells) <= layout.kept[-1] or "".join(extra).strip():
-            raise InputError(
-                f"{file}, line {line}: {len(cells)} cells where the table has {len(layout.kept)} "
-                "columns; mend the row (quote cells that hold the separator), or check --sep"
-            )
+            fault = f"{len(cells)} cells where the table has {len(layout.kept)} columns"
+            remedy = "; mend the row (quote cells that hold the separator), or check "
+            yield at, RowError(f"{file}, line {line}: {fault}", remedy, Argument("sep"))
+
+
+def rows_to_cells(rows: Sequence[Row], layout: Layout, file: str) -> Cells:
+    """Gather rows into a block, refusing a ragged one."""
+    for _, error in ragged_rows(rows, layout, file):
+        raise error
+    return numbered(rows_to_table(rows, layout), file, "line", np.array([r.line for r in rows]))
+
+
+def rows_to_table(rows: Sequence[Row], layout: Layout) -> pa.Table:
     columns = [pa.array([row.cells[place] for row in rows], pa.string()) for place in layout.kept]
-    lines = np.array([row.line for row in rows])
-    return Cells(pa.table(columns, list(layout.names)), lambda row: f"{file}, line {lines[row]}")
+    return pa.table(columns, list(layout.names))

@@ -20,10 +20,8 @@ def check_width(columns: int, file: str) -> None:
         )
 
 
-def check_line(length: int, place: str) -> None:
-    """Refuse a line of too many bytes."""
-    if length > MAX_LINE:
-        raise InputError(
-            f"{place}: a line is longer than the limit of {MAX_LINE >> 20} MB; "
-            "check that the input is a table"
-        )
+def line_too_long(place: str) -> InputError:
+    return InputError(
+        f"{place}: a line is longer than the limit of {MAX_LINE >> 20} MB; "
+        "check that the input is a table"
+    )

@@ -1,6 +1,5 @@
 """Lines of text from a file or a pipe, handed over as soon as they are there."""
 
-import gzip
 import io
 import os
 import queue
@@ -8,7 +7,6 @@ import re
 import sys
 import threading
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -19,10 +17,17 @@ import pyarrow.csv
 
 from densemeans.errors import InputError
 from densemeans.tables.cells.blocks import as_text
-from densemeans.tables.formats.arff import is_arff
-from densemeans.tables.formats.detection import naming_faults, open_source
+from densemeans.tables.formats.detection import (
+    file_errors,
+    input_name,
+    is_delimited,
+    is_replayable,
+    is_zipped,
+    open_source,
+    open_unzipped,
+)
 from densemeans.tables.formats.encodings import decode_stream, undecodable
-from densemeans.tables.formats.limits import check_line
+from densemeans.tables.formats.limits import MAX_LINE, line_too_long
 
 # A producer that is silent for this many seconds has nothing more for now.
 PAUSE = 0.2
@@ -30,20 +35,9 @@ PAUSE = 0.2
 _BATCH_BYTES, _PIECE_BYTES = 2**20, 2**16
 _TAIL_BYTES, _RECENT = 2**12, 200
 _SEPARATOR = re.compile(r"[,;\t| ]")
-# How workbooks, Parquet and .npy begin.
-_STORED = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x93NUMPY"
 
 
-def is_replayable(path: str) -> bool:
-    """Whether the input is a file, which can be read again, rather than a pipe."""
-    return path != "-" and Path(path).is_file()
-
-
-def input_name(path: str) -> str:
-    return "standard input" if path == "-" else path
-
-
-class ArrivingLines:
+class LineStream:
     """The whole lines that have arrived, in lists, and an empty list after each pause.
 
     A file that may be ``growing`` keeps back a last line that has no end and may be cut short, and
@@ -64,12 +58,11 @@ class ArrivingLines:
         self.growing, self.follow, self.unfinished = growing or follow, follow, False
         #: How many lines came before a last one that was given its end.
         self.unended: int | None = None
-        is_file = is_replayable(path)
-        with naming_faults(self.name):
-            head = _head(path) if is_file else b""
-            self._zipped = head.startswith(b"\x1f\x8b")
-            self._stored = is_file and (sheet is not None or _is_stored(head, self._zipped))
-        plain = is_file and not (self._stored or self._zipped)
+        self._stored = plain = False
+        if is_replayable(path):
+            with file_errors(self.name), open_unzipped(Path(path)) as file:
+                self._stored = sheet is not None or not is_delimited(file.read(_BATCH_BYTES))
+                plain = not (self._stored or is_zipped(Path(path)))
         if follow and not plain:
             raise InputError(f"only a file of plain text can be followed, and {self.name} is none")
         self.growing &= plain
@@ -80,15 +73,17 @@ class ArrivingLines:
     def __iter__(self) -> Iterator[list[str]]:
         rest, count, has_newlines = "", 0, False
         recent: list[str] = []
-        with naming_faults(self.name):
+        codec = "utf-8" if self._stored else self.encoding
+        with file_errors(self.name):
             try:
-                for text in decode_stream(self._bytes(), self.name, self._codec, self.growing):
+                for text in decode_stream(self._bytes(), self.name, codec, self.growing):
                     rest += text
                     has_newlines |= "\n" in text
                     # A final carriage return may be the first half of a line's end.
                     last = -1 if text or has_newlines else None
                     cut = max(rest.rfind("\n"), rest.rfind("\r", 0, last)) + 1
-                    check_line(len(rest) - cut, self.name)
+                    if len(rest) - cut > MAX_LINE:
+                        raise line_too_long(self.name)
                     lines, rest = io.StringIO(rest[:cut], newline="").readlines(), rest[cut:]
                     count, recent = count + len(lines), (recent + lines[-_RECENT:])[-_RECENT:]
                     if lines or not text:
@@ -102,10 +97,6 @@ class ArrivingLines:
             self.unended = count
             yield [text + (recent[-1][len(recent[-1].rstrip("\r\n")) :] if recent else "\n")]
 
-    @property
-    def _codec(self) -> str | None:
-        return "utf-8" if self._stored else self.encoding
-
     def _bytes(self) -> Iterator[bytes]:
         if self._stored:
             yield from _as_csv(self.path, self.encoding, self.sheet, self._row_of_names)
@@ -114,7 +105,7 @@ class ArrivingLines:
         elif self.follow:
             yield from _followed_bytes(Path(self.path))
         else:
-            with gzip.open(self.path) if self._zipped else Path(self.path).open("rb") as file:
+            with open_unzipped(Path(self.path)) as file:
                 yield from iter(partial(file.read, _BATCH_BYTES), b"")
 
 
@@ -126,9 +117,8 @@ def _looks_whole(line: str, earlier: list[str]) -> bool:
     """
     cells, others = _SEPARATOR.split(line), [_SEPARATOR.split(o.rstrip("\r\n")) for o in earlier]
     last, lasts = cells[-1], {other[-1] for other in others}
-    if not others or sum(map(line.count, ",;\t|")) < max(
-        sum(map(o.count, ",;\t|")) for o in earlier
-    ):
+    counts = [sum(map(text.count, ",;\t|")) for text in (line, *earlier)]
+    if not others or counts[0] < max(counts):
         return False
     if last in lasts and not any(other.startswith(last) for other in lasts - {last}):
         return bool(last)
@@ -137,17 +127,6 @@ def _looks_whole(line: str, earlier: list[str]) -> bool:
         return "." in cell, len(cell.rpartition(".")[2])
 
     return last[-1:].isdigit() and reach(last) >= max(map(reach, lasts))
-
-
-def _head(path: str) -> bytes:
-    with Path(path).open("rb") as file:
-        return file.read(_BATCH_BYTES)
-
-
-def _is_stored(head: bytes, zipped: bool) -> bool:
-    if zipped:
-        head = zlib.decompressobj(31).decompress(head, _BATCH_BYTES)
-    return head.startswith(_STORED) or is_arff(head)
 
 
 def _as_csv(
@@ -188,7 +167,8 @@ def _is_replaced(path: Path, file: io.FileIO) -> bool:
             file.seek(0)
             header = b"".join(file.read(_PIECE_BYTES).splitlines(keepends=True)[:1])
             file.seek(place)
-            return not header.startswith(_head(str(path)))
+            with path.open("rb") as new:
+                return not header.startswith(new.read(_BATCH_BYTES))
     return False
 
 
@@ -199,9 +179,8 @@ def _pipe_bytes(path: str) -> Iterator[bytes]:
     def read() -> None:
         # Unbuffered, since a buffer's lock held by this thread would abort Python's exit.
         try:
-            with io.FileIO(
-                sys.stdin.fileno() if path == "-" else path, closefd=path != "-"
-            ) as pipe:
+            source = sys.stdin.fileno() if path == "-" else path
+            with io.FileIO(source, closefd=path != "-") as pipe:
                 while data := pipe.read(_PIECE_BYTES):
                     pieces.put(data)
             pieces.put(b"")

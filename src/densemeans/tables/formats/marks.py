@@ -35,14 +35,14 @@ class Mark:
         return (self.lines, self.checksum) == (other.lines, other.checksum)
 
 
-def find_mark(arriving: Iterable[list[str]], marks: Iterable[Mark]) -> Mark:
+def find_mark(stream: Iterable[list[str]], marks: Iterable[Mark]) -> Mark:
     """The farthest of the marks that lies in these lines, or else their start.
 
     It takes no more lines than it needs to rule out the others.
     """
     found, here = Mark(), Mark()
     ahead = sorted((mark for mark in marks if mark.lines), key=lambda mark: -mark.lines)
-    for lines in arriving if ahead else ():
+    for lines in stream if ahead else ():
         while ahead and ahead[-1].lines <= here.lines + len(lines):
             mark = ahead.pop()
             count = mark.lines - here.lines

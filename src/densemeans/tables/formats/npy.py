@@ -10,9 +10,10 @@ import pyarrow as pa
 from numpy.lib import format as npy
 
 from densemeans.errors import InputError
-from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.blocks import Cells, numbered
+from densemeans.tables.cells.notes import Format
 from densemeans.tables.formats.limits import check_width
-from densemeans.tables.formats.source import BLOCK_CELLS, Source, numbered
+from densemeans.tables.formats.source import BLOCK_CELLS, Source
 
 
 class ArrayFile(Source):
@@ -22,7 +23,7 @@ class ArrayFile(Source):
     """
 
     def __init__(self, name: str, path: Path) -> None:
-        self.name, self.notes, self._path = name, ["NumPy array"], path
+        self.name, self.notes, self._path = name, [Format("NumPy array")], path
         with path.open("rb") as file:
             old = npy.read_magic(file) == (1, 0)
             try:
@@ -53,7 +54,8 @@ class ArrayFile(Source):
                 else:
                     cells = self._read(file, start * width, count * width).reshape(count, width).T
                 columns = np.ascontiguousarray(cells, self._dtype.newbyteorder("="))
-                yield numbered(pa.table(list(columns), list(self.names)), self.name, start)
+                table = pa.table(list(columns), list(self.names))
+                yield numbered(table, self.name, "row", range(start + 1, start + count + 1))
 
     def _read(self, file: IO[bytes], first: int, count: int) -> np.ndarray:
         file.seek(self._offset + first * self._dtype.itemsize)

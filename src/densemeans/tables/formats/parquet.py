@@ -14,12 +14,13 @@ import pyarrow as pa
 
 from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
-from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.blocks import Cells, numbered
+from densemeans.tables.cells.notes import Format
 from densemeans.tables.cells.threads import each
 from densemeans.tables.formats.bare_numbers import Part, are_nulls, bare_numbers
 from densemeans.tables.formats.layout import unique_names
 from densemeans.tables.formats.limits import check_width
-from densemeans.tables.formats.source import BLOCK_CELLS, Source, numbered
+from densemeans.tables.formats.source import BLOCK_CELLS, Source
 
 # Such tables keep the files of earlier versions beside the present ones.
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
@@ -64,7 +65,7 @@ class ParquetTable(Source):
     def __init__(self, name: str, source: Path | pa.Buffer) -> None:
         import pyarrow.dataset as ds
 
-        self.name, self.notes = name, ["Parquet"]
+        self.name, self.notes = name, [Format("Parquet")]
         # Without a buffer, each column of a row group would be read whole.
         options = ds.ParquetFragmentScanOptions(
             use_buffered_stream=True,
@@ -78,19 +79,17 @@ class ParquetTable(Source):
             folders = (folder for part in parts for folder in part.relative_to(source).parts[:-1])
             names = dict.fromkeys(unquote(f.partition("=")[0]) for f in folders if "=" in f)
             keys = pa.schema([(key, pa.string()) for key in names])
-            self._parts = list(
-                ds.dataset(
-                    [part.absolute().as_posix() for part in parts],
-                    keys,
-                    format=kind,
-                    partitioning=ds.partitioning(keys, flavor="hive"),
-                    partition_base_dir=source.absolute().as_posix(),
-                ).get_fragments()
+            dataset = ds.dataset(
+                [part.absolute().as_posix() for part in parts],
+                keys,
+                format=kind,
+                partitioning=ds.partitioning(keys, flavor="hive"),
+                partition_base_dir=source.absolute().as_posix(),
             )
+            self._parts = list(dataset.get_fragments())
         elif isinstance(source, Path):
-            self._parts = list(
-                ds.dataset([source.absolute().as_posix()], format=kind).get_fragments()
-            )
+            dataset = ds.dataset([source.absolute().as_posix()], format=kind)
+            self._parts = list(dataset.get_fragments())
         else:
             self._parts = [kind.make_fragment(source)]
         schemas = [part.physical_schema for part in self._parts]
@@ -133,14 +132,15 @@ class ParquetTable(Source):
     def blocks(self) -> Iterator[Cells]:
         size = BLOCK_CELLS // max(len(self.names), 1)
         for part, ranges in zip(self._parts, self._ranges, strict=True):
-            place, start = self.name if len(self._parts) == 1 else part.path, 0
+            file, start = self.name if len(self._parts) == 1 else part.path, 0
             for batch in part.to_batches(
                 self._schema, self._stored, batch_size=size, batch_readahead=0
             ):
                 batch.validate(full=True)  # The reader does not check that text is UTF-8.
                 rows = np.arange(start, start + len(batch))
                 counts = [ranges[name][0] + ranges[name][1] * rows for name in self._counted]
-                yield numbered(pa.table([*batch.columns, *counts], self.names), place, start)
+                table = pa.table([*batch.columns, *counts], self.names)
+                yield numbered(table, file, "row", rows + 1)
                 start += len(batch)
 
 
@@ -196,9 +196,7 @@ def _with_numbers(parts: Iterator[Part]) -> Iterator[pa.Table]:
     for table, decimals in chain([first], parts):
         wanted = sorted(names & decimals.keys())
         found = each(partial(_as_numbers, table, decimals), wanted, len(table))
-        converted = {
-            n: values for n, values in zip(wanted, found, strict=True) if values is not None
-        }
+        converted = {n: v for n, v in zip(wanted, found, strict=True) if v is not None}
         names -= set(wanted) - converted.keys()
         spool.append((table, converted))
     for table, converted in spool:

@@ -1,12 +1,11 @@
 """What every kind of file offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-import pyarrow as pa
-
 from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.notes import Note
 
 # About 8 MB of numbers.
 BLOCK_CELLS = 1 << 20
@@ -18,8 +17,8 @@ class Source(ABC):
     #: The file, as a message names it.
     name: str
     names: tuple[str, ...]
-    #: How it was read.
-    notes: list[str]
+    #: What opening it has found. A block has the notes on its own rows.
+    notes: Sequence[Note]
     #: The separator of a text file.
     sep: str | None = None
     #: The sheet, where there was a choice.
@@ -32,8 +31,3 @@ class Source(ABC):
     @abstractmethod
     def blocks(self) -> Iterator[Cells]:
         """Yield the data rows as written."""
-
-
-def numbered(table: pa.Table, file: str, start: int) -> Cells:
-    """Cells that are named by their row in a file."""
-    return Cells(table, lambda row: f"{file}, row {start + row + 1}")

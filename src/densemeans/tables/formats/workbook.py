@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice
 from typing import IO, Any
@@ -12,7 +13,8 @@ from typing import IO, Any
 import pyarrow as pa
 
 from densemeans.errors import InputError
-from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.blocks import Cells, numbered
+from densemeans.tables.cells.notes import Sheet
 from densemeans.tables.cells.numbers import is_number
 from densemeans.tables.formats.layout import HEAD_ROWS, Row, find_layout, split_footer
 from densemeans.tables.formats.limits import MAX_SHEET_CELLS, MAX_UNPACKED
@@ -40,15 +42,13 @@ class Workbook(Source):
         layout = find_layout(rows, self.name, header, whole=True)
         rows, footer = split_footer([row for row in rows if row.line > layout.skip], layout)
         self.names = layout.names
-        self._lines = [row.line for row in rows]
-        columns = [_column([grid[n - 1][place] for n in self._lines]) for place in layout.kept]
-        self._table = pa.table(columns, list(self.names))
-        choice = f" (--sheet picks another: {', '.join(map(repr, others))})" if others else ""
-        self.notes = [f"sheet {title!r}{choice}", *layout.notes, *footer]
+        lines = [row.line for row in rows]
+        columns = [_column([grid[n - 1][place] for n in lines]) for place in layout.kept]
+        self._cells = numbered(pa.table(columns, list(self.names)), self.name, "row", lines)
+        self.notes = [Sheet(title, tuple(others)), *layout.notes, *footer]
 
     def blocks(self) -> Iterator[Cells]:
-        """Yield the sheet's data rows."""
-        yield Cells(self._table, lambda row: f"{self.name}, row {self._lines[row]}", whole=True)
+        yield replace(self._cells, whole=True)
 
 
 def _read_sheet(
@@ -82,7 +82,7 @@ def _read_sheet(
 
 
 def _data_sheet(titles: list[str], cells_of: Callable[[str], Any]) -> str:
-    """The first sheet that holds enough data: not a cover, notes, a summary or a dictionary."""
+    """The first sheet that holds enough data: not a cover, notes, totals or a dictionary."""
     if len(titles) == 1:
         return titles[0]
     heads, amounts = {}, {}

@@ -50,7 +50,7 @@ def _fill_sheet(book: Any, header: list[str], parts: Iterable[Part]) -> None:
                     sheet.write_boolean(row, place, cell)
                 elif isinstance(cell, int | float) and abs(cell) < _exact_below(cell):
                     sheet.write_number(row, place, cell)
-                elif type(cell) in dates and cell.year >= 1900 and not _has_zone(cell):
+                elif type(cell) in dates and _is_sheet_date(cell):
                     sheet.write_datetime(row, place, cell, dates[type(cell)])
                 elif len(text := str(cell)) <= XLSX_CELL:
                     _write_text(sheet, row, place, text)
@@ -69,8 +69,9 @@ def _write_text(sheet: Any, row: int, place: int, text: str, *style: Any) -> Non
         sheet.write_string(row, place, text, *style)
 
 
-def _has_zone(time: datetime.date) -> bool:
-    return getattr(time, "tzinfo", None) is not None  # A sheet's times have none.
+def _is_sheet_date(time: datetime.date) -> bool:
+    """A sheet's times start in 1900, and have no zone."""
+    return time.year >= 1900 and not (isinstance(time, datetime.datetime) and time.tzinfo)
 
 
 def _exact_below(number: float) -> float:

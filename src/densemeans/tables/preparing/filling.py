@@ -1,9 +1,9 @@
-"""Filling a row's gaps from the values that it has.
+"""Filling a row's missing values from the values that it has.
 
 A mixture with independent columns, Gaussian or categorical, is fitted to a sample, by EM on the
-cells that are there (Ghahramani and Jordan 1994). A gap gets its expected value, given the rest of
-its row. Unlike a regression, this follows groups and curves; where the columns say nothing of each
-other, the mixture has one component and a gap gets the mean.
+cells that are there (Ghahramani and Jordan 1994). An empty cell gets its expected value, given the
+rest of its row. Unlike a regression, this follows groups and curves; where the columns say nothing
+of each other, the mixture has one component and the cell gets the mean.
 """
 
 from dataclasses import dataclass
@@ -51,27 +51,27 @@ class Filler:
 
         def fill_some(start: int) -> None:
             values = matrix.take(some := rows[start : start + step], axis=0)
-            beliefs = _beliefs(_Cells.of(values, self.origin, self.unit), mixture)[0]
-            guesses = _coarse(beliefs.T @ self.means) * self.unit + self.origin
+            posteriors = _expect(_Observed.of(values, self.origin, self.unit), mixture)[0]
+            guesses = _quantised(posteriors.T @ self.means) * self.unit + self.origin
             matrix[some] = np.where(np.isnan(values), guesses, values)
 
         each(fill_some, range(0, len(rows), step), len(rows))
 
 
-class _Cells(NamedTuple):
-    """Standardised values, their squares, and 1 where there is a value. All are 0 in a gap."""
+class _Observed(NamedTuple):
+    """Standardised values, their squares, and 1 where there is a value. All are 0 elsewhere."""
 
     values: Floats
     squares: Floats
     seen: Floats
 
     @classmethod
-    def of(cls, matrix: Floats, origin: Floats, unit: Floats) -> "_Cells":
-        gaps = np.isnan(matrix)
+    def of(cls, matrix: Floats, origin: Floats, unit: Floats) -> "_Observed":
+        missing = np.isnan(matrix)
         with np.errstate(over="ignore"):
             values = np.clip((matrix - origin) / unit, -_FARTHEST, _FARTHEST)
-        values[gaps] = 0
-        return cls(values, values * values, 1.0 - gaps)
+        values[missing] = 0
+        return cls(values, values * values, 1.0 - missing)
 
 
 class _Mixture(NamedTuple):
@@ -100,23 +100,23 @@ def learn_filler(sample: Drawn, level_weights: Floats) -> Filler:
     is_level = level_weights > 0
     origin, unit, steps = _units(sample.values)
     origin[is_level], unit[is_level] = 0, level_weights[is_level]
-    cells, weights = _Cells.of(sample.values, origin, unit), sample.weights
+    observed, weights = _Observed.of(sample.values, origin, unit), sample.weights
     # With these variances, nothing is gained by giving each value of a column its own component.
     floors = np.where(is_level, 0, np.maximum(steps**2 / (2 * np.pi), _LEAST_VARIANCE))
-    best, lowest = _update(cells, weights[None], floors), np.inf
-    beliefs = np.ones((1, len(weights)))
+    best, lowest = _maximise(observed, weights[None], floors), np.inf
+    posteriors = np.ones((1, len(weights)))
     for doubling in range(_DOUBLINGS + 1 if len(floors) > 1 else 1):
         if doubling:
-            beliefs = _halves(cells, weights, best, beliefs)
+            posteriors = _split(observed, weights, best, posteriors)
         for _ in range(_ITERATIONS if doubling else 1):
-            mixture = _update(cells, beliefs * weights, floors)
-            beliefs, likelihoods = _beliefs(cells, mixture)
+            mixture = _maximise(observed, posteriors * weights, floors)
+            posteriors, likelihoods = _expect(observed, mixture)
         n_parameters = len(mixture.shares) * (len(floors) + np.count_nonzero(floors) + 1)
         criterion = n_parameters * np.log(max(weights.sum(), 2)) - 2 * weights @ likelihoods
         if not criterion < lowest - 1:
             break
         best, lowest = mixture, criterion
-    return Filler(origin, unit, *map(_coarse, best._replace(shares=best.shares + _GRAIN)))
+    return Filler(origin, unit, *map(_quantised, best._replace(shares=best.shares + _GRAIN)))
 
 
 def _units(values: Floats) -> tuple[Floats, Floats, Floats]:
@@ -133,11 +133,11 @@ def _units(values: Floats) -> tuple[Floats, Floats, Floats]:
     return origin, unit, np.where(np.isinf(steps), 1.0, steps)
 
 
-def _update(cells: _Cells, masses: Floats, floors: Floats) -> _Mixture:
+def _maximise(observed: _Observed, masses: Floats, floors: Floats) -> _Mixture:
     """The M step. A component that lacks a column takes the column's overall mean and variance."""
     totals = masses.sum(axis=1)
     kept = (totals >= _LEAST_ROWS) | (totals == totals.max())
-    sums, squares, counts = (masses @ part for part in cells)
+    sums, squares, counts = (masses @ part for part in observed)
     overall = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
     prior = np.where(floors > 0, 0.01, 1)  # In rows. No category is ever ruled out.
     means = (sums + prior * overall) / (counts + prior)
@@ -146,33 +146,35 @@ def _update(cells: _Cells, masses: Floats, floors: Floats) -> _Mixture:
     return _Mixture(totals[kept] / totals[kept].sum(), means[kept], variances[kept])
 
 
-def _beliefs(cells: _Cells, mixture: _Mixture) -> tuple[Floats, Floats]:
+def _expect(observed: _Observed, mixture: _Mixture) -> tuple[Floats, Floats]:
     """The E step: each component's chance for each row, and the rows' log-likelihoods."""
     shares, means, variances = mixture
     is_level = variances == 0
     precisions = np.where(is_level, 0, 1 / (variances + is_level))
     slopes = np.where(is_level, np.log(np.maximum(means, _GRAIN)), means * precisions)
-    logs = slopes @ cells.values.T - (precisions / 2) @ cells.squares.T + np.log(shares)[:, None]
-    logs -= ((means * means * precisions + np.log(variances + is_level)) / 2) @ cells.seen.T
+    logs = (
+        slopes @ observed.values.T - (precisions / 2) @ observed.squares.T + np.log(shares)[:, None]
+    )
+    logs -= ((means * means * precisions + np.log(variances + is_level)) / 2) @ observed.seen.T
     logs -= (most := logs.max(axis=0))
     chances = np.exp(np.maximum(logs, -100, out=logs), out=logs)  # Tiny numbers are slow.
     chances /= (totals := chances.sum(axis=0))
     return chances, most + np.log(totals)
 
 
-def _halves(cells: _Cells, weights: Floats, mixture: _Mixture, beliefs: Floats) -> Floats:
-    """Beliefs that cut each component across its longest axis, found by power iteration."""
-    labels = _coarse(beliefs).argmax(axis=0)
+def _split(observed: _Observed, weights: Floats, mixture: _Mixture, posteriors: Floats) -> Floats:
+    """Posteriors that cut each component across its longest axis, found by power iteration."""
+    labels = _quantised(posteriors).argmax(axis=0)
     members = np.eye(len(mixture.shares))[labels]
-    offsets = (cells.values - mixture.means[labels]) * cells.seen
+    offsets = (observed.values - mixture.means[labels]) * observed.seen
     along = np.random.default_rng(0).normal(size=len(labels))
     for _ in range(4):
         axes = (members * (along * weights)[:, None]).T @ offsets
         axes /= np.maximum(abs(axes).max(axis=1, keepdims=True), _GRAIN)
         along = np.einsum("ij,ij->i", offsets, axes[labels])
     upper = along > _GRAIN
-    return np.vstack([beliefs * upper, beliefs * ~upper])
+    return np.vstack([posteriors * upper, posteriors * ~upper])
 
 
-def _coarse(values: Floats) -> Floats:
+def _quantised(values: Floats) -> Floats:
     return np.rint(values / _GRAIN) * _GRAIN

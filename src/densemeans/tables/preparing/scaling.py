@@ -9,11 +9,12 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from densemeans.tables.preparing import notes
 from densemeans.tables.schema.names import name_words
 
 # Between rows of different categories, in standard deviations. Any less, and two flags that agree
 # count for less than halving a column of noise. Much more, and a lone flag outweighs real groups.
-CATEGORY_GAP = 1.25
+CATEGORY_DISTANCE = 1.25
 
 # Past these a few rows would own the distance, and become a tiny cluster of their own.
 MAX_SKEW = 2.0
@@ -47,7 +48,7 @@ class Scaling:
     """How a number becomes a coordinate: take asinh(x / knee), centre, divide, bend the tails.
 
     Beyond ``bend``, an excess e becomes ease × ln(1 + e / ease). Models of version 0.2 ``fill``
-    gaps first, and ``clip`` the tails.
+    missing values first, and ``clip`` the tails.
     """
 
     phrase: str
@@ -107,10 +108,8 @@ def _eased(scaling: Scaling, values: Floats, counts: NDArray[np.int64]) -> Scali
     """The scaling with the gentlest tail that the column's farthest value allows."""
     if scaling.bend is None:
         return scaling
-    most, ends = (
-        max((_FARTHEST_SHARE * counts.sum() / counts.min()) ** 0.5, scaling.bend),
-        np.empty(2),
-    )
+    most = max((_FARTHEST_SHARE * counts.sum() / counts.min()) ** 0.5, scaling.bend)
+    ends = np.empty(2)
     for ease in _EASES:
         (eased := replace(scaling, ease=ease)).apply(values[[0, -1]], ends)
         if abs(ends).max() <= most:
@@ -120,10 +119,10 @@ def _eased(scaling: Scaling, values: Floats, counts: NDArray[np.int64]) -> Scali
 
 def _as_named(values: Floats, counts: NDArray[np.int64], scale: str) -> Scaling:
     if scale == "minmax":
-        return Scaling("scaled to 0–1", float(values[0]), float(values[-1] - values[0]) or 1)
+        return Scaling(notes.MINMAX, float(values[0]), float(values[-1] - values[0]) or 1)
     if scale == "standard":
-        return Scaling("standardised", *_moments(values, counts)[:2])
-    return Scaling("used as it is")
+        return Scaling(notes.STANDARDISED, *_moments(values, counts)[:2])
+    return Scaling(notes.AS_IT_IS)
 
 
 def _by_itself(column: Distribution, bulk: Distribution) -> Scaling:
@@ -131,11 +130,11 @@ def _by_itself(column: Distribution, bulk: Distribution) -> Scaling:
     if len(values) == 2 and math.isfinite(float(values[1]) - float(values[0])):
         # As two categories are. The usual value is 0, so that the coding cannot matter.
         usual, rare = values[::-1] if counts[1] > counts[0] else values
-        return Scaling("two values", float(usual), float(rare - usual) / CATEGORY_GAP)
+        return Scaling(notes.TWO_VALUES, float(usual), float(rare - usual) / CATEGORY_DISTANCE)
     mean, spread, lean = _moments(*bulk)
     if knee := abs(lean) > _LEANING and _knee(values, counts):
         mean, spread, _ = _moments(*_bulk(np.arcsinh(values / knee), counts))
-    phrase = "long tail compressed, then standardised" if knee else "standardised"
+    phrase = notes.COMPRESSED if knee else notes.STANDARDISED
     return Scaling(phrase, *_rounded(mean, spread), knee or None, BEND)
 
 
@@ -155,7 +154,7 @@ def _together(bulks: dict[str, Distribution], whole: bool) -> dict[str, Scaling]
     spreads = sorted(spread for name, (_, spread) in moments.items() if len(bulks[name][0]) > 1)
     spreads = spreads or [1.0]
     unit = float(np.hypot.reduce(spreads) / len(spreads) ** 0.5) if whole else spreads[-1]
-    phrase = f"kept in proportion with the columns that share its unit ({len(bulks)} in all)"
+    phrase = notes.IN_PROPORTION.format(len(bulks))
     # The bend lies outside every column's bulk, whose geometry is then kept exactly.
     reach = max(abs(bulks[name][0][[0, -1]] - mean).max() for name, (mean, _) in moments.items())
     bend = max(BEND, float(np.ceil(min(reach / unit, 1e100))))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from densemeans.errors import InputError
+from densemeans.tables.preparing.notes import OTHER_UNIT, category_note, left_out_note, scaled_note
 from densemeans.tables.preparing.scaling import (
-    CATEGORY_GAP,
+    CATEGORY_DISTANCE,
     MOST_COLUMNS,
     Distribution,
     Floats,
@@ -16,14 +17,13 @@ from densemeans.tables.preparing.scaling import (
     in_one_unit,
 )
 from densemeans.tables.schema.roles import Role, column_roles, distribution, level_counts
-from densemeans.tables.schema.summaries import Numbers, Summary
+from densemeans.tables.schema.summaries import NumberSummary, Summary
 
 SCALES = ("auto", "none", "standard", "minmax", "cosine")
 # Rarer or further categories are pooled: each would add a coordinate that is nearly always 0.
 RARE_SHARE = 0.01
 MAX_LEVELS = 40
 OTHER = "(other)"
-_ODD = "not in the unit of the columns whose shape is compared"
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Step:
         if scaling is None:
             return [f"{name}={label}" for label in self.labels]
         if scaling.unit < 0 or len(labels) == 2:  # The name tells which value is the higher one.
-            high = scaling.centre + float(f"{scaling.unit * CATEGORY_GAP:.12g}")
+            high = scaling.centre + float(f"{scaling.unit * CATEGORY_DISTANCE:.12g}")
             if labels:
                 high = min(labels) if scaling.unit < 0 else max(labels)
             return [f"{name}={labels.get(high, format(high, '.10g'))}"]
@@ -79,31 +79,35 @@ def plan_steps(
         shared, scale = in_one_unit(numbers), "auto"
         if len(shared) >= len(used) * (MOST_COLUMNS if columns is None else 1):
             numbers, scale = {name: numbers[name] for name in numbers if name in shared}, "none"
-            odd = {r.name: Role(r.name, "left out", _ODD) for r in used if r.name not in shared}
-            roles = tuple(odd.get(role.name, role) for role in roles)
+            odd = {role.name for role in used} - shared
+            roles = tuple(
+                Role(r.name, "left out", OTHER_UNIT) if r.name in odd else r for r in roles
+            )
     scalings = choose_scalings(numbers, scale, alone=len(numbers) == len(used))
     steps = []
     for role in roles:
         if role.name in numbers:
             missing = summary.rows - int(numbers[role.name][1].sum())
-            step = _scaled_step(role, scalings[role.name], missing)
+            scaling = scalings[role.name]
+            step = Step(role, scaled_note(role, scaling.phrase, missing), scaling)
         elif role.kind == "category":
             counts = level_counts(summary.columns[role.name], role)
             step = _category_step(role, counts, summary.rows)
-            step = replace(step, weight=step.weight * CATEGORY_GAP) if scale == "auto" else step
-        else:
-            step = Step(role, f"left out: {role.reason}")
-        if role.kind == "number" and missing_codes:
-            step = replace(
-                step, role=replace(role, missing_codes=(*role.missing_codes, *missing_codes))
+            step = (
+                replace(step, weight=step.weight * CATEGORY_DISTANCE) if scale == "auto" else step
             )
+        else:
+            step = Step(role, left_out_note(role))
+        if role.kind == "number" and missing_codes:
+            codes = (*role.missing_codes, *missing_codes)
+            step = replace(step, role=replace(role, missing_codes=codes))
         steps.append(step)
     return tuple(steps)
 
 
 def _distribution(role: Role, summary: Summary) -> Distribution:
     column = summary.columns[role.name]
-    if isinstance(column, Numbers) and not role.ranks:
+    if isinstance(column, NumberSummary) and not role.ranks:
         return distribution(column, role.missing_codes)
     counts = level_counts(column, role)
     counts[""] = summary.rows - sum(counts.values())
@@ -118,36 +122,11 @@ def level_weights(steps: Sequence[Step]) -> Floats:
     return np.array([step.weight * (not step.scaling) for step in steps for _ in step.features])
 
 
-def picking_note(role: Role) -> str:
-    """What `picked` does to a column."""
-    return ("as ranks" if role.is_ordered else f"as a {role.kind}") + _codes_note(role)
-
-
-def _scaled_step(role: Role, scaling: Scaling, missing: int) -> Step:
-    note, labels = scaling.phrase, list(role.labels.items())
-    if len(labels) > 2:
-        ends = (f"{rank:g} ({label})" for rank, label in (labels[0], labels[-1]))
-        note = f"ranked from {' to '.join(ends)}; {note}"
-    return Step(role, note + _codes_note(role) + _gaps_note(missing), scaling)
-
-
-def _codes_note(role: Role) -> str:
-    codes = " and ".join(f"{code:.10g}" for code in role.missing_codes)
-    return f"; {codes} read as missing" if codes else ""
-
-
-def _gaps_note(count: int) -> str:
-    return f"; {count:,} missing, filled from the other columns" if count else ""
-
-
 def _category_step(role: Role, counts: dict[str, int], rows: int) -> Step:
     present = sum(counts.values())
     levels = [label for label, count in counts.items() if count >= RARE_SHARE * present]
     if len(levels) < 2 or len(levels) == len(counts) - 1:
         levels = list(counts)
     rare = len(counts) - len(levels[:MAX_LEVELS])
-    note = f"{len(counts):,} categories"
-    if rare:
-        note += f"; the {rare:,} rarest pooled"
-    note += _codes_note(role) + _gaps_note(rows - present)
+    note = category_note(role, len(counts), rare, rows - present)
     return Step(role, note, levels=tuple(levels[:MAX_LEVELS]), pooled=bool(rare))

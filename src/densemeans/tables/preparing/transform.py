@@ -20,7 +20,7 @@ from densemeans.tables.schema.frames import as_numbers, as_spellings, units_of
 from densemeans.tables.schema.names import match_names
 from densemeans.tables.schema.roles import PAIR, Role
 
-_UNSEEN, _GAP = -2, -1
+_UNSEEN, _MISSING = -2, -1
 # Rows and columns filled at a time, so that the transposition stays in the cache.
 _STRIDE, _RUN = 10_000, 32
 # 16 MB. Categories can make a block of text a hundred times as large.
@@ -30,16 +30,15 @@ Shares = NDArray[np.float32]
 
 
 def prepare(steps: Sequence[Step], filler: Filler | None, block: pd.DataFrame) -> Floats:
-    """Turn a block of rows into a matrix without gaps. Models of version 0.2 have no filler."""
+    """Turn a block of rows into a matrix without NaN. Models of version 0.2 have no filler."""
+    matrix, known = coordinates(steps, block)
     if filler is None:
-        return np.nan_to_num(
-            coordinates(steps, block)[0], copy=False, posinf=np.inf, neginf=-np.inf
-        )
-    return filled(filler, *coordinates(steps, block))
+        return np.nan_to_num(matrix, copy=False, posinf=np.inf, neginf=-np.inf)
+    return filled(filler, matrix, known)
 
 
 def filled(filler: Filler, matrix: Floats, known: Shares) -> Floats:
-    """Fill the gaps in `coordinates`, in place, and note them on the result."""
+    """Fill the missing values in `coordinates`, in place, and note them on the result."""
     filler.fill(matrix, np.flatnonzero(known < 1))
     return filled_rows(matrix, known)
 
@@ -47,7 +46,7 @@ def filled(filler: Filler, matrix: Floats, known: Shares) -> Floats:
 def coordinates(
     steps: Sequence[Step], block: pd.DataFrame, out: Floats | None = None
 ) -> tuple[Floats, Shares]:
-    """A C-contiguous matrix with NaN for gaps, and the share of each row's columns that are known.
+    """A C-contiguous matrix with NaN for missing values, and each row's share of known columns.
 
     The columns are found by name.
     """
@@ -57,7 +56,7 @@ def coordinates(
         measured(step.role, column) if step.scaling else _places(step, column)
         for step, column in zip(used, given, strict=True)
     ]
-    n_gaps = np.zeros(len(block), np.int32)
+    n_missing = np.zeros(len(block), np.int32)
     starts = np.cumsum([0, *(len(step.features) for step in used)]).tolist()
     matrix = np.empty((len(block), starts[-1])) if out is None else out
 
@@ -69,23 +68,23 @@ def coordinates(
                 columns = np.empty(out.shape[::-1])
                 for at, column in zip(run, columns, strict=True):
                     cast(Scaling, used[at].scaling).apply(sources[at][part], column)
-                if (gaps := np.isnan(columns)).any():
-                    columns[gaps] = np.nan  # One pattern of bits, since samples go by them.
-                    n_gaps[part] += gaps.sum(axis=0)
+                if (missing := np.isnan(columns)).any():
+                    columns[missing] = np.nan  # One pattern of bits, since samples go by them.
+                    n_missing[part] += missing.sum(axis=0)
                 out[:] = columns.T
             else:
                 # A row of weights for each category, then those for the places -2 and -1.
                 rows = np.eye(out.shape[1] + 2, out.shape[1]) * used[run[0]].weight
-                rows[_GAP] = np.nan
+                rows[_MISSING] = np.nan
                 out[:] = rows[places := sources[run[0]][part]]
-                n_gaps[part] += places == _GAP
+                n_missing[part] += places == _MISSING
 
     each(fill, range(0, len(block), _STRIDE), len(block))
     ticks = [at for at, step in enumerate(used) if "" in step.role.words]
     if ticks and len(ticks) < len(used):
-        unanswered = n_gaps == len(used) - len(ticks)
-        n_gaps[_are_empty(unanswered, [sources[at] for at in ticks])] = len(used)
-    return matrix, (1 - n_gaps / len(used)).astype(np.float32)
+        unanswered = n_missing == len(used) - len(ticks)
+        n_missing[_are_empty(unanswered, [sources[at] for at in ticks])] = len(used)
+    return matrix, (1 - n_missing / len(used)).astype(np.float32)
 
 
 def _are_empty(unanswered: NDArray[np.bool_], ticks: Sequence[Floats]) -> NDArray[np.bool_]:
@@ -155,9 +154,8 @@ def restore(steps: Sequence[Step], matrix: Floats) -> pd.DataFrame:
         start += part.shape[1]
         if step.scaling:
             values = step.scaling.undo(part[:, 0])
-            columns[step.role.name] = (
-                nearest_words(step.role, values) if step.role.ranks else values
-            )
+            role = step.role
+            columns[role.name] = nearest_words(role, values) if role.ranks else values
         elif step.labels:
             places = np.where(part.max(axis=1) > 1e-9, part.argmax(axis=1), -1)
             columns[step.role.name] = np.array([*step.labels, None], dtype=object)[places]
@@ -188,8 +186,8 @@ def _without_codes(role: Role, column: pd.Series) -> pd.Series:
 
 
 def _places(step: Step, column: pd.Series) -> NDArray:
-    """Return each row's coordinate, `_GAP`, or `_UNSEEN`, which is as far from every category."""
-    known = {"": _GAP} | {fold(level): place for place, level in enumerate(step.levels)}
+    """Each row's coordinate, `_MISSING`, or `_UNSEEN`, which is as far from every category."""
+    known = {"": _MISSING} | {fold(level): place for place, level in enumerate(step.levels)}
     unseen = len(step.levels) if step.pooled else _UNSEEN
     places, spellings = as_spellings(_without_codes(step.role, column))
-    return np.array([*(known.get(fold(t), unseen) for t in spellings), _GAP], np.int8)[places]
+    return np.array([*(known.get(fold(t), unseen) for t in spellings), _MISSING], np.int8)[places]

@@ -35,7 +35,7 @@ class TypedBlock:
     decimals: Mapping[str, str] = field(default_factory=dict)
 
 
-def remark(frame: pd.DataFrame, units: Mapping[str, str], index: Sequence[str]) -> pd.DataFrame:
+def annotate(frame: pd.DataFrame, units: Mapping[str, str], index: Sequence[str]) -> pd.DataFrame:
     """Note these on the frame: as one string, since pandas copies ``attrs`` at every step."""
     frame.attrs = {_KEY: json.dumps([units, index])} if units or index else {}
     return frame
@@ -69,7 +69,7 @@ def join_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     stacks = list(zip(*([column for _, column in frame.items()] for frame in frames), strict=True))
     columns = each(_join_column, stacks, sum(map(len, frames)))
     joined = pd.DataFrame(dict(zip(frames[0].columns, columns, strict=True)), copy=False)
-    return remark(joined, reduce(joined_units, map(units_of, frames)), index_of(frames[0]))
+    return annotate(joined, reduce(joined_units, map(units_of, frames)), index_of(frames[0]))
 
 
 def _join_column(parts: Sequence[pd.Series]) -> np.ndarray | pd.Categorical | pd.Series:
@@ -100,9 +100,8 @@ def as_numbers(column: pd.Series) -> NDArray[np.float64]:
         values = column.to_numpy()
     else:
         if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "O":
-            column = pd.Series(
-                column.to_numpy(object, na_value=None), column.index, name=column.name
-            )
+            cells = column.to_numpy(object, na_value=None)
+            column = pd.Series(cells, column.index, name=column.name)
         try:
             numbers = pd.to_numeric(column, errors="coerce")
             values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -121,7 +120,9 @@ def as_spellings(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
         places, values = pd.factorize(column)
     except (TypeError, NotImplementedError):  # lists or dicts in the cells
         cells = zip(column.tolist(), column.isna(), strict=True)
-        places, values = pd.factorize(pd.Series([None if gap else str(c) for c, gap in cells]))
+        places, values = pd.factorize(
+            pd.Series([None if absent else str(c) for c, absent in cells])
+        )
     # One missing cell turns a column of whole numbers into floats; 3.0 is still category 3.
     return places, [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in values]
 

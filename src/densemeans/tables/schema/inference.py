@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densemeans.errors import InputError
-from densemeans.tables.cells import numbers, words
+from densemeans.errors import Argument, InputError
+from densemeans.tables.cells import notes, numbers, words
 from densemeans.tables.cells.blocks import Cells
 from densemeans.tables.cells.words import BLANKS
 from densemeans.tables.schema.names import names_a_code, names_a_serial
@@ -47,7 +47,7 @@ def decide_readings(
     return readings
 
 
-def settle_marks(
+def settle_decimals(
     readings: Mapping[str, Reading], cells: Cells, sep: str | None, used: Collection[str]
 ) -> dict[str, Reading]:
     """Decide the decimal mark of columns that show their first point or comma in this block."""
@@ -55,8 +55,7 @@ def settle_marks(
     marked = [name for name in unsettled if _has_marks(cells.table[name])]
     if not marked:
         return dict(readings)
-    block = Cells(cells.table.select(marked), cells.locate)
-    late = decide_readings(block, dict.fromkeys(marked, "number"), None, sep, used)
+    late = decide_readings(cells.select(marked), dict.fromkeys(marked, "number"), None, sep, used)
     return {**readings, **{n: replace(readings[n], decimal=r.decimal) for n, r in late.items()}}
 
 
@@ -120,7 +119,7 @@ def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
     units = numbers.units_in(numbers.tidy(written), unit)
     if unit:
         texts = numbers.bare(written, units).drop_null()
-    point, comma = (_mask(numbers.fits(texts, mark)) for mark in ".,")
+    point, comma = (np.asarray(numbers.fits(texts, mark)) for mark in ".,")
     numeric = point | comma
     if not forced:
         whole = _all_digits(texts)
@@ -129,11 +128,10 @@ def _decide_numbers(name: str, cells: pa.Array, forced: bool) -> Reading | None:
         if whole and _are_codes(texts) and not _are_padded_amounts(name, texts):
             return Reading("text")
         if not numeric.all() and not _are_strays(texts, numeric):
-            word = texts.filter(~numeric)[0].as_py()[:30]
-            note = f"read as text, since words such as {word!r} stand among its numbers"
+            note = notes.STRAY_WORDS.format(texts.filter(~numeric)[0].as_py()[:30])
             return replace(_decide_text(name, cells, None), note=note * bool(numeric.mean() > 0.3))
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
-    note = f"numbers in {unit}" if unit else ""
+    note = notes.UNIT.format(unit) if unit else ""
     reading = Reading("number", unit=unit or next(iter(units), ""), note=note)
     if points or commas:
         return replace(reading, decimal="." if points >= commas else ",")
@@ -148,7 +146,7 @@ def _decide_plain(cells: pa.Array) -> Reading | None:
         return None
     points = pc.find_substring(cells, ".").fill_null(-1).to_numpy()
     lengths = pc.binary_length(cells).fill_null(0).to_numpy()
-    zero_led = _mask(pc.starts_with(cells, "0").fill_null(False)) & (lengths > 1)
+    zero_led = np.asarray(pc.starts_with(cells, "0").fill_null(False)) & (lengths > 1)
     if ((points >= 0) & ((lengths - points != 4) | zero_led)).any():  # not as in 1.234
         return Reading("number", ".")
     whole = points.max() < 0 and lengths.max() < 16 and not zero_led.any()
@@ -164,12 +162,12 @@ def _are_part_numbers(cells: pa.Array) -> bool:
 
 
 def _all_digits(texts: pa.Array) -> bool:
-    return bool(_mask(pc.ascii_is_decimal(texts)).mean() > 0.9)
+    return bool(np.asarray(pc.ascii_is_decimal(texts)).mean() > 0.9)
 
 
 def _are_codes(texts: pa.Array) -> bool:
     """Tell codes from amounts of which the odd one was typed as 05."""
-    share = _mask(pc.match_substring_regex(texts, words.CODE)).mean()
+    share = np.asarray(pc.match_substring_regex(texts, words.CODE)).mean()
     lengths = pc.binary_length(texts).to_numpy()
     return bool(
         share >= 0.05 or (share and 3 < lengths.min() == lengths.max()) or lengths.max() > 15
@@ -178,14 +176,14 @@ def _are_codes(texts: pa.Array) -> bool:
 
 def _are_padded_amounts(name: str, texts: pa.Array) -> bool:
     """Tell 00202, 00043 and 00000 from codes: amounts are often nothing, and thin out upwards."""
-    if names_a_serial(name) or not _mask(pc.ascii_is_decimal(texts)).all():
+    if names_a_serial(name) or not np.asarray(pc.ascii_is_decimal(texts)).all():
         return False
     if pc.max(pc.binary_length(texts)).as_py() > 15:
         return False
     values = pc.cast(texts, pa.int64()).to_numpy()
     distinct, counts = np.unique(values, return_counts=True)
     # Among postal codes a 00000 for "unknown" may be common too, but few others start with 0.
-    padded = _mask(pc.starts_with(texts, "0"))[values > 0]
+    padded = np.asarray(pc.starts_with(texts, "0"))[values > 0]
     return bool(
         len(distinct) > words.MAX_SCALE
         and distinct[0] == 0
@@ -215,7 +213,7 @@ def _decide_dates(texts: Sequence[str]) -> Reading:
         if len(formats) == 1:
             return Reading("date", date_format=formats[0])
         if formats:
-            return Reading("text", note="dates kept as text: day and month cannot be told apart")
+            return Reading("text", note=notes.AMBIGUOUS_DATES)
     return Reading("text")
 
 
@@ -242,9 +240,6 @@ def _refuse_ambiguity(name: str, sample: Cells, sep: str | None, mixed: bool) ->
     if ("," in text and (mixed or sep != ",")) or ("." in text and not pointed):
         raise InputError(
             f"{sample.locate(row)}, column {name!r}: {text!r} may have a decimal mark or a "
-            "thousands separator; say which with --decimal . or --decimal ,"
+            "thousands separator; say which with ",
+            *(Argument("decimal", "."), " or ", Argument("decimal", ",")),
         )
-
-
-def _mask(flags: pa.Array) -> np.ndarray:
-    return flags.to_numpy(zero_copy_only=False)

@@ -38,14 +38,14 @@ class Missing(NamedTuple):
 
 
 def without_missing(frame: pd.DataFrame, missing: Missing) -> pd.DataFrame:
-    """A table in which the declared values are gaps."""
+    """A table in which the declared values are missing."""
     if not missing.words:
         return frame
     cleaned = frame.copy(deep=False)
     for name, column in frame.items():
         if column.dtype.kind in "iuf":
-            if (gaps := column.isin(missing.codes)).any():
-                cleaned[name] = column.mask(gaps)
+            if (declared := column.isin(missing.codes)).any():
+                cleaned[name] = column.mask(declared)
         elif column.dtype.kind in "OU":
             with suppress(TypeError, NotImplementedError):  # lists or dicts in the cells
                 cleaned[name] = _without_words(column, missing)
@@ -54,10 +54,10 @@ def without_missing(frame: pd.DataFrame, missing: Missing) -> pd.DataFrame:
 
 def _without_words(column: pd.Series, missing: Missing) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        gaps = [value for value in column.cat.categories if fold(str(value)) in missing.words]
-        return column.cat.remove_categories(gaps)
-    gaps = [value for value in column.dropna().unique() if fold(str(value)) in missing.words]
-    return column.mask(column.isin(gaps)).infer_objects() if gaps else column
+        declared = [value for value in column.cat.categories if fold(str(value)) in missing.words]
+        return column.cat.remove_categories(declared)
+    declared = [value for value in column.dropna().unique() if fold(str(value)) in missing.words]
+    return column.mask(column.isin(declared)).infer_objects() if declared else column
 
 
 def blanked(cells: Cells, missing: Missing) -> Cells:
@@ -67,6 +67,6 @@ def blanked(cells: Cells, missing: Missing) -> Cells:
     columns, words = cells.table.columns, pa.array(missing.words)
     for place, column in enumerate(columns):
         if pa.types.is_string(column.type):
-            gaps = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(column)), words)
-            columns[place] = pc.if_else(gaps, "", column)
+            declared = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(column)), words)
+            columns[place] = pc.if_else(declared, "", column)
     return replace(cells, table=pa.table(columns, cells.table.column_names))

@@ -1,20 +1,22 @@
 """How a column is read, and applying that to any block of its cells."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
 from densemeans.tables.cells import numbers, words
-from densemeans.tables.cells.blocks import Cells, as_text
+from densemeans.tables.cells.blocks import Cells, RowError, as_text
 from densemeans.tables.cells.threads import each
 from densemeans.tables.cells.units import same_unit
-from densemeans.tables.schema.frames import joined_order, remark
+from densemeans.tables.schema.frames import annotate, joined_order
 
 KINDS = ("number", "category", "date", "text")
 
@@ -35,6 +37,18 @@ class Reading:
     note: str = ""
 
 
+class _Fault(NamedTuple):
+    """A column's first cell that cannot be read."""
+
+    row: int
+    problem: InputError
+    remedy: str
+
+    def error(self, cells: Cells, name: str, row: int) -> RowError:
+        fault = InputError(f"{cells.locate(row)}, column {name!r}: ", self.problem)
+        return RowError(fault, "; ", self.remedy)
+
+
 def apply_readings(
     readings: Mapping[str, Reading], cells: Cells, used: Collection[str] | None = None
 ) -> pd.DataFrame:
@@ -43,7 +57,6 @@ def apply_readings(
     A word among numbers is named by file and line; in a column not ``used``, it is just missing.
     """
     table, names = cells.table, cells.table.column_names
-
     units: dict[str, str] = {}
 
     def typed(name: str) -> np.ndarray | pd.Series | pd.Categorical:
@@ -52,15 +65,28 @@ def apply_readings(
         values, unit, fault = _numbers(table[name], readings[name])
         if used is None or name in used:
             if fault:
-                raise InputError(
-                    f"{cells.locate(fault[0])}, column {name!r}: {fault[1]}, "
-                    "or leave the column out with --ignore"
-                )
+                raise fault.error(cells, name, fault.row)
             units[name] = unit
         return np.require(values.to_numpy(), requirements="W")
 
     frame = pd.DataFrame(dict(zip(names, each(typed, names, len(table)), strict=True)), copy=False)
-    return remark(frame, {name: units[name] for name in names if units.get(name)}, ())
+    return annotate(frame, {name: units[name] for name in names if units.get(name)}, ())
+
+
+def apply_leniently(
+    readings: Mapping[str, Reading], cells: Cells, used: Collection[str]
+) -> tuple[pd.DataFrame, dict[int, InputError]]:
+    """Type a block without the rows that `apply_readings` would refuse, and give their faults."""
+    with suppress(RowError):
+        return apply_readings(readings, cells, used), {}
+    frame, faults = apply_readings(readings, cells, ()), dict[int, InputError]()
+    annotate(frame, {name: readings[name].unit for name in used if readings[name].unit}, ())
+    for name in (name for name in used if readings[name].kind == "number"):
+        unread = np.flatnonzero(frame[name].isna())
+        for text, rows in pd.Series(unread).groupby(cells.table[name].take(unread).to_numpy()):
+            if fault := _numbers(pa.chunked_array([[text]]), readings[name])[2]:
+                faults |= {row: fault.error(cells, name, row).fault for row in rows}
+    return frame.drop(index=list(faults)), faults
 
 
 def as_dates(cells: pa.Array | pa.ChunkedArray, date_format: str) -> pd.Series:
@@ -108,13 +134,13 @@ def _order(column: pa.ChunkedArray) -> list[str]:
 
 def _numbers(
     column: pa.ChunkedArray, reading: Reading
-) -> tuple[pa.ChunkedArray, str, tuple[int, str] | None]:
-    """The values, their unit, and the first row at fault with what is wrong and its remedy."""
+) -> tuple[pa.ChunkedArray, str, _Fault | None]:
+    """The values, their unit, and the first fault."""
     decimal = reading.decimal or "."
     if is_numeric(column.type):
         values = pc.cast(column, pa.float64(), safe=False)
         row = pc.index(endless := pc.is_inf(values), True).as_py()
-        fault = None if row < 0 else (row, _no_number(str(column[row].as_py()), decimal))
+        fault = None if row < 0 else _no_number(row, str(column[row].as_py()), decimal)
         return pc.if_else(endless, None, values), "", fault
     column = as_text(column)
     if decimal == "." and (plain := numbers.plain_numbers(column)) is not None:
@@ -124,22 +150,24 @@ def _numbers(
     units = numbers.units_in(texts, reading.unit)
     unit = reading.unit or next(iter(units), "")
     values, bad = numbers.spelled_numbers(texts, decimal, units)
-    faults = {bad: _no_number(encoded.dictionary[bad].as_py(), decimal)} if bad >= 0 else {}
+    faults = {bad: _no_number(bad, encoded.dictionary[bad].as_py(), decimal)} if bad >= 0 else {}
     for other, place in units.items():
         if not same_unit(unit, other):
             text = texts[place].as_py()[:60]
-            faults[place] = f"{text!r} is in {other}, and others are in {unit}; convert the cell"
+            problem = InputError(f"{text!r} is in {other}, and others are in {unit}")
+            faults[place] = _Fault(place, problem, "convert the cell")
             values = pc.if_else(numbers.written_with(texts, other), None, values)
     fault = None
     if faults:
-        fault = pc.index(encoded.indices, min(faults)).as_py(), faults[min(faults)]
+        fault = faults[min(faults)]._replace(row=pc.index(encoded.indices, min(faults)).as_py())
     return pa.chunked_array([values.take(encoded.indices)]), unit if units else "", fault
 
 
-def _no_number(text: str, decimal: str) -> str:
+def _no_number(row: int, text: str, decimal: str) -> _Fault:
     misread = numbers.spelled_numbers(pa.array([text]), "." if decimal == "," else ",")[1] < 0
-    mark = f" with {decimal!r} as the decimal mark (--decimal)" * misread
-    return f"{text[:60]!r} is not a number{mark}; correct or empty the cell"
+    mark = [f" with {decimal!r} as the decimal mark (see ", Argument("decimal"), ")"] * misread
+    problem = InputError(f"{text[:60]!r} is not a number", *mark)
+    return _Fault(row, problem, "correct or empty the cell")
 
 
 def is_numeric(kind: pa.DataType) -> bool:

@@ -20,13 +20,25 @@ from densemeans.tables.schema.names import (
     names_a_period,
     names_a_serial,
 )
-from densemeans.tables.schema.summaries import CODES, Column, Numbers, Summary, Texts
+from densemeans.tables.schema.summaries import (
+    CODES,
+    ColumnSummary,
+    NumberSummary,
+    Summary,
+    TextSummary,
+)
 
 # In a shorter table, a run of consecutive whole numbers may well be a measurement.
 MIN_ROW_NUMBERS = 12
 
-# The reasons of roles that others look at.
+# The values of `Role.reason` that code tests. Saved models hold them.
 NUMBERED, PAIR = "numbered", "two values"
+CONSTANT, EMPTY, IDENTIFIER = "constant", "empty", "an identifier"
+ROW_NUMBERS, PANEL_YEAR = "row numbers", "the year of a panel"
+FREE_TEXT, PADDED_CODES = "names, codes or free text", "codes with leading zeros"
+# These also make a column's mean meaningless.
+UNINFORMATIVE = frozenset({CONSTANT, IDENTIFIER, ROW_NUMBERS, FREE_TEXT, PADDED_CODES})
+
 # Spreadsheet day numbers from 1927 to 2064, and Unix seconds and milliseconds from 2001 to 2096.
 DATE_RANGES = ((1e4, 6e4), (1e9, 4e9), (1e12, 4e12), (19000101, 21001231))
 
@@ -91,7 +103,7 @@ def column_roles(
         roles |= {
             name: _role(name, summary, True)
             for name, role in roles.items()
-            if role.reason in ("constant", "row numbers", "the year of a panel")
+            if role.reason in (CONSTANT, ROW_NUMBERS, PANEL_YEAR)
         }
     if all(role.kind == "left out" for role in roles.values()):
         why = "; ".join(f"{role.name!r}: {role.reason}" for role in list(roles.values())[:8])
@@ -104,7 +116,7 @@ def column_roles(
 
 
 def distribution(
-    column: Numbers, missing_codes: Sequence[float]
+    column: NumberSummary, missing_codes: Sequence[float]
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Return a column's values in rising order, and their counts, without the missing codes."""
     near, far = column.edges()
@@ -127,12 +139,12 @@ def categories(spellings: dict[str, int]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], words.fold(item[0]))))
 
 
-def level_counts(column: Column, role: Role) -> dict[str, int]:
+def level_counts(column: ColumnSummary, role: Role) -> dict[str, int]:
     """The categories of a column of text, or of numbers that are codes, commonest first."""
-    if isinstance(column, Numbers):
+    if isinstance(column, NumberSummary):
         values, counts = distribution(column, role.missing_codes)
         return categories(dict(zip(map(str, map(int, values)), counts.tolist(), strict=True)))
-    return categories(column.counts or {}) if isinstance(column, Texts) else {}
+    return categories(column.counts or {}) if isinstance(column, TextSummary) else {}
 
 
 def _ranked(roles: Sequence[Role], summary: Summary) -> dict[str, Role]:
@@ -141,7 +153,7 @@ def _ranked(roles: Sequence[Role], summary: Summary) -> dict[str, Role]:
     for role in roles:
         column = summary.columns[role.name]
         labels = sorted(level_counts(column, role), key=words.fold)
-        if isinstance(column, Texts) and column.order:
+        if isinstance(column, TextSummary) and column.order:
             ranked[role.name] = _with_ranks(role, {w: at + 1 for at, w in enumerate(column.order)})
         elif said := answers.yes_and_no(labels) or _ticks(column, summary.rows):
             others = dict.fromkeys(answers.NO, False) | dict.fromkeys(answers.YES, True)
@@ -149,9 +161,8 @@ def _ranked(roles: Sequence[Role], summary: Summary) -> dict[str, Role]:
         elif len(labels) <= 2 * words.MAX_SCALE and (graded := answers.grade(labels)):
             scores[role.name] = role, *graded
         elif len(labels) == 2:
-            ranked[role.name] = _with_ranks(
-                replace(role, reason=PAIR), {labels[0]: 0, labels[1]: 1}
-            )
+            pair = replace(role, reason=PAIR)
+            ranked[role.name] = _with_ranks(pair, {labels[0]: 0, labels[1]: 1})
     # The items of a survey share their steps, so one that nobody chose in an item still counts.
     steps: dict[str, set[float]] = defaultdict(set)
     for _, scale, found in scores.values():
@@ -167,15 +178,15 @@ def _with_ranks(role: Role, ranks: Mapping[str, float]) -> Role:
     return replace(role, words=tuple(ranks), ranks=tuple(map(float, ranks.values())))
 
 
-def _ticks(column: Column, n_rows: int) -> dict[str, bool] | None:
+def _ticks(column: ColumnSummary, n_rows: int) -> dict[str, bool] | None:
     """Yes for a column's one value and no for an empty cell, if it is a form's box."""
-    if isinstance(column, Numbers):
+    if isinstance(column, NumberSummary):
         ones = column.low == column.high == 1 and not column.code_counts.any()
         counts = {"1": int(column.counts.sum())} if ones else {}
     else:
-        counts = categories(column.counts or {}) if isinstance(column, Texts) else {}
+        counts = categories(column.counts or {}) if isinstance(column, TextSummary) else {}
     for label, count in counts.items() if len(counts) == 1 else ():
-        # A yes that nearly all have given is a constant with gaps.
+        # A yes that nearly all have given is a constant with missing values.
         yes = words.fold(label) in answers.YES and count <= 0.75 * n_rows
         if yes or (words.fold(label) in answers.TICKS and count < n_rows):
             return {label: True, "": False}
@@ -184,19 +195,19 @@ def _ticks(column: Column, n_rows: int) -> dict[str, bool] | None:
 
 def _role(name: str, summary: Summary, chosen: bool) -> Role:
     column = summary.columns[name]
-    if isinstance(column, Numbers):
+    if isinstance(column, NumberSummary):
         codes = _missing_codes(column)
         reason = _unfit_numbers(name, column, codes, summary.rows)
         role = Role(name, "number", missing_codes=codes, unit=summary.units.get(name, ""))
-        if reason == NUMBERED or (reason == "constant" and _ticks(column, summary.rows)):
+        if reason == NUMBERED or (reason == CONSTANT and _ticks(column, summary.rows)):
             role, reason = replace(role, kind="category", reason=NUMBERED), ""
-        usable = reason != "empty"
+        usable = reason != EMPTY
     else:
         reason = "dates or times"
-        if isinstance(column, Texts):
+        if isinstance(column, TextSummary):
             reason = _unfit_text(name, column, summary.rows)
         role = Role(name, "category")
-        usable = isinstance(column, Texts) and bool(column.counts)
+        usable = isinstance(column, TextSummary) and bool(column.counts)
     if name in summary.index and not reason:
         reason = "the saved table's index"
     if not reason or (chosen and usable):
@@ -206,7 +217,7 @@ def _role(name: str, summary: Summary, chosen: bool) -> Role:
     return Role(name, "left out", reason)
 
 
-def _missing_codes(column: Numbers) -> tuple[float, ...]:
+def _missing_codes(column: NumberSummary) -> tuple[float, ...]:
     """Pick the customary codes that lie far outside the other values."""
     span = column.high - column.low
     # A few values are no guide, unless they are the steps of a scale or a flag.
@@ -223,7 +234,7 @@ def _missing_codes(column: Numbers) -> tuple[float, ...]:
     return tuple(sorted(found + _codes_beside_steps(column, found)))
 
 
-def _codes_beside_steps(column: Numbers, found: Sequence[float]) -> list[float]:
+def _codes_beside_steps(column: NumberSummary, found: Sequence[float]) -> list[float]:
     """The 8 and 9, or the -1 to -9, of a few rows, where a short scale stops well short of them."""
     if len(column.keys) > 2 * words.MAX_SCALE:
         return []
@@ -237,10 +248,10 @@ def _codes_beside_steps(column: Numbers, found: Sequence[float]) -> list[float]:
     return rest if few and steps[-1] <= 7 else []
 
 
-def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: int) -> str:
+def _unfit_numbers(name: str, column: NumberSummary, codes: Sequence[float], n_rows: int) -> str:
     values, counts = distribution(column, codes)
     if len(values) < 2:
-        return "constant" if len(values) else "empty"
+        return CONSTANT if len(values) else EMPTY
     if names_a_date(name) and any(a <= values[0] and values[-1] <= b for a, b in DATE_RANGES):
         return "dates written as numbers"
     if not column.whole:
@@ -249,45 +260,45 @@ def _unfit_numbers(name: str, column: Numbers, codes: Sequence[float], n_rows: i
     unique = (column.counts <= np.floor(abs(far - near)) + 1).all() and column.code_counts.max() < 2
     filled = counts.sum()
     if names_a_code(name) or (unique and names_a_serial(name)):
-        return "an identifier"
+        return IDENTIFIER
     one_width = values[0] >= 10_000 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
     if names_a_coding(name) or (one_width and hints_at_a_coding(name)):
         few = len(values) <= words.MAX_SCALE and words.are_categories(len(values), filled)
-        return NUMBERED if few else "an identifier"
+        return NUMBERED if few else IDENTIFIER
     # A panel has about as many rows of each year. The years of cars or of births pile up.
     years = values[0] >= 1800 and values[-1] <= 2100 and names_a_period(name)
     if years and counts.max() <= 2 * np.median(counts):
-        return "the year of a panel"
+        return PANEL_YEAR
     # A tenth of slack: rows get deleted from a numbered table.
     span = float(values[-1]) - float(values[0]) + 1
     if unique and filled >= MIN_ROW_NUMBERS and span - 1 < 1.1 * filled:
         # A rank passes over the rows that lack one. A count of the rows does not.
         passing = filled < n_rows and (span == filled or filled < 0.9 * n_rows)
-        return "" if passing or names_a_measure(name) else "row numbers"
+        return "" if passing or names_a_measure(name) else ROW_NUMBERS
     return ""
 
 
-def _unfit_text(name: str, column: Texts, n_rows: int) -> str:
+def _unfit_text(name: str, column: TextSummary, n_rows: int) -> str:
     if names_a_code(name):
-        return "an identifier"
+        return IDENTIFIER
     scale = column.counts is not None and len(column.counts) <= words.MAX_SCALE
     if column.numbers > 0.9 * column.filled and not (column.codes or scale):
         if names_a_serial(name):
-            return "an identifier"
+            return IDENTIFIER
         raise InputError(
             f"column {name!r} holds numbers stored as text; convert it (read_table does), "
             "give it the category dtype, or ignore it"
         )
     if column.counts is None:
-        return "names, codes or free text"
+        return FREE_TEXT
     counts = categories(column.counts)
     filled = sum(counts.values())
     if (column.order and len(counts) > 1) or _ticks(column, n_rows):
         return ""
     if len(counts) < 2:
-        return "constant" if counts else "empty"
+        return CONSTANT if counts else EMPTY
     if sum(count for label, count in counts.items() if words.is_date(label)) > 0.8 * filled:
         return "dates or times"
     if all(label.isdigit() for label in counts) and any(c[0] == "0" and c[1:] for c in counts):
-        return "codes with leading zeros"
-    return "" if words.are_categories(len(counts), filled) else "names, codes or free text"
+        return PADDED_CODES
+    return "" if words.are_categories(len(counts), filled) else FREE_TEXT

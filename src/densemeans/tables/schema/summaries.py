@@ -47,7 +47,7 @@ _NUMBER = r"^ *[-+]?[$€£]?\d+(?:,\d{3})*(?:[.,]\d+)?%? *$"
 
 
 @dataclass(frozen=True)
-class Numbers:
+class NumberSummary:
     """A histogram whose bins are the values' bit patterns without the last ``shift`` bits.
 
     Values that may be codes for "missing" are counted apart, and are not in ``low`` and ``high``.
@@ -68,7 +68,7 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class Texts:
+class TextSummary:
     """How often each spelling occurs, or None if there are too many.
 
     Of the ``filled`` cells, ``numbers`` look like numbers and ``codes`` like numeric codes.
@@ -83,11 +83,11 @@ class Texts:
 
 
 @dataclass(frozen=True)
-class Dates:
+class DateSummary:
     """A column of dates or times, about which nothing more is needed."""
 
 
-Column = Numbers | Texts | Dates
+ColumnSummary = NumberSummary | TextSummary | DateSummary
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Summary:
     """What preparing needs to know of some rows, with what `Table` noted of their columns."""
 
     rows: int
-    columns: dict[str, Column]
+    columns: dict[str, ColumnSummary]
     units: dict[str, str] = field(default_factory=dict)
     index: tuple[str, ...] = ()
 
@@ -126,10 +126,10 @@ def _bins_each(width: int) -> int:
     return min(max(_ALL_BINS // max(width, 1), _LEAST_BINS), MAX_BINS)
 
 
-def _column(column: pd.Series, bins: int) -> Column:
+def _column(column: pd.Series, bins: int) -> ColumnSummary:
     kind = pd.api.types.infer_dtype(column)
     if kind.startswith(("date", "time", "period")):
-        return Dates()
+        return DateSummary()
     if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
         return _numbers(as_numbers(column), bins)
     filled, numbers, codes = int(column.count()), 0, 0
@@ -139,23 +139,23 @@ def _column(column: pd.Series, bins: int) -> Column:
             numbers = _matches(texts, _NUMBER)
             codes = numbers and _matches(texts, CODE)
         if pc.count_distinct(texts[: 2 * MAX_SPELLINGS]).as_py() > MAX_SPELLINGS:
-            return Texts(None, filled, numbers, codes)
+            return TextSummary(None, filled, numbers, codes)
     places, spellings = as_spellings(column)
     if len(spellings) > MAX_SPELLINGS:
-        return Texts(None, filled, numbers, codes)
+        return TextSummary(None, filled, numbers, codes)
     counts: Counter[str] = Counter()
     for spelling, count in zip(spellings, np.bincount(places + 1)[1:].tolist(), strict=True):
         counts[spelling] += count
     ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
     order = as_spellings(pd.Series(column.cat.categories))[1] if ordered else []
-    return Texts(dict(counts), filled, numbers, codes, tuple(order))
+    return TextSummary(dict(counts), filled, numbers, codes, tuple(order))
 
 
 def _matches(texts: pa.Array, pattern: str) -> int:
     return pc.sum(pc.match_substring_regex(texts, pattern), min_count=0).as_py()
 
 
-def _numbers(values: NDArray[np.float64], bins: int) -> Numbers:
+def _numbers(values: NDArray[np.float64], bins: int) -> NumberSummary:
     values = values + 0.0  # a copy, in which -0.0 is 0.0
     values.sort()
     values = values[: np.searchsorted(values, np.inf)]
@@ -168,7 +168,7 @@ def _numbers(values: NDArray[np.float64], bins: int) -> Numbers:
     keys, firsts, shift = _bins(values.view(np.uint64), bins)
     counts = np.diff(firsts, append=len(values))
     order = np.argsort(keys)
-    return Numbers(keys[order], counts[order], shift, stops - starts, low, high, whole)
+    return NumberSummary(keys[order], counts[order], shift, stops - starts, low, high, whole)
 
 
 def _bins(keys: NDArray[np.uint64], most: int) -> tuple[NDArray[np.uint64], NDArray[np.intp], int]:
@@ -182,16 +182,16 @@ def _bins(keys: NDArray[np.uint64], most: int) -> tuple[NDArray[np.uint64], NDAr
     return keys[firsts] >> np.uint64(shift), firsts, shift
 
 
-def _is_empty(column: Column) -> bool:
-    if isinstance(column, Numbers):
+def _is_empty(column: ColumnSummary) -> bool:
+    if isinstance(column, NumberSummary):
         return not (len(column.keys) or column.code_counts.any())
-    return isinstance(column, Texts) and not column.filled
+    return isinstance(column, TextSummary) and not column.filled
 
 
-def _join(name: str, one: Column, other: Column, bins: int) -> Column:
+def _join(name: str, one: ColumnSummary, other: ColumnSummary, bins: int) -> ColumnSummary:
     if _is_empty(one) or _is_empty(other):
         return other if _is_empty(one) else one
-    if isinstance(one, Numbers) and isinstance(other, Numbers):
+    if isinstance(one, NumberSummary) and isinstance(other, NumberSummary):
         shift = max(one.shift, other.shift)
         keys = np.concatenate([part.keys >> np.uint64(shift - part.shift) for part in (one, other)])
         order = np.argsort(keys, kind="stable")
@@ -199,16 +199,17 @@ def _join(name: str, one: Column, other: Column, bins: int) -> Column:
         counts = np.add.reduceat(np.concatenate([one.counts, other.counts])[order], firsts)
         codes = one.code_counts + other.code_counts
         low, high = min(one.low, other.low), max(one.high, other.high)
-        return Numbers(keys, counts, shift + more, codes, low, high, one.whole and other.whole)
-    if isinstance(one, Texts) and isinstance(other, Texts):
+        return NumberSummary(
+            keys, counts, shift + more, codes, low, high, one.whole and other.whole
+        )
+    if isinstance(one, TextSummary) and isinstance(other, TextSummary):
         tallies = one.filled + other.filled, one.numbers + other.numbers, one.codes + other.codes
         if one.counts is None or other.counts is None:
-            return Texts(None, *tallies)
+            return TextSummary(None, *tallies)
         spellings = Counter(one.counts) + Counter(other.counts)
         few = len(spellings) <= MAX_SPELLINGS
-        return Texts(
-            dict(spellings) if few else None, *tallies, joined_order(one.order, other.order)
-        )
+        levels = joined_order(one.order, other.order)
+        return TextSummary(dict(spellings) if few else None, *tallies, levels)
     if type(one) is not type(other):
         raise InputError(f"column {name!r} changes type between blocks; give it one type")
     return one

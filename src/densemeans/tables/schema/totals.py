@@ -4,6 +4,7 @@ A label alone proves nothing here, since Total is also a cereal. The arithmetic 
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from densemeans.tables.cells.blocks import Cells, as_text
+from densemeans.tables.cells.notes import Sums
 from densemeans.tables.schema.readings import Reading, apply_readings
 
 _WORDS = "sub[ -]?total|total|totale|totaal|zwischensumme|summe|ergebnis|sous-total|итого?"
@@ -31,8 +33,8 @@ _GLANCE = 200
 Floats = NDArray[np.float64]
 
 
-def without_totals(cells: Cells, readings: Mapping[str, Reading]) -> tuple[Cells, list[str]]:
-    """Take the sums out of a whole table, and say which rows they were."""
+def without_totals(cells: Cells, readings: Mapping[str, Reading]) -> Cells:
+    """Take the sums out of a whole table, with a note of which rows they were."""
     table = cells.table
     labelled = np.zeros(len(table), bool)
     numbers = [name for name, reading in readings.items() if reading.kind == "number"]
@@ -47,7 +49,7 @@ def without_totals(cells: Cells, readings: Mapping[str, Reading]) -> tuple[Cells
         return apply_readings(readings, summed, ()).to_numpy()
 
     if not numbers or not (labelled.any() or (unlabelled and _ends_high(typed(-_GLANCE)))):
-        return cells, []
+        return cells
     values = typed(0)
     with np.errstate(over="ignore", invalid="ignore"):
         sums = _subtotals(values, np.flatnonzero(labelled))
@@ -57,11 +59,10 @@ def without_totals(cells: Cells, readings: Mapping[str, Reading]) -> tuple[Cells
             blank = bool(others) or np.isnan(values[-1]).any()
             sums[-1] = added >= _LEAST_ADDED and matches >= (1 if blank else 2)
     if not sums.any():
-        return cells, []
-    kept, first = np.flatnonzero(~sums), cells.locate(int(sums.argmax())).rpartition(", ")[2]
-    more = f" and {sums.sum() - 1:,} more" * int(sums.sum() > 1)
-    note = f"{first}{more} skipped as the sum of rows above"
-    return Cells(table.take(kept), lambda row: cells.locate(int(kept[row]))), [note]
+        return cells
+    first = cells.locate(int(sums.argmax()))
+    note = Sums(first.unit, first.number, int(sums.sum()))
+    return replace(cells.take(np.flatnonzero(~sums)), notes=[note])
 
 
 def _ends_high(values: Floats) -> bool:
