@@ -1,8 +1,10 @@
-"""A Parquet file, or a folder of them, as ``pyarrow.dataset`` reads it."""
+"""Reading a Parquet file or a folder of them, with ``pyarrow.dataset``, and writing one."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -10,12 +12,15 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
+from densemeans.tables.cells.blocks import Cells, numbered
+from densemeans.tables.cells.notes import Format
+from densemeans.tables.cells.threads import each
+from densemeans.tables.formats.bare_numbers import Part, are_nulls, bare_numbers
 from densemeans.tables.formats.layout import unique_names
-from densemeans.tables.formats.source import Source
-from densemeans.tables.formats.stored import BLOCK_CELLS, numbered
-from densemeans.tables.limits import check_width
-from densemeans.tables.schema.columns import Cells
+from densemeans.tables.formats.limits import check_width
+from densemeans.tables.formats.source import BLOCK_CELLS, Source
 
 # Such tables keep the files of earlier versions beside the present ones.
 _LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
@@ -60,7 +65,7 @@ class ParquetTable(Source):
     def __init__(self, name: str, source: Path | pa.Buffer) -> None:
         import pyarrow.dataset as ds
 
-        self.name, self.notes = name, ["Parquet"]
+        self.name, self.notes = name, [Format("Parquet")]
         # Without a buffer, each column of a row group would be read whole.
         options = ds.ParquetFragmentScanOptions(
             use_buffered_stream=True,
@@ -74,19 +79,17 @@ class ParquetTable(Source):
             folders = (folder for part in parts for folder in part.relative_to(source).parts[:-1])
             names = dict.fromkeys(unquote(f.partition("=")[0]) for f in folders if "=" in f)
             keys = pa.schema([(key, pa.string()) for key in names])
-            self._parts = list(
-                ds.dataset(
-                    [part.absolute().as_posix() for part in parts],
-                    keys,
-                    format=kind,
-                    partitioning=ds.partitioning(keys, flavor="hive"),
-                    partition_base_dir=source.absolute().as_posix(),
-                ).get_fragments()
+            dataset = ds.dataset(
+                [part.absolute().as_posix() for part in parts],
+                keys,
+                format=kind,
+                partitioning=ds.partitioning(keys, flavor="hive"),
+                partition_base_dir=source.absolute().as_posix(),
             )
+            self._parts = list(dataset.get_fragments())
         elif isinstance(source, Path):
-            self._parts = list(
-                ds.dataset([source.absolute().as_posix()], format=kind).get_fragments()
-            )
+            dataset = ds.dataset([source.absolute().as_posix()], format=kind)
+            self._parts = list(dataset.get_fragments())
         else:
             self._parts = [kind.make_fragment(source)]
         schemas = [part.physical_schema for part in self._parts]
@@ -129,14 +132,15 @@ class ParquetTable(Source):
     def blocks(self) -> Iterator[Cells]:
         size = BLOCK_CELLS // max(len(self.names), 1)
         for part, ranges in zip(self._parts, self._ranges, strict=True):
-            place, start = self.name if len(self._parts) == 1 else part.path, 0
+            file, start = self.name if len(self._parts) == 1 else part.path, 0
             for batch in part.to_batches(
                 self._schema, self._stored, batch_size=size, batch_readahead=0
             ):
                 batch.validate(full=True)  # The reader does not check that text is UTF-8.
                 rows = np.arange(start, start + len(batch))
                 counts = [ranges[name][0] + ranges[name][1] * rows for name in self._counted]
-                yield numbered(pa.table([*batch.columns, *counts], self.names), place, start)
+                table = pa.table([*batch.columns, *counts], self.names)
+                yield numbered(table, file, "row", rows + 1)
                 start += len(batch)
 
 
@@ -161,3 +165,49 @@ def _plain(kind: pa.DataType) -> pa.DataType:
         return pa.dictionary(pa.int32(), _plain(kind.value_type), kind.ordered)
     wide = pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
     return pa.string() if wide else kind
+
+
+def write_parquet(path: Path, parts: Iterator[Part]) -> None:
+    """Write the parts as one file."""
+    import pyarrow.parquet
+
+    tables = _with_numbers(parts)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            try:
+                writer.write_table(table.cast(first.schema))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                raise InputError(
+                    f"the input files store a column in different types ({error}); write .csv"
+                ) from error
+
+
+def _with_numbers(parts: Iterator[Part]) -> Iterator[pa.Table]:
+    """Yield the tables, with a column of text as numbers if no cell of it loses by that.
+
+    The last row can decide it, so the tables wait on disk until all have been seen.
+    """
+    first = next(parts)
+    names, spool = set(first.decimals), Spool()
+    if not names:
+        yield from (table for table, _ in chain([first], parts))
+        return
+    for table, decimals in chain([first], parts):
+        wanted = sorted(names & decimals.keys())
+        found = each(partial(_as_numbers, table, decimals), wanted, len(table))
+        converted = {n: v for n, v in zip(wanted, found, strict=True) if v is not None}
+        names -= set(wanted) - converted.keys()
+        spool.append((table, converted))
+    for table, converted in spool:
+        columns = [
+            converted.get(name, column) if name in names else column
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        ]
+        yield pa.table(columns, table.column_names)
+
+
+def _as_numbers(table: pa.Table, decimals: Mapping[str, str], name: str) -> pa.Array | None:
+    cells = table[name].combine_chunks()
+    values, whole = bare_numbers(cells, decimals[name])
+    return pa.array(values, mask=~whole) if are_nulls(cells.filter(~whole)) else None

@@ -1,10 +1,14 @@
 """What every kind of file offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-from densemeans.tables.schema.columns import Cells
+from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.notes import Note
+
+# About 8 MB of numbers.
+BLOCK_CELLS = 1 << 20
 
 
 class Source(ABC):
@@ -13,8 +17,8 @@ class Source(ABC):
     #: The file, as a message names it.
     name: str
     names: tuple[str, ...]
-    #: How it was read.
-    notes: list[str]
+    #: What opening it has found. A block has the notes on its own rows.
+    notes: Sequence[Note]
     #: The separator of a text file.
     sep: str | None = None
     #: The sheet, where there was a choice.

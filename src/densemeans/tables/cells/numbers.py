@@ -8,8 +8,8 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densemeans.tables.schema.units import known_unit, same_unit
-from densemeans.tables.schema.words import MAX_SCALE, MISSING_NUMBER
+from densemeans.tables.cells.units import known_unit, same_unit
+from densemeans.tables.cells.words import MAX_SCALE, MISSING_NUMBER
 
 # These patterns are for Arrow's engine, RE2. No currency sign can be mistaken for a digit.
 _CURRENCY = r"(?:(?:US|R|C|A|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|BRL|kr\.?|zł|Kč|元|円)"
@@ -78,10 +78,8 @@ def units_in(cells: pa.Array, unit: str = "") -> dict[str, int]:
     if not len(distinct):
         return {}
     places = pc.index_in(distinct, rests)
-    examples, signs = (
-        cells.take(places),
-        pc.match_substring_regex(distinct, rf"^(?:{_CURRENCY}|%)$"),
-    )
+    examples = cells.take(places)
+    signs = pc.match_substring_regex(distinct, rf"^(?:{_CURRENCY}|%)$")
     found: dict[str, int] = {}
     for place, text, rest, sign in zip(
         *(part.to_pylist() for part in (places, examples, distinct, signs)), strict=True

@@ -1,4 +1,4 @@
-"""A table that is parsed once, and held in memory or, once it outgrows that, on disk."""
+"""A table that is parsed once, and kept in memory or, once it outgrows that, on disk."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,11 +6,12 @@ import pandas as pd
 
 from densemeans.engine.progress import announce
 from densemeans.engine.spool import Spool
-from densemeans.tables.reading import Table, TypedBlock
+from densemeans.tables.reading import Table
+from densemeans.tables.schema.frames import TypedBlock
 from densemeans.tables.schema.summaries import Summary, merge, summarise
 
 
-class HeldTable:
+class CachedTable:
     """A table's typed blocks and their summary.
 
     Parameters

@@ -18,3 +18,10 @@ def check_width(columns: int, file: str) -> None:
             f"{file} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}; "
             "drop some, or transpose the table if its columns are the things to cluster"
         )
+
+
+def line_too_long(place: str) -> InputError:
+    return InputError(
+        f"{place}: a line is longer than the limit of {MAX_LINE >> 20} MB; "
+        "check that the input is a table"
+    )
