@@ -25,9 +25,9 @@ def table(tmp_path_factory):
 def small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("densemeans.tables.formats.delimited.BLOCK_BYTES", 100_000)
-    monkeypatch.setattr("densemeans.tables.formats.stored.BLOCK_CELLS", 9000)
-    monkeypatch.setattr("densemeans.tables.joining.GATHERED_ROWS", 1)
-    monkeypatch.setattr("densemeans.tables.preparing.steps._PIECE_CELLS", 20_000)
+    monkeypatch.setattr("densemeans.tables.formats.npy.BLOCK_CELLS", 9000)
+    monkeypatch.setattr("densemeans.tables.cells.blocks.GATHERED_ROWS", 1)
+    monkeypatch.setattr("densemeans.tables.preparing.transform._PIECE_CELLS", 20_000)
     monkeypatch.setattr("densemeans.workflows.fit._SAMPLE_ROWS", 1000)
 
 

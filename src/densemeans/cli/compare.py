@@ -109,9 +109,9 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
 
 def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, Any, Any]:
     """The matrix, the columns in use as `fit` gives them to dbik, and the true classes if any."""
-    from densemeans.tables.preparing.steps import pick
+    from densemeans.tables.preparing.transform import pick
     from densemeans.tables.reading import Table
-    from densemeans.tables.schema.roles import match_names
+    from densemeans.tables.schema.names import match_names
 
     truth = [] if options["truth"] is None else [options["truth"]]
     preparer = shared.make_preparer(options, describe=[*(options["describe"] or ()), *truth])

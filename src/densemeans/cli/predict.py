@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from densemeans.cli import options as shared
-from densemeans.cli.terminal import aligned, count, progress, say, say_json, written_lines
+from densemeans.cli.terminal import aligned, as_flag, count, progress, say, say_json, written_lines
 
 
 @click.command()
@@ -44,7 +44,7 @@ def predict(
             "sizes": [sizes[label] for label in clusters],
             "noise": sizes[-1],
             "columns": found.columns,
-            "notes": table.notes + cautions,
+            "notes": table.worded_notes(as_flag) + cautions,
             "added_columns": list(written.names.values()),
             "escaped_cells": written.escaped,
         }
@@ -54,5 +54,10 @@ def predict(
     text = [f"Labelled {count(written.rows, 'row')}.", ""]
     text += aligned([["cluster", "rows", "share"], *rows], ">>>")
     text += ["-1 is no cluster: noise, or a row without values."] * (-1 in sizes)
-    text += ["", *cautions, f"Read as {'; '.join(table.notes)}.", *written_lines(output, written)]
+    text += [
+        "",
+        *cautions,
+        f"Read as {'; '.join(table.worded_notes(as_flag))}.",
+        *written_lines(output, written),
+    ]
     say(text, err=output == "-")

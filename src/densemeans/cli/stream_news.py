@@ -1,6 +1,7 @@
 """What ``stream`` says of each event, and at its end."""
 
-from densemeans.cli.terminal import count, say, written_lines
+from densemeans.cli.terminal import as_flag, count, say, written_lines
+from densemeans.errors import worded
 from densemeans.streaming.stream import FIRST_GROUPING
 from densemeans.workflows.stream import events
 from densemeans.workflows.stream.run import StreamResult
@@ -23,7 +24,7 @@ def _lines(event: events.Event) -> list[str]:
             where = f"first seen in row {row + 1:,} of the stream"
             return [f"New cluster {cluster}, {where}: {', '.join(values)}"]
         case events.MalformedRows(faults):
-            return [f"{fault}; passed through unlabelled." for fault in faults]
+            return [f"{worded([fault], as_flag)}; passed through unlabelled." for fault in faults]
         case events.Resumed(name, line):
             return [f"Resuming {name} after line {line:,}."]
         case events.UnfinishedRow(name):

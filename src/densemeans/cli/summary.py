@@ -1,13 +1,12 @@
 """What ``fit`` says of its result, in lines for a person or as facts for a script."""
 
-import re
 import shutil
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from densemeans.cli.terminal import aligned, count, printable, written_lines
+from densemeans.cli.terminal import aligned, as_flag, count, printable, written_lines
 from densemeans.profiles.columns import NOISE
 from densemeans.profiles.findings import Findings
 from densemeans.profiles.names import number, percent
@@ -31,9 +30,10 @@ def lines(
     method, names = options["method"], _names(findings)
     sizes, n_rows, notes = fit.sizes, fit.held.summary.rows, fit.preparer.notes_
     used = {name: notes[name] for name in fit.preparer.columns_}
-    unused = {
-        name: note.removeprefix("left out: ") for name, note in notes.items() if name not in used
-    }
+    if len(set(used.values())) > _MOST_TREATMENTS:
+        plain = fit.preparer.worded_notes(figures=False)
+        used = {name: plain[name] for name in used}
+    unused = {r.name: r.reason for r in fit.preparer.roles_ if r.kind == "left out"}
     shown = _clusters(fit)[:_MOST_CLUSTERS] + [NOISE] * (NOISE in sizes)
     rows = [[str(at), f"{sizes[at]:,}", percent(sizes[at] / n_rows), names[at]] for at in shown]
     text = [findings.verdict, *_wrapped(" ".join(_how(fit, findings, method)), ""), ""]
@@ -43,7 +43,7 @@ def lines(
     text += ["", f"Used {count(len(used), 'column')}", *_treatments(used)]
     if unused:
         text += [f"Left out {count(len(unused), 'column')}", *_treatments(unused)]
-    text += ["Read as", *_wrapped("; ".join(fit.held.table.notes))]
+    text += ["Read as", *_wrapped("; ".join(fit.held.table.worded_notes(as_flag)))]
     outputs = written_lines(options["output"], written) if written else []
     outputs += [f"Wrote the report to {options['report']}."] * (options["report"] is not None)
     outputs += [f"Saved the model to {options['save']}."] * (options["save"] is not None)
@@ -76,7 +76,7 @@ def facts(
         "silhouette": clarity and clarity.silhouette,
         "runner_up": findings.selection and findings.selection.runner_up,
         "column_notes": fit.preparer.notes_,
-        "notes": fit.held.table.notes,
+        "notes": fit.held.table.worded_notes(as_flag),
         "warnings": cautions,
         "fitted_in": fit.place,
         "added_columns": list(written.names.values()) if written else [],
@@ -119,26 +119,14 @@ def _how(fit: TableFit, findings: Findings, method: str) -> Iterator[str]:
 
 def _treatments(notes: Mapping[str, str]) -> Iterator[str]:
     """A line for each treatment, with the columns that had it."""
-    groups = _by_note(notes)
-    if len(groups) > _MOST_TREATMENTS:
-        groups = _by_note({name: _without_figures(note) for name, note in notes.items()})
+    groups = defaultdict(list)
+    for name, note in notes.items():
+        groups[note].append(name)
     labels = Labels(notes)
     for note, names in groups.items():
         listed = ", ".join(labels(name, 40) for name in names[:_MOST_NAMES])
         more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
         yield from _wrapped(f"{listed}{more}: {note}")
-
-
-def _by_note(notes: Mapping[str, str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for name, note in notes.items():
-        groups[note].append(name)
-    return groups
-
-
-def _without_figures(note: str) -> str:
-    note = re.sub(r"[\d,]+ missing, filled", "gaps filled", note).replace("rarest", "rare ones")
-    return re.sub(r"the [\d,]+ (?=rare)", "", re.sub(r"[\d,]+ categories", "as categories", note))
 
 
 def _wrapped(text: str, indent: str = "  ") -> list[str]:

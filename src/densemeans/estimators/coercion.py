@@ -13,10 +13,10 @@ from densemeans.engine.dask_runner import is_dask_array
 from densemeans.errors import InputError, InputTypeError
 
 
-def as_table(X: Any) -> Any:
-    """A DataFrame if ``X`` is any kind of frame, and otherwise `as_array`."""
+def as_frame(X: Any) -> pd.DataFrame:
+    """Any table as a pandas DataFrame. The columns of an array are only numbered."""
     X = as_pandas(X)
-    return X if isinstance(X, pd.DataFrame) else as_array(X)
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(as_array(X), copy=False)
 
 
 def as_array(X: Any, dtype: Any = None, order: str | None = None) -> Any:

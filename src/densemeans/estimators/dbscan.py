@@ -1,5 +1,6 @@
 """The DBSCAN estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from densemeans.fields import Field, Floats, Integers, Number, require
 from densemeans.parameters import check_choice, check_count, check_jobs, check_number
 
 
+@dataclass(eq=False, repr=False)
 class DBSCAN(Clusterer):
     """Clusters of any shape, as dense regions with noise between them.
 
@@ -69,26 +71,15 @@ class DBSCAN(Clusterer):
         "eps_": Number(0),
     }
 
-    def __init__(
-        self,
-        eps: float | str = "auto",
-        *,
-        min_samples: int = 5,
-        n_jobs: int | None = None,
-        metric: str = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = None,
-    ) -> None:
-        self.eps = eps
-        self.min_samples = min_samples
-        self.n_jobs = n_jobs
-        self.metric = metric
-        self.metric_params = metric_params
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
+    eps: float | str = "auto"
+    _: KW_ONLY
+    min_samples: int = 5
+    n_jobs: int | None = None
+    metric: str = "euclidean"
+    metric_params: dict[str, Any] | None = None
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""

@@ -1,6 +1,6 @@
 """The fuzzy and possibilistic estimators."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from densemeans.estimators.fuzzy_base import (
     FuzzyClusterer,
@@ -56,6 +56,7 @@ class FCM(FuzzyClusterer):
     """
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WeightedFCM(FuzzyClusterer):
     """FCM in which rows weigh by their density (Liu, Zeng and Lü 2004), so outliers pull less.
 
@@ -73,22 +74,10 @@ class WeightedFCM(FuzzyClusterer):
     [0, 0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = 3,
-        *,
-        m: float | str = "auto",
-        density_width: float = 0.05,
-        init: Any = "k-means",
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    density_width: float = 0.05
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FCMS(FuzzyClusterer):
     """FCM in which a row's cost includes its neighbours' distances (Ahmed et al. 2002).
 
@@ -109,23 +98,11 @@ class FCMS(FuzzyClusterer):
     [0, 0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = 3,
-        *,
-        m: float | str = "auto",
-        n_neighbors: int = 8,
-        alpha: float = 1.0,
-        init: Any = "k-means",
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    n_neighbors: int = 8
+    alpha: float = 1.0
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FLICM(SmoothingClusterer):
     """FCM in which neighbours draw a row to their own clusters (Krinidis and Chatzis 2010).
 
@@ -147,23 +124,11 @@ class FLICM(SmoothingClusterer):
     [0, 0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = 3,
-        *,
-        m: float | str = "auto",
-        n_neighbors: int = 8,
-        smoothing: float | str = "auto",
-        init: Any = "k-means",
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    n_neighbors: int = 8
+    smoothing: float | str = "auto"
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DLFCM(SmoothingClusterer):
     """FLICM with density weights (Wu 2018, doi:10.11907/rjdk.172554), for rows with outliers.
 
@@ -187,24 +152,12 @@ class DLFCM(SmoothingClusterer):
     [0, 0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = 3,
-        *,
-        m: float | str = "auto",
-        n_neighbors: int = 8,
-        smoothing: float | str = "auto",
-        density_width: float = 0.05,
-        init: Any = "k-means",
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    n_neighbors: int = 8
+    smoothing: float | str = "auto"
+    density_width: float = 0.05
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KFCM(FuzzyClusterer):
     """FCM with a Gaussian kernel's distance, under which far rows hardly pull on a centre.
 
@@ -222,22 +175,10 @@ class KFCM(FuzzyClusterer):
     [0, 0, 0, 0, 1, 1, 1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = 3,
-        *,
-        m: float | str = "auto",
-        kernel_width: float = 1.0,
-        init: Any = "k-means",
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    kernel_width: float = 1.0
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PCM(PossibilisticClusterer):
     """Possibilistic c-means (Krishnapuram and Keller 1993), started from FCM.
 
@@ -257,22 +198,10 @@ class PCM(PossibilisticClusterer):
     [[0.0, 1.0], [0.0, 0.0]]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = 3,
-        *,
-        m: float | str = "auto",
-        eta_factor: float = 0.5,
-        init: Any = "k-means",
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    eta_factor: float = 0.5
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KPCM(PossibilisticClusterer):
     """PCM with a Gaussian kernel's distance.
 
@@ -294,18 +223,5 @@ class KPCM(PossibilisticClusterer):
     [[0.0, 1.0], [0.0, 0.0]]
     """
 
-    def __init__(
-        self,
-        n_clusters: int | str = 3,
-        *,
-        m: float | str = "auto",
-        eta_factor: float = 0.5,
-        kernel_width: float = 1.0,
-        init: Any = "k-means",
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
+    eta_factor: float = 0.5
+    kernel_width: float = 1.0

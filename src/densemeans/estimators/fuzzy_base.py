@@ -1,7 +1,7 @@
 """What the fuzzy and possibilistic estimators share."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
@@ -80,6 +80,7 @@ def _recounted(found: Partition, completeness: Completeness, by_size: bool) -> P
     return replace(found, assignment=result, model=found.model.reordered(order))
 
 
+@dataclass(eq=False, repr=False)
 class SoftClusterer(Clusterer):
     """A method of the fuzzy family. :class:`FCM` describes the parameters."""
 
@@ -91,30 +92,16 @@ class SoftClusterer(Clusterer):
             Number(finite=False),
         ),
     }
-    n_clusters: int | str
-    init: Any
-    random_state: Any
-    n_jobs: int | None
-    verbose: bool
 
-    def __init__(
-        self,
-        n_clusters: int | str = 3,
-        *,
-        m: float | str = "auto",
-        init: Any = "k-means",
-        max_iter: int = 500,
-        tol: float = 1e-5,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._remember(locals())
-
-    def _remember(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments, which scikit-learn needs each class to spell out."""
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
+    n_clusters: int | str = 3
+    _: KW_ONLY
+    m: float | str = "auto"
+    init: Any = "k-means"
+    max_iter: int = 500
+    tol: float = 1e-5
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""

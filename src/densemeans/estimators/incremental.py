@@ -1,6 +1,7 @@
 """Estimators for tables and streams whose rows hold numbers, categories and missing values."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 from densemeans.engine.rows import Array, Rows
@@ -13,6 +14,7 @@ from densemeans.streaming.saved import CENTRE_STREAM, DENSITY_STREAM
 from densemeans.streaming.stream import Stream
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DBIKMeans(OnePass):
     """Clusters of any shape and number in mixed columns, in bounded memory (after Si 2016).
 
@@ -67,22 +69,12 @@ class DBIKMeans(OnePass):
     """
 
     _saved: ClassVar[dict[str, Field]] = OnePass._saved | {"stream": DENSITY_STREAM}
-    _stream: DensityStream
 
-    def __init__(
-        self,
-        *,
-        sample_size: int = 2000,
-        max_cells: int = 4000,
-        categorical: Sequence[str | int] | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.sample_size = sample_size
-        self.max_cells = max_cells
-        self.categorical = categorical
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    sample_size: int = 2000
+    max_cells: int = 4000
+    categorical: Sequence[str | int] | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @property
     def eps_(self) -> float:
@@ -97,6 +89,7 @@ class DBIKMeans(OnePass):
         return DensityStream(categorical, int(self.sample_size), max_cells=int(self.max_cells))
 
 
+@dataclass(eq=False, repr=False)
 class IKMeans(OnePass):
     """Incremental k-means on mixed columns: the baseline for DBIK-means in Si (2016).
 
@@ -127,22 +120,13 @@ class IKMeans(OnePass):
     """
 
     _saved: ClassVar[dict[str, Field]] = OnePass._saved | {"stream": CENTRE_STREAM}
-    _stream: CentreStream
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        sample_size: int = 2000,
-        categorical: Sequence[str | int] | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.sample_size = sample_size
-        self.categorical = categorical
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_clusters: int = 8
+    _: KW_ONLY
+    sample_size: int = 2000
+    categorical: Sequence[str | int] | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @property
     def threshold_(self) -> float:

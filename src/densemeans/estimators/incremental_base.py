@@ -30,7 +30,7 @@ from densemeans.streaming.micro_clusters import (
     refuse_infinity,
 )
 from densemeans.streaming.stream import FIRST_GROUPING, Stream
-from densemeans.tables.schema.roles import match_names
+from densemeans.tables.schema.names import match_names
 
 # So few take less room than the micro-clusters do, and are not worth a search after every call.
 _SPARE_SPELLINGS = 1000
@@ -56,6 +56,7 @@ class OnePass(Clusterer):
     sample_size: int
     n_jobs: int | None
     verbose: bool
+    _stream: Any
     _spellings: dict[float, str]
     _classes: list[Any]
 

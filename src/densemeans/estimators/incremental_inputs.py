@@ -20,9 +20,9 @@ from densemeans.estimators.coercion import (
     stand_in,
 )
 from densemeans.streaming.metric import MISSING_CATEGORY, category_code
-from densemeans.tables.schema.roles import match_names
-from densemeans.tables.schema.summaries import as_numbers, as_spellings
-from densemeans.tables.schema.words import MAX_CATEGORIES, fold
+from densemeans.tables.cells.words import MAX_CATEGORIES, fold
+from densemeans.tables.schema.frames import as_numbers, as_spellings
+from densemeans.tables.schema.names import match_names
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal")
 # Rows transposed at a time, so that they stay in the cache.

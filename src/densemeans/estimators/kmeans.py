@@ -1,5 +1,6 @@
 """The k-means estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ from densemeans.parameters import (
 from densemeans.seeding.starts import run_kmeans
 
 
+@dataclass(eq=False, repr=False)
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     """K-means that gives the same answer every time, and a better one than restarts find.
 
@@ -112,34 +114,19 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
         "inertia_": Number(finite=False),
     }
 
-    def __init__(
-        self,
-        n_clusters: int | str = 8,
-        *,
-        init: Any = "density",
-        search: str = "auto",
-        metric: str = "euclidean",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        copy_x: bool = True,
-        algorithm: str = "lloyd",
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.search = search
-        self.metric = metric
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.copy_x = copy_x
-        self.algorithm = algorithm
+    n_clusters: int | str = 8
+    _: KW_ONLY
+    init: Any = "density"
+    search: str = "auto"
+    metric: str = "euclidean"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    copy_x: bool = True
+    algorithm: str = "lloyd"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""

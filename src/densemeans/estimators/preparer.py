@@ -1,6 +1,7 @@
 """The transformer that turns a mixed table into a matrix fit for distances."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
@@ -17,8 +18,8 @@ from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
 from densemeans.estimators.base import Savable
 from densemeans.estimators.coercion import (
+    as_frame,
     as_input_errors,
-    as_table,
     column_names,
     numbered_names,
     stand_in,
@@ -27,24 +28,24 @@ from densemeans.estimators.preparer_fields import FILLER, STEP
 from densemeans.fields import Each, Field, Keyed, Text, require
 from densemeans.geometry.draws import Drawn
 from densemeans.tables.preparing.filling import Filler, draw_into, learn_filler
+from densemeans.tables.preparing.notes import picking_note, step_note
 from densemeans.tables.preparing.partitions import Partitions
-from densemeans.tables.preparing.steps import (
-    Step,
+from densemeans.tables.preparing.steps import Step, level_weights, plan_steps
+from densemeans.tables.preparing.transform import (
     coordinates,
     filled,
-    level_weights,
     pick,
-    picking_note,
     pieces,
-    plan_steps,
     prepare,
     restore,
 )
 from densemeans.tables.schema.missing import Missing, without_missing
-from densemeans.tables.schema.roles import NUMBERED, Role, match_names
+from densemeans.tables.schema.names import match_names
+from densemeans.tables.schema.roles import NUMBERED, Role
 from densemeans.tables.schema.summaries import Summary, merge, summarise
 
 
+@dataclass(eq=False, repr=False)
 class TablePreparer(TransformerMixin, Savable):
     """Turn a table of numbers, categories and missing values into a matrix, dropping no row.
 
@@ -101,23 +102,13 @@ class TablePreparer(TransformerMixin, Savable):
         "notes_": Keyed(Text(), Text()),
         "filler_": FILLER,
     }
-    steps_: tuple[Step, ...]
-    filler_: Filler | None
 
-    def __init__(
-        self,
-        scale: str = "auto",
-        *,
-        columns: Sequence[str] | None = None,
-        ignore: Sequence[str] | None = None,
-        describe: Sequence[str] | None = None,
-        missing: Sequence[float | str] | None = None,
-    ) -> None:
-        self.scale = scale
-        self.columns = columns
-        self.ignore = ignore
-        self.describe = describe
-        self.missing = missing
+    scale: str = "auto"
+    _: KW_ONLY
+    columns: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
+    describe: Sequence[str] | None = None
+    missing: Sequence[float | str] | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn how to prepare each column of a pandas, Polars or Dask table, or of an array."""
@@ -126,7 +117,7 @@ class TablePreparer(TransformerMixin, Savable):
             self.plan(partitions.summary())
             self._learn_filler(partitions.sample(self.steps_))
         else:
-            self.plan(summarise(table := self._table(X, reset=True))).learn_gaps([table])
+            self.plan(summarise(table := self._table(X, reset=True))).learn_filling([table])
         return self._name_columns(X)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
@@ -145,9 +136,9 @@ class TablePreparer(TransformerMixin, Savable):
         for block in blocks:
             spool.append(block := self._table(block, reset=True))
             summary = merge(summary, summarise(block))
-        return self.plan(summary).learn_gaps(spool)
+        return self.plan(summary).learn_filling(spool)
 
-    def learn_gaps(self, blocks: Iterable[pd.DataFrame]) -> Self:
+    def learn_filling(self, blocks: Iterable[pd.DataFrame]) -> Self:
         """The second half of a fit, on the blocks that were summarised."""
         drawn, width = None, len(level_weights(self.steps_))
         for piece in (piece for block in blocks for piece in pieces(block, width)):
@@ -158,7 +149,7 @@ class TablePreparer(TransformerMixin, Savable):
         return self
 
     def learn_matrix(self, blocks: Iterable[pd.DataFrame], n_rows: int) -> NDArray[np.float64]:
-        """As `learn_gaps`, but give the prepared rows of all the blocks."""
+        """As `learn_filling`, but give the prepared rows of all the blocks."""
         matrix, start = np.empty((n_rows, len(level_weights(self.steps_)))), 0
         known = np.empty(n_rows, np.float32)
         for block in blocks:
@@ -167,8 +158,9 @@ class TablePreparer(TransformerMixin, Savable):
         return filled(self._learn_filler(draw_into(None, matrix, known > 0)), matrix, known)
 
     def _learn_filler(self, sample: Drawn) -> Filler:
-        self.filler_ = learn_filler(sample, level_weights(self.steps_))
-        return self.filler_
+        filler = learn_filler(sample, level_weights(self.steps_))
+        self.filler_: Filler | None = filler
+        return filler
 
     def _name_columns(self, X: Any) -> Self:
         if not column_names(X):
@@ -178,12 +170,19 @@ class TablePreparer(TransformerMixin, Savable):
     def plan(self, summary: Summary) -> Self:
         """The first half of a fit, on the summary of blocks that hold no ``missing`` values."""
         codes = Missing.of(self.missing).codes
-        self.steps_ = plan_steps(summary, self.scale, *self.chosen_columns(), codes)
+        self.steps_: tuple[Step, ...] = plan_steps(
+            summary, self.scale, *self.chosen_columns(), codes
+        )
         self.filler_ = None
-        self.notes_ = {step.role.name: step.note for step in self.steps_}
+        self.notes_ = self.worded_notes()
         self.n_features_in_ = len(self.steps_)
         self.feature_names_in_ = np.array(list(self.notes_), dtype=object)
         return self
+
+    def worded_notes(self, figures: bool = True) -> dict[str, str]:
+        """What is done to each column. Without ``figures``, like treatments read alike."""
+        codes = Missing.of(self.missing).codes
+        return {step.role.name: step_note(step, codes, figures) for step in self.steps_}
 
     def chosen_columns(self) -> tuple[list[str] | None, list[str]]:
         """The columns that are to be used, if they are named, and those that are not to be."""
@@ -271,7 +270,7 @@ class TablePreparer(TransformerMixin, Savable):
         return without_missing(self._named(X, reset), Missing.of(self.missing))
 
     def _named(self, X: Any, reset: bool) -> pd.DataFrame:
-        X = pd.DataFrame(as_table(X), copy=False)
+        X = as_frame(X)
         if (reset or hasattr(self, "feature_names_in_")) and (names := column_names(X)):
             return X.set_axis(names, axis=1)
         if reset:
@@ -291,13 +290,12 @@ class ColumnPicker(TablePreparer):
         """`fit` and then `transform`."""
         return self.fit(X).transform(X)
 
-    def plan(self, summary: Summary) -> Self:
+    def worded_notes(self, figures: bool = True) -> dict[str, str]:
         """As for `TablePreparer`, with notes of what is done here."""
-        used = [role for role in super().plan(summary).roles_ if role.kind != "left out"]
-        self.notes_ |= {role.name: picking_note(role) for role in used}
-        return self
+        used = {role.name: picking_note(role) for role in self.roles_ if role.kind != "left out"}
+        return super().worded_notes(figures) | used
 
-    def learn_gaps(self, blocks: Iterable[pd.DataFrame]) -> Self:
+    def learn_filling(self, blocks: Iterable[pd.DataFrame]) -> Self:
         """Missing values stay as they are."""
         return self
 

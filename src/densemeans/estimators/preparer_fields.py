@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from densemeans.fields import POSITIVE, Doubles, Each, Flag, Group, Number, Text, require
+from densemeans.fields import POSITIVE, Count, Doubles, Each, Flag, Group, Number, Text, require
 from densemeans.tables.preparing.filling import Filler
 from densemeans.tables.preparing.scaling import Scaling
 from densemeans.tables.preparing.steps import MAX_LEVELS, Step
@@ -31,7 +31,6 @@ STEP = Group(
         words=Each(Text()),
         ranks=Each(Number()),
     ),
-    note=Text(),
     scaling=Group(
         Scaling,
         optional=True,
@@ -47,6 +46,8 @@ STEP = Group(
     levels=Each(Text()),
     pooled=Flag(),
     weight=Number(POSITIVE),
+    n_missing=Count(),
+    n_categories=Count(),
 )
 FILLER = Group(
     Filler,

@@ -12,9 +12,9 @@ from densemeans.engine.once import once
 from densemeans.errors import InputError
 from densemeans.estimators.coercion import as_array, numbered_names
 from densemeans.profiles.shortening import Labels
+from densemeans.tables.cells.words import fold
+from densemeans.tables.schema.frames import as_spellings
 from densemeans.tables.schema.roles import categories
-from densemeans.tables.schema.summaries import as_spellings
-from densemeans.tables.schema.words import fold
 
 NOISE = -1
 Sizes = Mapping[int, int] | Sequence[int] | NDArray[np.integer]
@@ -124,7 +124,7 @@ class CategoryProfile:
 ColumnProfile = NumberProfile | CategoryProfile
 
 
-def as_frame(table: Any) -> pd.DataFrame:
+def named_frame(table: Any) -> pd.DataFrame:
     """A DataFrame as it is, and an array as one with the columns x0, x1 and so on."""
     if isinstance(table, pd.DataFrame):
         return table

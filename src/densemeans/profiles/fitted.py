@@ -13,10 +13,11 @@ from densemeans.errors import InputError
 from densemeans.estimators.coercion import as_pandas, column_names
 from densemeans.estimators.pipelines import ModelView
 from densemeans.estimators.preparer import ColumnPicker
-from densemeans.profiles.columns import Groups, Sizes, as_frame, group_rows
-from densemeans.tables.preparing.steps import picked
-from densemeans.tables.schema.roles import Role, match_names
-from densemeans.tables.schema.words import fold_name
+from densemeans.profiles.columns import Groups, Sizes, group_rows, named_frame
+from densemeans.tables.cells.words import fold_name
+from densemeans.tables.preparing.transform import picked
+from densemeans.tables.schema.names import match_names
+from densemeans.tables.schema.roles import Role
 
 # Methods that heed neighbours or arrival order label a few of their own rows otherwise than
 # `predict` does. Other rows, or the same rows in another order, agree far less than this.
@@ -72,7 +73,7 @@ def examine(
     if not any(name.endswith("_") for name in getattr(view.estimator, "__dict__", ())):
         raise InputError(f"{type(view.estimator).__name__} is not a fitted model; call fit first")
     table, preparer, fitted_on = as_pandas(table), view.preparer, view.names
-    frame, notes = as_frame(table), preparer.notes_ if preparer else {}
+    frame, notes = named_frame(table), preparer.notes_ if preparer else {}
     names = column_names(frame) or list(map(str, frame.columns))
     frame, used = frame.set_axis(names, axis=1), view.used or names
     if fitted_on and isinstance(table, pd.DataFrame):

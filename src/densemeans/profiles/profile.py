@@ -1,6 +1,5 @@
 """Cluster profiles: a name, a size and typical values for each cluster."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,12 +11,9 @@ from densemeans.profiles.columns import CategoryProfile, ColumnProfile, Groups, 
 from densemeans.profiles.fitted import Clustering, examine
 from densemeans.profiles.matrices import matrix_of, with_hashes
 from densemeans.profiles.names import name_groups
-from densemeans.tables.preparing.steps import nearest_words
-from densemeans.tables.schema.roles import Role
-from densemeans.tables.threads import each
-
-# Reasons for leaving a column out that also make its mean meaningless.
-_UNINFORMATIVE = re.compile("identifier|row numbers|constant|codes")
+from densemeans.tables.cells.threads import each
+from densemeans.tables.preparing.transform import nearest_words
+from densemeans.tables.schema.roles import UNINFORMATIVE, Role
 
 
 def profile(
@@ -71,7 +67,7 @@ def describe(
 ) -> tuple[dict[str, ColumnProfile], list[str]]:
     """Summarise the columns that allow it, and name the groups from those in the distance."""
     used, roles = set(clustering.used), clustering.roles
-    names = [n for n in columns if not (n in roles and _UNINFORMATIVE.search(roles[n].reason))]
+    names = [n for n in columns if not (n in roles and roles[n].reason in UNINFORMATIVE)]
     _ = clustering.groups.sampled  # Drawn once, rather than by each thread.
     found = each(
         lambda column: summarise(column, clustering.groups, column.name in used),

@@ -6,7 +6,7 @@ from typing import Any
 
 from densemeans.errors import InputError
 from densemeans.storage.models import OUTPUT
-from densemeans.tables.appending import Extent
+from densemeans.tables.formats.marks import Extent
 
 Saved = dict[str, Any]
 # For each record: the fields that have since been renamed, and those that early files lack.
@@ -24,7 +24,7 @@ _ADDED: dict[str, Saved] = {
     "ColumnScaling": {"bend": None, "ease": 1.0},
     "DensityStream": {"retired": None, "fair": None},
     "MixedMetric": {"skipping": []},
-    "PreparerStep": {"weight": 0.5**0.5},
+    "PreparerStep": {"weight": 0.5**0.5, "n_missing": 0, "n_categories": 0},
 }
 _PRIVATE = {
     "_model": "rule",
@@ -68,6 +68,8 @@ def _step(name: str, saved: Saved) -> Saved:
     state = {_PRIVATE.get(key, key): _plain(value) for key, value in saved["state"].items()}
     fields = {key: state.pop(key, None) for key in (*_ANY, *names)}
     state.pop("columns_", None)
+    for step in fields["steps_"]["items"] if "steps_" in fields else ():
+        del step["note"]  # `notes_` has it too.
     if kind == "KMeans":
         fields["metric"] = params["metric"]
     if "rule" in fields:

@@ -3,9 +3,9 @@
 from densemeans.errors import Argument, InputError
 from densemeans.estimators.methods import METHODS, Method
 from densemeans.outputs import PathLike
-from densemeans.tables.holding import HeldTable
+from densemeans.tables.cache import CachedTable
 from densemeans.tables.reading import Table
-from densemeans.tables.schema.summaries import Numbers, Summary
+from densemeans.tables.schema.summaries import NumberSummary, Summary
 from densemeans.tables.writing import check_table_output
 
 # The methods whose prepared rows can wait on disk or on workers, which hold only numbers.
@@ -16,7 +16,7 @@ ROW_BYTES = 64
 
 def hold_table(
     table: Table, method: Method, room: float, output: PathLike | None = None
-) -> HeldTable:
+) -> CachedTable:
     """Read a table once, into ``room`` bytes of memory or else to temporary files.
 
     Reading stops as soon as the rows are too many for the method, or for the ``output``.
@@ -25,11 +25,11 @@ def hold_table(
     def watch(summary: Summary) -> None:
         if output is not None:
             check_table_output(output, summary.rows, len(summary.columns) + 1)
-        width = sum(isinstance(summary.columns[name], Numbers) for name in table.used)
+        width = sum(isinstance(summary.columns[name], NumberSummary) for name in table.used)
         require_room(method, summary.rows * (8 * width + ROW_BYTES), room)
 
     # Joining the blocks copies them, and the matrix is about as large again.
-    return HeldTable(table, room / 3, output is not None, watch)
+    return CachedTable(table, room / 3, output is not None, watch)
 
 
 def require_room(method: Method, needed: float, room: float) -> None:

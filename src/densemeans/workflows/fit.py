@@ -27,10 +27,10 @@ from densemeans.profiles.findings import Findings, find
 from densemeans.profiles.fitted import examine
 from densemeans.profiles.matrices import as_matrix, clarity_of, clarity_on_disk
 from densemeans.selection.clarity import Clarity
-from densemeans.tables.holding import HeldTable
-from densemeans.tables.joining import join_frames
-from densemeans.tables.preparing.steps import pieces
-from densemeans.tables.reading import Table, TypedBlock
+from densemeans.tables.cache import CachedTable
+from densemeans.tables.preparing.transform import pieces
+from densemeans.tables.reading import Table
+from densemeans.tables.schema.frames import TypedBlock, join_frames
 from densemeans.tables.writing import Added, Written, write_table
 from densemeans.workflows.budget import (
     BLOCKWISE,
@@ -55,7 +55,7 @@ _SAVED_BYTES = 2**29
 class TableFit:
     """A table's clusters. ``place`` is where its rows were: "memory", "disk" or "workers"."""
 
-    held: HeldTable
+    held: CachedTable
     preparer: TablePreparer
     estimator: Any
     results: Results
@@ -196,7 +196,7 @@ def fit_table(
 
 
 def _fit(
-    held: HeldTable,
+    held: CachedTable,
     preparer: TablePreparer,
     estimator: Any,
     method: Method,
@@ -214,7 +214,7 @@ def _fit(
     if client is None and not method.is_mixed and (needed <= room or method.name not in BLOCKWISE):
         estimator.fit(matrix := preparer.learn_matrix(_frames(held), n_rows))
         return TableFit(held, preparer, estimator, Results.of(estimator), "memory", matrix)
-    parts = partial(_parts, held, preparer.learn_gaps(_frames(held)))
+    parts = partial(_parts, held, preparer.learn_filling(_frames(held)))
     if client is not None:
         from densemeans.workflows.remote import fit_on_workers
 
@@ -227,13 +227,13 @@ def _fit(
     return TableFit(held, preparer, estimator, Results.of(estimator), "disk", rows=rows)
 
 
-def _frames(held: HeldTable) -> Iterator[pd.DataFrame]:
+def _frames(held: CachedTable) -> Iterator[pd.DataFrame]:
     for frame in held.frames():
         announce("Preparing", frame.index[0], held.summary.rows)
         yield frame
 
 
-def _parts(held: HeldTable, preparer: TablePreparer) -> Iterator[Any]:
+def _parts(held: CachedTable, preparer: TablePreparer) -> Iterator[Any]:
     width = len(preparer.get_feature_names_out())
     return (preparer.transform(piece) for frame in _frames(held) for piece in pieces(frame, width))
 

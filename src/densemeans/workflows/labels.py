@@ -10,10 +10,10 @@ import pandas as pd
 
 from densemeans.errors import InputError
 from densemeans.estimators.pipelines import ModelView
-from densemeans.tables.preparing.steps import pieces
-from densemeans.tables.reading import TypedBlock
-from densemeans.tables.schema.roles import match_names
-from densemeans.tables.schema.words import fold
+from densemeans.tables.cells.words import fold
+from densemeans.tables.preparing.transform import pieces
+from densemeans.tables.schema.frames import TypedBlock
+from densemeans.tables.schema.names import match_names
 from densemeans.tables.writing import Added
 
 # Further digits lie below the fit's tolerance, and would triple the size of a text file.

@@ -13,7 +13,8 @@ from densemeans.engine.progress import announce
 from densemeans.outputs import PathLike
 from densemeans.profiles.columns import count_labels
 from densemeans.storage.archive import load
-from densemeans.tables.reading import Table, TypedBlock
+from densemeans.tables.reading import Table
+from densemeans.tables.schema.frames import TypedBlock
 from densemeans.tables.writing import Added, Written, write_table
 from densemeans.workflows.files import Paths, as_paths, check_files
 from densemeans.workflows.labels import Labeller

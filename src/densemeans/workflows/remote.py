@@ -16,7 +16,7 @@ from densemeans.engine.dask_runner import join_chunks
 from densemeans.engine.files import FileArray
 from densemeans.engine.filled import packed, unpacked_lazily
 from densemeans.errors import Argument, InputError
-from densemeans.tables.reading import TypedBlock
+from densemeans.tables.schema.frames import TypedBlock
 from densemeans.tables.writing import Added
 from densemeans.workflows.labels import Labeller, Results
 

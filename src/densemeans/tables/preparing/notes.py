@@ -1,35 +1,38 @@
-"""The wording of what is done to each column. Saved models hold it as text."""
+"""Putting into words what is done to each column."""
 
+from collections.abc import Collection
+
+from densemeans.tables.preparing.steps import Step
 from densemeans.tables.schema.roles import Role
 
-AS_IT_IS, MINMAX, STANDARDISED = "used as it is", "scaled to 0–1", "standardised"
-TWO_VALUES, COMPRESSED = "two values", "long tail compressed, then standardised"
-IN_PROPORTION = "kept in proportion with the columns that share its unit ({} in all)"
-OTHER_UNIT = "not in the unit of the columns whose shape is compared"
 
+def step_note(step: Step, declared: Collection[float] = (), figures: bool = True) -> str:
+    """What a step does. Without ``figures``, columns that are treated alike have the same note.
 
-def scaled_note(role: Role, phrase: str, missing: int) -> str:
-    if len(labels := list(role.labels.items())) > 2:
-        ends = (f"{rank:g} ({label})" for rank, label in (labels[0], labels[-1]))
-        phrase = f"ranked from {' to '.join(ends)}; {phrase}"
-    return phrase + _missing(role, missing)
-
-
-def category_note(role: Role, count: int, rare: int, missing: int) -> str:
-    pooled = f"; the {rare:,} rarest pooled" if rare else ""
-    return f"{count:,} categories{pooled}{_missing(role, missing)}"
-
-
-def left_out_note(role: Role) -> str:
-    return f"left out: {role.reason}"
+    Codes that were ``declared`` missing for every column are not repeated.
+    """
+    role, labels = step.role, list(step.role.labels.items())
+    if step.scaling:
+        parts = [step.scaling.phrase]
+        if len(labels) > 2:
+            ends = (f"{rank:g} ({label})" for rank, label in (labels[0], labels[-1]))
+            parts.insert(0, f"ranked from {' to '.join(ends)}")
+    elif step.levels:
+        rare = f"the {step.n_categories - len(step.levels):,} rarest" if figures else "rare ones"
+        parts = [f"{step.n_categories:,} categories" if figures else "as categories"]
+        parts += [f"{rare} pooled"] * step.pooled
+    else:
+        return f"left out: {role.reason}"
+    missing = f"{step.n_missing:,} missing," if figures else "missing values"
+    filled = [f"{missing} filled from the other columns"] * bool(step.n_missing)
+    return "; ".join(parts + _codes(role, declared) + filled)
 
 
 def picking_note(role: Role) -> str:
     """What `picked` does to a column."""
-    return ("as ranks" if role.is_ordered else f"as a {role.kind}") + _missing(role, 0)
+    return "; ".join(["as ranks" if role.is_ordered else f"as a {role.kind}", *_codes(role, ())])
 
 
-def _missing(role: Role, filled: int) -> str:
-    codes = " and ".join(f"{code:.10g}" for code in role.missing_codes)
-    note = f"; {codes} read as missing" if codes else ""
-    return f"{note}; {filled:,} missing, filled from the other columns" if filled else note
+def _codes(role: Role, declared: Collection[float]) -> list[str]:
+    codes = [f"{code:.10g}" for code in role.missing_codes if code not in declared]
+    return [f"{' and '.join(codes)} read as missing"] * bool(codes)

@@ -9,7 +9,6 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from densemeans.tables.preparing import notes
 from densemeans.tables.schema.names import name_words
 
 # Between rows of different categories, in standard deviations. Any less, and two flags that agree
@@ -119,10 +118,10 @@ def _eased(scaling: Scaling, values: Floats, counts: NDArray[np.int64]) -> Scali
 
 def _as_named(values: Floats, counts: NDArray[np.int64], scale: str) -> Scaling:
     if scale == "minmax":
-        return Scaling(notes.MINMAX, float(values[0]), float(values[-1] - values[0]) or 1)
+        return Scaling("scaled to 0–1", float(values[0]), float(values[-1] - values[0]) or 1)
     if scale == "standard":
-        return Scaling(notes.STANDARDISED, *_moments(values, counts)[:2])
-    return Scaling(notes.AS_IT_IS)
+        return Scaling("standardised", *_moments(values, counts)[:2])
+    return Scaling("used as it is")
 
 
 def _by_itself(column: Distribution, bulk: Distribution) -> Scaling:
@@ -130,11 +129,11 @@ def _by_itself(column: Distribution, bulk: Distribution) -> Scaling:
     if len(values) == 2 and math.isfinite(float(values[1]) - float(values[0])):
         # As two categories are. The usual value is 0, so that the coding cannot matter.
         usual, rare = values[::-1] if counts[1] > counts[0] else values
-        return Scaling(notes.TWO_VALUES, float(usual), float(rare - usual) / CATEGORY_DISTANCE)
+        return Scaling("two values", float(usual), float(rare - usual) / CATEGORY_DISTANCE)
     mean, spread, lean = _moments(*bulk)
     if knee := abs(lean) > _LEANING and _knee(values, counts):
         mean, spread, _ = _moments(*_bulk(np.arcsinh(values / knee), counts))
-    phrase = notes.COMPRESSED if knee else notes.STANDARDISED
+    phrase = "long tail compressed, then standardised" if knee else "standardised"
     return Scaling(phrase, *_rounded(mean, spread), knee or None, BEND)
 
 
@@ -154,7 +153,7 @@ def _together(bulks: dict[str, Distribution], whole: bool) -> dict[str, Scaling]
     spreads = sorted(spread for name, (_, spread) in moments.items() if len(bulks[name][0]) > 1)
     spreads = spreads or [1.0]
     unit = float(np.hypot.reduce(spreads) / len(spreads) ** 0.5) if whole else spreads[-1]
-    phrase = notes.IN_PROPORTION.format(len(bulks))
+    phrase = f"kept in proportion with the columns that share its unit ({len(bulks)} in all)"
     # The bend lies outside every column's bulk, whose geometry is then kept exactly.
     reach = max(abs(bulks[name][0][[0, -1]] - mean).max() for name, (mean, _) in moments.items())
     bend = max(BEND, float(np.ceil(min(reach / unit, 1e100))))

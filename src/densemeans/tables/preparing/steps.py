@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from densemeans.errors import InputError
-from densemeans.tables.preparing.notes import OTHER_UNIT, category_note, left_out_note, scaled_note
 from densemeans.tables.preparing.scaling import (
     CATEGORY_DISTANCE,
     MOST_COLUMNS,
@@ -24,21 +23,24 @@ SCALES = ("auto", "none", "standard", "minmax", "cosine")
 RARE_SHARE = 0.01
 MAX_LEVELS = 40
 OTHER = "(other)"
+_OTHER_UNIT = "not in the unit of the columns whose shape is compared"
 
 
 @dataclass(frozen=True)
 class Step:
     """How one column is prepared: by a ``scaling`` of its numbers or ranks, or into ``levels``.
 
-    A row's own level has the coordinate ``weight``. By default two levels lie 1 apart.
+    A row's own level has the coordinate ``weight``. By default two levels lie 1 apart. The counts
+    are those of the fitted rows.
     """
 
     role: Role
-    note: str
     scaling: Scaling | None = None
     levels: tuple[str, ...] = ()
     pooled: bool = False
     weight: float = 0.5**0.5
+    n_missing: int = 0
+    n_categories: int = 0
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -81,15 +83,14 @@ def plan_steps(
             numbers, scale = {name: numbers[name] for name in numbers if name in shared}, "none"
             odd = {role.name for role in used} - shared
             roles = tuple(
-                Role(r.name, "left out", OTHER_UNIT) if r.name in odd else r for r in roles
+                Role(r.name, "left out", _OTHER_UNIT) if r.name in odd else r for r in roles
             )
     scalings = choose_scalings(numbers, scale, alone=len(numbers) == len(used))
     steps = []
     for role in roles:
         if role.name in numbers:
             missing = summary.rows - int(numbers[role.name][1].sum())
-            scaling = scalings[role.name]
-            step = Step(role, scaled_note(role, scaling.phrase, missing), scaling)
+            step = Step(role, scalings[role.name], n_missing=missing)
         elif role.kind == "category":
             counts = level_counts(summary.columns[role.name], role)
             step = _category_step(role, counts, summary.rows)
@@ -97,7 +98,7 @@ def plan_steps(
                 replace(step, weight=step.weight * CATEGORY_DISTANCE) if scale == "auto" else step
             )
         else:
-            step = Step(role, left_out_note(role))
+            step = Step(role)
         if role.kind == "number" and missing_codes:
             codes = (*role.missing_codes, *missing_codes)
             step = replace(step, role=replace(role, missing_codes=codes))
@@ -127,6 +128,12 @@ def _category_step(role: Role, counts: dict[str, int], rows: int) -> Step:
     levels = [label for label, count in counts.items() if count >= RARE_SHARE * present]
     if len(levels) < 2 or len(levels) == len(counts) - 1:
         levels = list(counts)
-    rare = len(counts) - len(levels[:MAX_LEVELS])
-    note = category_note(role, len(counts), rare, rows - present)
-    return Step(role, note, levels=tuple(levels[:MAX_LEVELS]), pooled=bool(rare))
+    kept = tuple(levels[:MAX_LEVELS])
+    return Step(
+        role,
+        None,
+        kept,
+        len(kept) < len(counts),
+        n_missing=rows - present,
+        n_categories=len(counts),
+    )

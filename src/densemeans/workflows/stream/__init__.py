@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from densemeans.outputs import PathLike, sole_writer
-from densemeans.tables.appending import check_growing_output
+from densemeans.tables.writing import check_growing_output
 from densemeans.workflows.files import check_files
 from densemeans.workflows.stream.options import StreamOptions
 from densemeans.workflows.stream.run import Run, StreamResult

@@ -10,9 +10,8 @@ from densemeans.errors import InputError
 from densemeans.estimators.pipelines import ModelView
 from densemeans.fields import Count, Each, Flag, Group, Keyed, Text
 from densemeans.storage.archive import read_archive, write_archive
-from densemeans.tables.appending import Extent
-from densemeans.tables.formats.marks import Mark
-from densemeans.tables.schema.columns import KINDS, Reading
+from densemeans.tables.formats.marks import Extent, Mark
+from densemeans.tables.schema.readings import KINDS, Reading
 
 # The inputs whose places are remembered: nearly three years of daily ones.
 _MOST_MARKS = 1000

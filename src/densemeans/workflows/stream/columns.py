@@ -8,12 +8,14 @@ from densemeans.errors import InputError
 from densemeans.estimators.incremental import DBIKMeans
 from densemeans.estimators.pipelines import ModelView
 from densemeans.estimators.preparer import ColumnPicker
-from densemeans.tables.live import Batch, LiveTable
-from densemeans.tables.schema.columns import Reading, apply_readings
-from densemeans.tables.schema.deciding import decide_readings
+from densemeans.tables.formats.batches import Batch
+from densemeans.tables.reading import StreamTable
+from densemeans.tables.schema.frames import annotate
+from densemeans.tables.schema.inference import decide_readings
 from densemeans.tables.schema.missing import Missing, blanked, without_missing
-from densemeans.tables.schema.remarks import remark
-from densemeans.tables.schema.roles import column_roles, match_names
+from densemeans.tables.schema.names import match_names
+from densemeans.tables.schema.readings import Reading, apply_readings
+from densemeans.tables.schema.roles import CONSTANT, column_roles
 from densemeans.tables.schema.summaries import summarise
 from densemeans.workflows.stream import events
 from densemeans.workflows.stream.options import StreamOptions
@@ -22,7 +24,7 @@ from densemeans.workflows.stream.options import StreamOptions
 class StreamColumns:
     """The options' columns in a table. ``used`` and ``readings`` are empty until they are known."""
 
-    def __init__(self, table: LiveTable, options: StreamOptions) -> None:
+    def __init__(self, table: StreamTable, options: StreamOptions) -> None:
         self.table, self.options = table, options
         self.label = options.label and match_names([options.label], table.names)[0]
         self.labels = [self.label] if self.label else []
@@ -55,12 +57,12 @@ class StreamColumns:
         """Choose the columns by the first rows, and give a model of them."""
         wanted = set(self.chosen or self.table.names) - set(self.ignored)
         readings = self._decide(batch, {}, wanted)
-        frame = apply_readings(readings, blanked(self.table.sound_cells(batch), self.missing), ())
+        frame = apply_readings(readings, blanked(self.table.valid_cells(batch), self.missing), ())
         units = {name: reading.unit for name, reading in readings.items() if reading.unit}
-        frame = remark(without_missing(frame, self.missing), units, ())
+        frame = annotate(without_missing(frame, self.missing), units, ())
         roles = column_roles(summarise(frame), self.options.columns, self.ignored)
         # What is constant so far may be the very thing that changes.
-        self.used = [r.name for r in roles if r.kind != "left out" or r.reason == "constant"]
+        self.used = [r.name for r in roles if r.kind != "left out" or r.reason == CONSTANT]
         picker = ColumnPicker(columns=self.used, missing=self.options.missing).fit(frame[self.used])
         left = {r.name: r.reason for r in roles if r.name not in self.used + self.ignored}
         self.options.on_event(events.ColumnsChosen(self.used, {} if self.chosen else left))
@@ -77,7 +79,7 @@ class StreamColumns:
         self._keep(readings if self.options.decimal else readings | earlier)
 
     def _decide(self, batch: Batch, kinds: dict[str, str], unsure: set[str]) -> dict[str, Reading]:
-        cells, kinds = self.table.sound_cells(batch), dict.fromkeys(self.labels, "text") | kinds
+        cells, kinds = self.table.valid_cells(batch), dict.fromkeys(self.labels, "text") | kinds
         decimal, sep = self.options.decimal, self.table.dialect.sep
         return decide_readings(blanked(cells, self.missing), kinds, decimal, sep, unsure)
 

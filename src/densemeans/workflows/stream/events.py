@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from densemeans.errors import InputError
+
 # A new cluster is shown by the columns in which it differs most, at most this many.
 _TELLING = 6
 
@@ -31,7 +33,7 @@ class NewCluster:
 class MalformedRows:
     """Rows were written without a cluster. Each fault names its line."""
 
-    faults: list[str]
+    faults: list[InputError]
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 from densemeans.engine.spool import Spool
 from densemeans.errors import InputError
 from densemeans.streaming.stream import FIRST_GROUPING
-from densemeans.tables.formats.arriving import ArrivingLines, is_replayable
+from densemeans.tables.formats.batches import NoLinesError
+from densemeans.tables.formats.detection import is_replayable
+from densemeans.tables.formats.lines import LineStream
 from densemeans.tables.formats.marks import Mark, find_mark
-from densemeans.tables.live import LiveTable, NoLinesError
+from densemeans.tables.reading import StreamTable
 from densemeans.workflows.stream import events
 from densemeans.workflows.stream.checkpoint import Checkpoint
 from densemeans.workflows.stream.options import StreamOptions
@@ -22,7 +24,7 @@ from densemeans.workflows.stream.options import StreamOptions
 class Input(NamedTuple):
     """A table, the mark up to which it has been learnt, and what `Checkpoint.file` is for it."""
 
-    table: LiveTable
+    table: StreamTable
     mark: Mark
     file: tuple[int, int] | None
 
@@ -55,17 +57,17 @@ class Inputs:
             if not self.options.follow:
                 return
 
-    def _lines(self, path: str, follow: bool = False) -> ArrivingLines:
+    def _lines(self, path: str, follow: bool = False) -> LineStream:
         given = self.options
         growing = path == self.path and (self.resumable or given.follow)
-        return ArrivingLines(path, given.encoding, given.sheet, growing, follow, given.header)
+        return LineStream(path, given.encoding, given.sheet, growing, follow, given.header)
 
     def _mark_in(self, path: str) -> Mark:
         return find_mark(self._lines(path), self.reached.marks)
 
-    def _table(self, source: ArrivingLines, lines: Any = None) -> LiveTable:
+    def _table(self, source: LineStream, lines: Any = None) -> StreamTable:
         known, sep = self.reached.names, self.options.sep
-        return LiveTable(source, lines, known=known, sep=sep, header=source.header)
+        return StreamTable(source, lines, known=known, sep=sep, header=source.header)
 
     def _file(self, path: str, mark: Mark, follow: bool) -> Input:
         file = self._name_code(), Path(path).stat().st_ino

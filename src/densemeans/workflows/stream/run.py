@@ -17,11 +17,11 @@ import pyarrow as pa
 from densemeans.errors import InputError
 from densemeans.estimators.pipelines import fitted_names
 from densemeans.streaming.stream import FIRST_GROUPING
-from densemeans.tables.appending import GrowingTable
-from densemeans.tables.formats.arriving import is_replayable
+from densemeans.tables.formats.batches import Batch
+from densemeans.tables.formats.detection import is_replayable
 from densemeans.tables.formats.marks import Mark
-from densemeans.tables.live import Batch, LiveTable
-from densemeans.tables.writing import Written
+from densemeans.tables.reading import StreamTable
+from densemeans.tables.writing import GrowingTable, Written
 from densemeans.workflows.stream import events
 from densemeans.workflows.stream.checkpoint import load_state, save_state
 from densemeans.workflows.stream.columns import StreamColumns
@@ -43,7 +43,7 @@ class StreamResult:
 class Run:
     """Learns, writes and saves, in that order, so that no checkpoint is ahead of the output."""
 
-    table: LiveTable
+    table: StreamTable
     columns: StreamColumns
 
     def __init__(self, path: str, state: str | None, output: str, options: StreamOptions) -> None:
@@ -69,7 +69,7 @@ class Run:
             if self._out is not None:
                 self._out.close()
 
-    def _begin(self, table: LiveTable, mark: Mark, file: tuple[int, int] | None) -> None:
+    def _begin(self, table: StreamTable, mark: Mark, file: tuple[int, int] | None) -> None:
         self.table, self.columns = table, StreamColumns(table, self.options)
         if self.model is not None:
             self.columns.adopt(self.model, self.state)
@@ -121,12 +121,12 @@ class Run:
                     self._finish(early)
             raise
         self._finish(early)
-        if self.table.source.unfinished:
+        if self.table.unfinished:
             self.options.on_event(events.UnfinishedRow(self.table.name))
 
     def _finish(self, early: Batch | None) -> None:
         if self.model is None:
-            if early is None or not early.sound.any():
+            if early is None or not early.valid.any():
                 if self.options.follow:
                     return
                 raise InputError(f"{self.table.name} has no rows of data; check the export")
@@ -156,15 +156,15 @@ class Run:
     def _take_early(self, early: Batch | None, batch: Batch) -> Batch:
         """Rows before the first grouping are written at once, and typed when there are enough."""
         rows = batch if early is None else early + batch
-        if rows.sound.sum() >= FIRST_GROUPING:
+        if rows.valid.sum() >= FIRST_GROUPING:
             self._take(rows, written=len(rows) - len(batch))
         elif len(batch):
-            blank = np.full(batch.sound.sum(), np.nan)
+            blank = np.full(batch.valid.sum(), np.nan)
             self._write(batch, pd.DataFrame({"cluster": -1, "anomaly": blank, "predicted": None}))
         return rows
 
     def _take(self, batch: Batch, written: int = 0) -> None:
-        if not batch.sound.any():
+        if not batch.valid.any():
             self._write(batch, pd.DataFrame(columns=["cluster", "anomaly", "predicted"]))
             self._advance(batch.mark)
             return
@@ -211,7 +211,7 @@ class Run:
         self._open()
         start += (written := min(self._ahead, len(batch) - start))
         self._ahead -= written
-        places = pa.array(batch.sound.cumsum() - 1, mask=~batch.sound)[start:]
+        places = pa.array(batch.valid.cumsum() - 1, mask=~batch.valid)[start:]
         added = {
             "cluster": pa.array(observed["cluster"].to_numpy(np.int64)),
             "anomaly": pa.array(observed["anomaly"].to_numpy(float).round(4), from_pandas=True),
