@@ -12,7 +12,7 @@ from densemeans import DLFCM, FCM, FLICM, WeightedFCM
 from densemeans.engine.rows import ArrayRows
 from densemeans.estimators.methods import FUZZY
 from densemeans.fuzzy.density import weigh_by_density
-from densemeans.fuzzy.sheets import frame_of
+from densemeans.fuzzy.sheets import units_of
 from densemeans.kmeans.problem import Problem
 from experiments.dlfcm import on_gaussians
 from tests.datasets import blobs, public
@@ -146,7 +146,7 @@ def test_a_new_row_takes_its_neighbours_from_the_training_rows(name):
 def test_densities_from_cells_are_within_half_a_percent_on_average():
     X = blobs(20_000, 6, 5)[0]
     problem = Problem(rows := ArrayRows(X), 5)
-    found = weigh_by_density(rows, problem, frame_of(rows, problem.box), 0.05).collect("masses")
+    found = weigh_by_density(rows, problem, units_of(rows, problem.box), 0.05).collect("masses")
     h = 0.05 * naive.spread(X)
     exact = (1 / np.hypot(cdist(X[:200], X), h)).sum(axis=1) - 1 / h
     assert np.abs(found[:200] / found[:200].mean() / (exact / exact.mean()) - 1).mean() < 0.005

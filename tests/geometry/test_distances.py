@@ -9,7 +9,7 @@ from densemeans.engine.rows import ArrayRows, frozen
 from densemeans.geometry.distance_table import distances_to
 from densemeans.geometry.nearest import label_rows, scale_among
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import float_screen
+from densemeans.geometry.screen import float_quantizer
 from densemeans.geometry.sketches import sketch
 from tests.datasets import blobs, same_partition
 from tests.naive import kmeans as naive
@@ -44,10 +44,10 @@ def test_a_huge_constant_beside_tiny_values_does_not_overflow():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_sketch_keeps_distances(dtype):
     X = frozen(np.random.default_rng(0).normal(1e3, size=(40, 3001)), dtype)
-    screen = float_screen(X, scale_among(X))
-    narrow = sketch(Sample(X, np.ones(40), True), screen, 1024)[0].values
+    quantizer = float_quantizer(X, scale_among(X))
+    narrow = sketch(Sample(X, np.ones(40), True), quantizer, 1024)[0].values
     assert narrow.shape == (40, 1024)
-    np.testing.assert_allclose(pdist(narrow) / screen.scale, pdist(X), rtol=0.1)
+    np.testing.assert_allclose(pdist(narrow) / quantizer.scale, pdist(X), rtol=0.1)
 
 
 @pytest.mark.parametrize(

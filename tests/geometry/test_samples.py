@@ -3,7 +3,7 @@ import pytest
 
 from densemeans.engine.rows import ArrayRows
 from densemeans.geometry.samples import draw_sample
-from densemeans.kmeans.coreset import summarize
+from densemeans.kmeans.coreset import build_coreset
 from tests.naive import kmeans as naive
 
 rng = np.random.default_rng(0)
@@ -30,9 +30,9 @@ def test_a_much_repeated_row_is_always_drawn_at_its_true_weight():
         assert sample.weights.sum() == pytest.approx(len(X), rel=0.1)
 
 
-def test_a_summary_keeps_the_cost_of_heavy_tails():
+def test_a_coreset_keeps_the_cost_of_heavy_tails():
     X = rng.standard_t(1.5, size=(200_000, 3))
-    sample = summarize(ArrayRows(X), 10, 4000)
+    sample = build_coreset(ArrayRows(X), 10, 4000)
     estimate = naive.inertia(sample.values, X[:10], sample.weights)
     assert len(sample.values) <= 4010
     assert estimate == pytest.approx(naive.inertia(X, X[:10]), rel=0.05)

@@ -15,8 +15,8 @@ def documents(n_rows, n_words, n_topics, seed=0):
     rng = np.random.default_rng(seed)
     topics = rng.integers(n_topics, size=n_rows)
     vocabulary = rng.permutation(n_words)[: n_topics * 20].reshape(n_topics, 20)
-    words = vocabulary[topics[:, None], rng.integers(20, size=(n_rows, 12))].ravel()
-    cells = np.ones(len(words)), (np.arange(n_rows).repeat(12), words)
+    codes = vocabulary[topics[:, None], rng.integers(20, size=(n_rows, 12))].ravel()
+    cells = np.ones(len(codes)), (np.arange(n_rows).repeat(12), codes)
     return sparse.coo_array(cells, shape=(n_rows, n_words)), topics
 
 

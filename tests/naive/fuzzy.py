@@ -51,9 +51,11 @@ def fit(
         if a is not None:
             costs = costs + a @ (own[:, None] * (1 - u) ** m * D)
         u = memberships(costs, m) if eta is None else 1 / (1 + (costs / eta) ** (1 / (m - 1)))
-        pulls = w[:, None] * u**m * K
+        weighted = w[:, None] * u**m * K
         if step < n_iter:
-            centers = pulls.T @ (X + alpha * mean_of @ X) / (1 + alpha) / pulls.sum(axis=0)[:, None]
+            centers = (
+                weighted.T @ (X + alpha * mean_of @ X) / (1 + alpha) / weighted.sum(axis=0)[:, None]
+            )
     terms = u**m * costs + (0 if eta is None else eta * (1 - u) ** m)
     return centers, u, w @ terms.sum(axis=1)
 

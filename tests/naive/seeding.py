@@ -92,24 +92,24 @@ def grown(X, k, candidates):
     X = in_order(X)
     centers = X.mean(0, keepdims=True)
     while len(centers) < k:
-        gaps = squared_distances(X, centers).min(1)
-        runs = [lloyd(X, np.vstack([centers, new])) for new in candidates(X, gaps)]
+        distances = squared_distances(X, centers).min(1)
+        runs = [lloyd(X, np.vstack([centers, new])) for new in candidates(X, distances)]
         runs = [run[1] for run in runs if run]
         centers = runs[first_best([-inertia(X, run) for run in runs])]
     return centers
 
 
-def largest_gain(X, gaps):
-    return [X[first_best(np.maximum(gaps - squared_distances(X, X), 0).sum(1))]]
+def largest_gain(X, distances):
+    return [X[first_best(np.maximum(distances - squared_distances(X, X), 0).sum(1))]]
 
 
-def lowest_mean(X, gaps):
+def lowest_mean(X, distances):
     def averaged(y):
-        nearer = ((X - y) ** 2).sum(1) < gaps * (1 - 1e-12)
+        nearer = ((X - y) ** 2).sum(1) < distances * (1 - 1e-12)
         return X[nearer].mean(0) if nearer.any() else y
 
     means = np.array([averaged(x) for x in X])
-    y = means[first_best(-np.minimum(gaps, squared_distances(means, X)).sum(1))]
+    y = means[first_best(-np.minimum(distances, squared_distances(means, X)).sum(1))]
     while not np.array_equal(y, averaged(y)):
         y = averaged(y)
     return [y]
@@ -121,7 +121,7 @@ METHODS = {
     "max-min": lambda X, k, **options: spread(X, k, np.min, **options),
     "max-product": lambda X, k, **options: spread(X, k, np.prod, **options),
     "closest-pair": closest_pair,
-    "global": lambda X, k: grown(X, k, lambda X, gaps: X),
+    "global": lambda X, k: grown(X, k, lambda X, distances: X),
     "fast-global": lambda X, k: grown(X, k, largest_gain),
     "modified-global": lambda X, k: grown(X, k, lowest_mean),
 }

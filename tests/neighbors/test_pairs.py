@@ -17,14 +17,14 @@ def case(request):
 
 
 def test_the_mean_distance_counts_weights_as_copies(case):
-    X, weights, cloud, _ = case
-    assert mean_distance(cloud, 2) == pytest.approx(pdist(X.repeat(weights.astype(int), 0)).mean())
+    X, weights, tiled, _ = case
+    assert mean_distance(tiled, 2) == pytest.approx(pdist(X.repeat(weights.astype(int), 0)).mean())
 
 
 def test_balls_hold_the_weight_and_distances_within_each_radius(case):
-    _, weights, cloud, D = case
+    _, weights, tiled, D = case
     radii = D.mean() * np.array([1, 0.5, 0.1, 0])
-    masses, sums = ball_sums(cloud, radii, 2)
+    masses, sums = ball_sums(tiled, radii, 2)
     inside = radii[:, None, None] >= D
     np.testing.assert_array_equal(masses, inside @ weights)
     np.testing.assert_allclose(sums, (inside * D) @ weights)
@@ -32,16 +32,18 @@ def test_balls_hold_the_weight_and_distances_within_each_radius(case):
 
 @pytest.mark.parametrize("wanted", [1, 5, 60, 10**6])
 def test_each_radius_is_the_least_that_holds_the_weight(case, wanted):
-    _, weights, cloud, D = case
+    _, weights, tiled, D = case
     lines = np.sort(D.repeat(weights.astype(int), axis=1))
     expected = lines[:, min(wanted, lines.shape[1]) - 1]
-    np.testing.assert_allclose(radii_holding(cloud, float(wanted), 2), expected)
+    np.testing.assert_allclose(radii_holding(tiled, float(wanted), 2), expected)
 
 
 def test_gains_and_captured_means_follow_their_formulas(case):
-    X, weights, cloud, D = case
-    gaps = cdist(X, X[::200] + 0.1, "sqeuclidean").min(1)
-    np.testing.assert_allclose(gains(cloud, cloud, gaps, 2), np.maximum(gaps - D**2, 0) @ weights)
-    shares = (gaps > D**2) * weights
+    X, weights, tiled, D = case
+    distances = cdist(X, X[::200] + 0.1, "sqeuclidean").min(1)
+    np.testing.assert_allclose(
+        gains(tiled, tiled, distances, 2), np.maximum(distances - D**2, 0) @ weights
+    )
+    shares = (distances > D**2) * weights
     expected = shares @ X / shares.sum(1, keepdims=True)
-    np.testing.assert_allclose(captured_means(cloud, gaps, 2), expected, atol=1e-10)
+    np.testing.assert_allclose(captured_means(tiled, distances, 2), expected, atol=1e-10)

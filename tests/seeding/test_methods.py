@@ -125,14 +125,14 @@ def test_too_few_distinct_rows_come_back_with_a_warning(method):
 
 
 @each_method
-def test_a_summary_of_many_rows_finds_every_blob_in_any_order(method):
+def test_a_coreset_of_many_rows_finds_every_blob_in_any_order(method):
     X, y = blobs(110_000, 4, 3, spread=30)
     centers = initial_centers(X, 3, method)
     np.testing.assert_array_equal(centers, initial_centers(X[::-1], 3, method))
     assert same_partition(KMeans(3, init=centers).fit(X).labels_, y)
 
 
-def test_exact_overrides_the_summary(monkeypatch):
+def test_exact_overrides_the_coreset(monkeypatch):
     X = blobs(600, 2, 3)[0]
     expected = METHODS["oicm"](X, 3)
     monkeypatch.setattr(oicm, "_LIMITS", Limits(100, 50, 1000))

@@ -38,8 +38,8 @@ def test_the_printed_rule_picks_the_known_rows(data_dir, method, name, rows, ine
 def test_oicm_has_the_known_radius_and_accuracy(data_dir, name, k, epsilon, accuracy):
     X, y = public(data_dir, f"uci/{name}")
     y = y == "Iris-setosa" if (name, k) == ("iris", 2) else y
-    cloud = make_cloud(unit_box(X), np.ones(len(X)))
-    assert mean_distance(cloud, None) == pytest.approx(epsilon, abs=5e-5)
+    tiled = make_cloud(unit_box(X), np.ones(len(X)))
+    assert mean_distance(tiled, None) == pytest.approx(epsilon, abs=5e-5)
     assert compare(X, k, "oicm", y).accuracy.item() == pytest.approx(accuracy, abs=5e-5)
 
 
@@ -58,14 +58,14 @@ def test_the_global_methods_reach_the_known_values_on_iris(data_dir, method, kno
 
 
 def test_the_repaired_rules_match_the_default_and_on_average_one_run_of_plus_plus(data_dir):
-    gaps = {}
+    excess = {}
     for path in sorted(data_dir.glob("sipu/*.csv")):  # All but the two sets of 100,000 rows.
         X, y = public(data_dir, f"sipu/{path.stem}")
         table = compare(X, y.nunique(), ["density", "oicm", "cao", "k-means++"])
-        gaps[path.stem] = table.inertia.to_numpy()[1:] / table.inertia["density"] - 1
+        excess[path.stem] = table.inertia.to_numpy()[1:] / table.inertia["density"] - 1
     for name in "s1", "r15", "dim032":
-        assert gaps[name][:2].max() < 0.01
-    oicm, cao, plus_plus = np.mean(list(gaps.values()), axis=0)
+        assert excess[name][:2].max() < 0.01
+    oicm, cao, plus_plus = np.mean(list(excess.values()), axis=0)
     assert max(oicm, cao) <= plus_plus
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.dbscan_cores import border_keys, take_census
+from densemeans.density.dbscan_cores import border_keys, count_neighbors
 from densemeans.density.dbscan_links import link_cores
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
@@ -38,15 +38,15 @@ class DensityIndex:
         tree, weights, n_jobs = self.tree, self.rows.weights, self.rows.n_jobs
         announce("Finding core rows", 0, 3)
         limit = _squared(eps, self.frame)
-        census = take_census(tree, weights, limit, self.min_samples, n_jobs)
+        counts = count_neighbors(tree, weights, limit, self.min_samples, n_jobs)
 
         announce("Linking core rows", 1, 3)
-        sets, n_sets = link_cores(tree, census.core, limit, n_jobs)
+        sets, n_sets = link_cores(tree, counts.core, limit, n_jobs)
         ranks = _rank_sets(self.values, tree.order, sets, n_sets)
 
         announce("Placing border rows", 2, 3)
         keys = ranks[sets]
-        labels = border_keys(tree, census, keys, limit, n_jobs)
+        labels = border_keys(tree, counts, keys, limit, n_jobs)
         is_core, sizes = _settle(labels, tree.order, keys, weights, n_sets)
         # Rounding hides the order in which fractional weights were added.
         sizes = round_bits(sizes, 32)

@@ -18,7 +18,7 @@ from densemeans.neighbors.tree_distances import (
     load_tile,
     new_tile,
     rows_within,
-    sift_pairs,
+    screen_pairs,
     to_box,
     to_rows,
 )
@@ -30,7 +30,7 @@ _MOST_CONTACTS = 32
 
 
 @dataclass(frozen=True)
-class Census:
+class NeighborCounts:
     """By position: which rows are core, and the leaves in which the others met a neighbour.
 
     A row whose ``n_contacts`` exceeds the width of ``contacts`` met more than are listed.
@@ -41,9 +41,9 @@ class Census:
     n_contacts: Array
 
 
-def take_census(
+def count_neighbors(
     tree: Tree, weights: Array, limit: float, min_samples: int, n_jobs: int | None
-) -> Census:
+) -> NeighborCounts:
     """Find the rows that have the weight ``min_samples`` within the squared distance ``limit``."""
     n_rows, enough = len(weights), float(min_samples)
     plain = weights.min() == weights.max() == 1
@@ -54,19 +54,21 @@ def take_census(
     over_leaves(
         _count, tree, n_rows, n_jobs, weights, masses, limit, enough, sums, contacts, n_contacts
     )
-    return Census((sums >= enough) & (weights > 0), contacts, n_contacts)
+    return NeighborCounts((sums >= enough) & (weights > 0), contacts, n_contacts)
 
 
-def border_keys(tree: Tree, census: Census, keys: Array, limit: float, n_jobs: int | None) -> Array:
+def border_keys(
+    tree: Tree, counts: NeighborCounts, keys: Array, limit: float, n_jobs: int | None
+) -> Array:
     """For each row that is not core, the key of its nearest core row in reach, or ``ABSENT``.
 
     ``keys`` go by position, and the result by row.
     """
-    listed = census.n_contacts <= census.contacts.shape[1]
-    unlisted = ~(census.core | listed)
+    listed = counts.n_contacts <= counts.contacts.shape[1]
+    unlisted = ~(counts.core | listed)
     found = nearest_keys(tree, keys, tree, unlisted, 1, limit, n_jobs)[0][:, 0]
-    counts = np.where(listed & ~census.core, census.n_contacts, 0)
-    over_leaves(_revisit, tree, LEAF, n_jobs, census.contacts, counts, keys, limit, found)
+    n_listed = np.where(listed & ~counts.core, counts.n_contacts, 0)
+    over_leaves(_revisit, tree, LEAF, n_jobs, counts.contacts, n_listed, keys, limit, found)
     return found
 
 
@@ -105,12 +107,12 @@ def _count(
     for leaf in leaves:
         load_tile(tree, leaf, tile)
         start, short = tree.starts[leaf], lanes_of(tree, leaf)
-        top = stack_relatives(tree, leaf, nodes)
+        top = stack_around(tree, leaf, nodes)
         while top and short:
             top -= 1
             node = nodes[top]
-            needy = short & bits(to_box(tree, leaf, tree, node) <= limit)
-            if not needy:
+            active = short & bits(to_box(tree, leaf, tree, node) <= limit)
+            if not active:
                 continue
             inside, child = all_within(tree, leaf, node, limit), tree.children[node]
             if child and not inside:
@@ -119,11 +121,11 @@ def _count(
                 top += 2
                 continue
             if not inside and (decided or node != leaf):
-                needy = sift_pairs(tile, needy, limit, tree, node, pairs)
+                active = screen_pairs(tile, active, limit, tree, node, pairs)
             present = splat(0.0, LEAF) if inside else _leaf_weights(tree, node, weights)
-            while needy:
-                lane = lowest_bit(needy)
-                needy &= needy - 1
+            while active:
+                lane = lowest_bit(active)
+                active &= active - 1
                 at = np.uint64(start + lane)
                 if inside:
                     sums[at] += masses[node]
@@ -154,7 +156,7 @@ def _revisit(
     tree: Tree,
     leaves: Array,
     contacts: Array,
-    counts: Array,
+    n_listed: Array,
     keys: Array,
     limit: float,
     found: Array,
@@ -163,7 +165,7 @@ def _revisit(
     for leaf in leaves:
         for at in range(tree.starts[leaf], tree.stops[leaf]):
             least, best = limit, ABSENT
-            for contact in range(counts[at]):
+            for contact in range(n_listed[at]):
                 node = np.int64(contacts[at, contact])
                 squares = to_rows(tree, leaf, at - tree.starts[leaf], tree, node)
                 store(distances, 0, squares)
@@ -194,7 +196,7 @@ def _leaf_weights(tree: Tree, leaf: int, weights: Array) -> Any:
 
 
 @inner
-def stack_relatives(tree: Tree, leaf: int, nodes: Array) -> int:
+def stack_around(tree: Tree, leaf: int, nodes: Array) -> int:
     """Stack nodes that cover all rows: the leaf on top, its sibling next, then its parent's."""
     node = top = 0
     while node != leaf:

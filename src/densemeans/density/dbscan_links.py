@@ -1,6 +1,6 @@
 """Uniting core rows that lie within reach of each other, with no lists of neighbours.
 
-Threads share one forest of disjoint sets. A node whose core rows are known to be in one set is
+Threads share one union-find structure. A node whose core rows are known to be in one set is
 marked with one of them, and rows of that set skip it (Wang, Gu and Shun 2020). Sets only ever
 merge, so a mark or a root that is out of date costs time but is never wrong, and the final sets do
 not depend on the order of the work.
@@ -8,7 +8,7 @@ not depend on the order of the work.
 
 import numpy as np
 
-from densemeans.density.dbscan_cores import stack_relatives
+from densemeans.density.dbscan_cores import stack_around
 from densemeans.density.union_find import root_of, unite
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, lowest_bit
@@ -18,7 +18,7 @@ from densemeans.neighbors.tree_distances import (
     load_tile,
     new_tile,
     rows_within,
-    sift_pairs,
+    screen_pairs,
     to_box,
     to_rows,
 )
@@ -68,28 +68,28 @@ def _link_to_earlier(
     for leaf in leaves:
         load_tile(tree, leaf, tile)
         start = tree.starts[leaf]
-        top = stack_relatives(tree, leaf, nodes) - 1 if masks[leaf] else 0
+        top = stack_around(tree, leaf, nodes) - 1 if masks[leaf] else 0
         while top:
             top -= 1
             node = nodes[top]
             if tree.starts[node] > start or marks[node] == _EMPTY:
                 continue
-            needy = masks[leaf] & bits(to_box(tree, leaf, tree, node) <= limit)
-            if not needy:
+            active = masks[leaf] & bits(to_box(tree, leaf, tree, node) <= limit)
+            if not active:
                 continue
             mark, child = _mark(tree, node, parents, masks, marks), tree.children[node]
             if mark == _EMPTY:
                 continue
             if mark != _MIXED:
-                needy = _outside(tree, leaf, needy, mark, parents, masks, marks)
-            if needy and child:
+                active = _outside(tree, leaf, active, mark, parents, masks, marks)
+            if active and child:
                 nodes[top], nodes[top + 1] = child, child + 1
                 top += 2
                 continue
-            needy = sift_pairs(tile, needy, limit, tree, node, pairs)
-            while needy:
-                lane = lowest_bit(needy)
-                needy &= needy - 1
+            active = screen_pairs(tile, active, limit, tree, node, pairs)
+            while active:
+                lane = lowest_bit(active)
+                active &= active - 1
                 close, maybe = masks[node] & pairs[0, lane], masks[node] & pairs[1, lane]
                 if close and mark == _MIXED:
                     _unite_each(parents, start + lane, tree.starts[node], close)
@@ -99,7 +99,7 @@ def _link_to_earlier(
                     close = rows_within(tree, leaf, lane, node, maybe, limit)
                 if close and mark != _MIXED:
                     unite(parents, start + lane, mark)
-                    needy = _outside(tree, leaf, needy, mark, parents, masks, marks)
+                    active = _outside(tree, leaf, active, mark, parents, masks, marks)
                 else:
                     _unite_each(parents, start + lane, tree.starts[node], close)
 

@@ -11,16 +11,18 @@ _HELD_NEIGHBORS = 2**21
 _CURVE_END = 0.995
 
 
-def knee_radius(reach: Array, n_columns: int) -> float:
+def knee_radius(core_radii: Array, n_columns: int) -> float:
     """A little more than the knee of the sorted core distances.
 
     The knee is the point farthest below the chord of their curve. At that radius chance gaps still
     break up a cluster of even density, so it is widened by one part in the number of columns, which
     makes the ball 2.25 to 2.72 times as large (1.5 times, for one column).
     """
-    reach = np.sort(reach)[: int(_CURVE_END * len(reach)) + 1]
-    sag = np.linspace(0, reach[-1] - reach[0], len(reach)) - (reach - reach[0])
-    return float(reach[sag.argmax() if sag.max() > 0 else -1]) * (1 + 1 / max(n_columns, 2))
+    core_radii = np.sort(core_radii)[: int(_CURVE_END * len(core_radii)) + 1]
+    sag = np.linspace(0, core_radii[-1] - core_radii[0], len(core_radii)) - (
+        core_radii - core_radii[0]
+    )
+    return float(core_radii[sag.argmax() if sag.max() > 0 else -1]) * (1 + 1 / max(n_columns, 2))
 
 
 def core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array:
@@ -28,7 +30,7 @@ def core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array
 
     Where all rows together weigh less, it is the radius that holds them all.
     """
-    reach, pending = np.empty(len(queries)), np.arange(len(queries))
+    core_radii, pending = np.empty(len(queries)), np.arange(len(queries))
     count = max(min_samples, 2)
     while len(pending):
         count = min(count, points.n_rows)
@@ -37,6 +39,6 @@ def core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array
             found = nearest_neighbors(points.values, queries[batch], count, points.n_jobs)
             short = (points.weights[found.indices].cumsum(axis=1) < min_samples).sum(axis=1)
             radii = found.distances[np.arange(len(batch)), short.clip(1, count - 1)]
-            reach[batch] = np.where((short < count) | (count == points.n_rows), radii, np.nan)
-        pending, count = np.flatnonzero(np.isnan(reach)), 4 * count
-    return reach
+            core_radii[batch] = np.where((short < count) | (count == points.n_rows), radii, np.nan)
+        pending, count = np.flatnonzero(np.isnan(core_radii)), 4 * count
+    return core_radii

@@ -52,21 +52,21 @@ class _Trial:
 class _Judge:
     """A sample's groups, and its first rows' core distances."""
 
-    def __init__(self, scanner: DensityIndex, distinct: Sample) -> None:
-        self.scanner, n_jobs = scanner, scanner.rows.n_jobs
+    def __init__(self, index: DensityIndex, distinct: Sample) -> None:
+        self.index, n_jobs = index, index.rows.n_jobs
         # Distinct rows are in the order of their hashes, so the first ones are a fair sample.
         sample = distinct.values[:_GROUPED]
         curve = sample[: _curve_rows(sample)]
-        self.reach = core_distances(distinct.rows(n_jobs), curve, scanner.min_samples)
+        self.core_radii = core_distances(distinct.rows(n_jobs), curve, index.min_samples)
         self.n_columns = int((distinct.values != sample[0]).any(axis=0).sum())
-        self.groups = _valley_groups(distinct, float(np.median(self.reach)), n_jobs)
+        self.groups = _valley_groups(distinct, float(np.median(self.core_radii)), n_jobs)
         self.sizes = np.bincount(self.groups)
         # A small group counts for more than its rows do, but less than a large one.
         self.shares = self.sizes**0.5 / (self.sizes**0.5).sum()
-        self.places = _places(scanner, sample)
+        self.places = _places(index, sample)
 
     def trial(self, eps: float) -> _Trial:
-        found = self.scanner.clusters(eps)
+        found = self.index.clusters(eps)
         labels, n_groups = found.labels[self.places], len(self.sizes)
         groups, labels = self.groups[labels >= 0], labels[labels >= 0]
         labels = np.unique(labels, return_inverse=True)[1]
@@ -77,7 +77,7 @@ class _Judge:
         likest = shared.argmax(axis=1)[held > 0]
         return _Trial(
             found,
-            float(np.float32(self.scanner.rows.weights[found.labels < 0].sum())),
+            float(np.float32(self.index.rows.weights[found.labels < 0].sum())),
             (likeness.max(axis=1) * self.shares).sum(),
             (held * self.shares).sum(),
             len(np.unique(likest)) < len(likest),
@@ -85,23 +85,23 @@ class _Judge:
         )
 
 
-def search_radius(scanner: DensityIndex) -> DensityClusters:
+def search_radius(index: DensityIndex) -> DensityClusters:
     """The clusters at a radius that suits the rows."""
     announce("Choosing eps")
-    distinct = draw_sample(scanner.rows, scanner.rows.n_rows)
+    distinct = draw_sample(index.rows, index.rows.n_rows)
     # So few distinct rows, each dense by itself, are kinds of row and not points on a scale.
-    dense = distinct.weights.min() >= max(scanner.min_samples, 2)
+    dense = distinct.weights.min() >= max(index.min_samples, 2)
     if len(distinct.values) < (2 * FEWEST if dense else 2):
-        return scanner.clusters(0.0)
-    judge = _Judge(scanner, distinct)
-    knee = judge.trial(knee_radius(judge.reach, judge.n_columns))
+        return index.clusters(0.0)
+    judge = _Judge(index, distinct)
+    knee = judge.trial(knee_radius(judge.core_radii, judge.n_columns))
     best = _with_sparse_groups(judge, knee)
     if knee.joined:
         best = _narrowed(judge, knee, best)
     if best.found.eps < knee.found.eps:
         return best.found
     best = _widened(judge, best)
-    if len(distinct.values) > len(judge.reach):
+    if len(distinct.values) > len(judge.core_radii):
         best = _with_rare_clusters(judge, best)
     return best.found
 
@@ -109,7 +109,10 @@ def search_radius(scanner: DensityIndex) -> DensityClusters:
 def _with_sparse_groups(judge: _Judge, best: _Trial) -> _Trial:
     """Move up to the knees of the groups that are missed, while that fits better."""
     while True:
-        curves = (judge.reach[judge.groups[: len(judge.reach)] == group] for group in best.missed)
+        curves = (
+            judge.core_radii[judge.groups[: len(judge.core_radii)] == group]
+            for group in best.missed
+        )
         knees = [knee_radius(curve, judge.n_columns) for curve in curves if len(curve)]
         if not (knees := [eps for eps in knees if eps > best.found.eps * (1 + _MARGIN)]):
             return best
@@ -121,7 +124,7 @@ def _with_sparse_groups(judge: _Judge, best: _Trial) -> _Trial:
 
 def _narrowed(judge: _Judge, knee: _Trial, best: _Trial) -> _Trial:
     """Move down from the knee while groups are joined and a better fit is still possible."""
-    trial, lowest = knee, np.quantile(judge.reach, _LEAST_CORE)
+    trial, lowest = knee, np.quantile(judge.core_radii, _LEAST_CORE)
     for step in range(1, _RUNGS + 1):
         if not trial.joined or trial.ceiling < best.fit + _MARGIN:
             break
@@ -138,7 +141,7 @@ def _widened(judge: _Judge, best: _Trial) -> _Trial:
     short, start = max(1 + 0.8 / max(judge.n_columns, 2), 1.1), best
     bold, healing = True, False
     while best.noise or len(best.found.sizes) > (1 if healing else len(judge.sizes)):
-        plenty = best.noise >= judge.scanner.min_samples
+        plenty = best.noise >= judge.index.min_samples
         strides = 2 if bold and plenty and best is not start and best.fit >= _GOOD_FIT else 1
         trial = judge.trial(best.found.eps * short**strides)
         before, after = len(best.found.sizes), len(trial.found.sizes)
@@ -167,7 +170,7 @@ def _took_only_specks(wide: _Trial, narrow: _Trial) -> bool:
 
 def _with_rare_clusters(judge: _Judge, best: _Trial) -> _Trial:
     """Move up to the noise's own knee if much of it is clusters, too rare for the sample."""
-    rows, min_samples = judge.scanner.rows, judge.scanner.min_samples
+    rows, min_samples = judge.index.rows, judge.index.min_samples
     if best.noise < 2 * min_samples:
         return best
     loose = best.found.labels < 0
@@ -175,9 +178,9 @@ def _with_rare_clusters(judge: _Judge, best: _Trial) -> _Trial:
     if len(noise.values) < 2:
         return best
     curve = noise.values[: _curve_rows(noise.values)]
-    reach = core_distances(noise.rows(rows.n_jobs), curve, min_samples)
+    core_radii = core_distances(noise.rows(rows.n_jobs), curve, min_samples)
     # Not the knee itself: stray rows among the noise would set it.
-    eps = 2 * float(np.quantile(reach, 0.5))
+    eps = 2 * float(np.quantile(core_radii, 0.5))
     if eps <= best.found.eps:
         return best
     trial = judge.trial(eps)
@@ -226,10 +229,10 @@ def _projected(offsets: Array) -> Array:
     return offsets @ np.linalg.qr(sample.T @ (sample @ sample[:_AXES].T / squares))[0]
 
 
-def _places(scanner: DensityIndex, sample: Array) -> Array:
+def _places(index: DensityIndex, sample: Array) -> Array:
     """Where a copy of each of the first distinct rows stands among all rows."""
-    wanted, hashes = hash_rows(sample), hash_rows(scanner.values)
-    rows = np.flatnonzero((hashes <= wanted[-1]) & (scanner.rows.weights > 0))
+    wanted, hashes = hash_rows(sample), hash_rows(index.values)
+    rows = np.flatnonzero((hashes <= wanted[-1]) & (index.rows.weights > 0))
     places = np.zeros(len(sample), np.intp)
     places[wanted.searchsorted(hashes[rows])] = rows
     return places

@@ -1,4 +1,4 @@
-"""Disjoint sets as an array of parents, which threads may share."""
+"""Union-find: disjoint sets as an array of parents, which threads may share."""
 
 from typing import Any
 

@@ -99,22 +99,22 @@ def _has_valley(first: Array, second: Array, sure: float) -> bool:
 
 
 def embedded(points: Array, n_numbers: int) -> tuple[Array, Array]:
-    """Coordinates with like distances, blurred so that a lattice's gaps are no valleys.
+    """Coordinates with like distances, jittered so that a lattice's gaps are no valleys.
 
     Also gives the column of the points that each comes from.
     """
     columns, sources = list(points[:, :n_numbers].T), list(range(n_numbers))
-    gaps = np.diff(np.sort(points[:, :n_numbers].T.copy()))
-    finest = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
-    steps = list(np.where(np.count_nonzero(gaps, axis=1) > 1, finest, 0))
+    spacings = np.diff(np.sort(points[:, :n_numbers].T.copy()))
+    finest = spacings.min(axis=1, where=spacings > 0, initial=np.inf)
+    steps = list(np.where(np.count_nonzero(spacings, axis=1) > 1, finest, 0))
     for source, column in enumerate(points[:, n_numbers:].T, n_numbers):
         codes, counts = np.unique(column, return_counts=True)
         for code in codes[np.argsort(-counts, kind="stable")[:_LEVELS]]:
             columns.append((column == code) * (NOISE_WEIGHT if code < 0 else 1) * 0.5**0.5)
             steps.append(columns[-1].max() / 2)
             sources.append(source)
-    blur = np.random.default_rng(0).random((len(points), len(columns)), np.float32) - 0.5
-    return np.column_stack(columns) + blur * steps, np.array(sources)
+    jitter = np.random.default_rng(0).random((len(points), len(columns)), np.float32) - 0.5
+    return np.column_stack(columns) + jitter * steps, np.array(sources)
 
 
 def relative_copies(weights: Array) -> Array:

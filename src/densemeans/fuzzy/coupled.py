@@ -11,18 +11,18 @@ from densemeans.engine.threads import fold_tasks
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Units
-from densemeans.fuzzy.sweep import NO_FACTORS, Tally, sweep, write_penalties
+from densemeans.fuzzy.sweep import NO_FACTORS, CenterSums, sweep, write_penalties
 
 GATHERED = 16  # Penalties are added up in vectors of this length.
 _BAND_VALUES = 2**23  # The penalties of a band: enough to keep many threads busy.
-# Restless rows are updated alone if they are at most this share of all, for at most these rounds.
+# Unsettled rows are updated alone if they are at most this share of all, for at most these rounds.
 # Measured: more of either saves iterations, but no time.
-_RESTLESS_SHARE, _MOST_ROUNDS = 1 / 8, 32
+_UNSETTLED_SHARE, _MOST_ROUNDS = 1 / 8, 32
 Picks = slice | Array
 
 
-class Ties(Protocol):
-    """Who is whose neighbour.
+class NeighborGraph(Protocol):
+    """Who is whose neighbour: a row's nearest rows, or the window around a pixel.
 
     The rows have rising ``slots`` among ``n_slots``, and neighbours' are at most ``reach`` apart.
     """
@@ -56,26 +56,26 @@ class Coupled:
     def __init__(
         self,
         rows: ArrayRows,
-        frame: Units,
+        units: Units,
         rule: Rule,
-        ties: Ties,
+        graph: NeighborGraph,
         masses: Array,
         factors: Array = NO_FACTORS,
     ) -> None:
-        self.rows, self.frame, self.rule, self.ties = rows, frame, rule, ties
+        self.rows, self.units, self.rule, self.graph = rows, units, rule, graph
         self.dtype, self._masses, self._factors = rows.dtype, frozen(masses), frozen(factors)
         self._memberships: Array = np.empty((0, 0))
         self._moves = np.empty(rows.n_rows, np.float32)
 
-    def pulls(self, centers: Array, hurry: bool) -> Tally:
-        def task(at: slice, low: int) -> Tally:
+    def center_sums(self, centers: Array, accelerate: bool) -> CenterSums:
+        def task(at: slice, low: int) -> CenterSums:
             outputs = {"memberships": self._memberships[at], "moves": self._moves[at]}
-            return self._sweep(at, low, centers, pull=True, **outputs)
+            return self._sweep(at, low, centers, summed=True, **outputs)
 
-        tally = Tally(*self._update(centers, task))
-        if hurry and self._band >= self.ties.n_slots:
-            self._settle_restless(centers)
-        return tally
+        sums = CenterSums(*self._update(centers, task))
+        if accelerate and self._band >= self.graph.n_slots:
+            self._update_unsettled(centers)
+        return sums
 
     def settled(self, before: Array, after: Array) -> bool:
         return bool(self._moves.max() <= SETTLED)
@@ -83,7 +83,7 @@ class Coupled:
     def finish(self, centers: Array, ordering: Ordering | None = None) -> Assignment:
         """Update once more, and give up the working tables."""
         del self._moves
-        inside, labels = self.frame.enter(centers), np.empty(self.rows.n_rows, np.int32)
+        inside, labels = self.units.enter(centers), np.empty(self.rows.n_rows, np.int32)
         shares = self._memberships
 
         def task(at: slice, low: int) -> tuple[float]:
@@ -102,31 +102,33 @@ class Coupled:
         sizes = self.rows.fold(count, combine=np.add)
         order = np.arange(len(centers)) if ordering is None else ordering(sizes, centers)
         if (np.diff(order) < 0).any():
-            self._share_out(renumber, 0, self.ties.n_slots)
-        objective = objective / self.frame.scale / self.frame.scale
+            self._share_out(renumber, 0, self.graph.n_slots)
+        objective = objective / self.units.scale / self.units.scale
         return Assignment(centers[order], shares, labels, sizes[order], objective)
 
     def _begin(self, centers: Array) -> None:
         """Make the tables, and start from the memberships that take no heed of neighbours."""
-        rows, ties, k = self.rows, self.ties, len(centers)
-        self._band = max(_BAND_VALUES // k, 2 * ties.reach)
+        rows, graph, k = self.rows, self.graph, len(centers)
+        self._band = max(_BAND_VALUES // k, 2 * graph.reach)
         self._memberships = np.empty((rows.n_rows, k), rows.dtype)
-        self._penalties = spare_table(min(self._band + 2 * ties.reach, ties.n_slots), k, rows.dtype)
+        self._penalties = spare_table(
+            min(self._band + 2 * graph.reach, graph.n_slots), k, rows.dtype
+        )
 
         def task(at: slice) -> None:
-            parts = rows.values[at], self._masses[at], self.frame, centers, self.rule
+            parts = rows.values[at], self._masses[at], self.units, centers, self.rule
             sweep(*parts, memberships=self._memberships[at])
 
-        self._share_out(task, 0, ties.n_slots)
+        self._share_out(task, 0, graph.n_slots)
 
     def _update(self, centers: Array, task: Callable[..., tuple]) -> tuple:
         """Add up ``task(rows, low)`` while the rows' neighbours' penalties are in the table."""
         if not self._memberships.size:
             self._begin(centers)
-        table, band, reach = self._penalties, self._band, self.ties.reach
+        table, band, reach = self._penalties, self._band, self.graph.reach
         low, high, total = 0, 0, None  # The table holds the slots from `low` to `high`.
-        for first in range(0, self.ties.n_slots, band):
-            if band < self.ties.n_slots:
+        for first in range(0, self.graph.n_slots, band):
+            if band < self.graph.n_slots:
                 # Keep the last margin: its rows' earlier memberships are gone.
                 kept = table[max(first - reach, 0) - low : high - low]
                 table[: len(kept)] = kept
@@ -141,19 +143,19 @@ class Coupled:
         self, task: Callable[[slice], Any], low: int, high: int, start: Any = None
     ) -> Any:
         """Run the task on threads, for the rows in these slots, and add up any results."""
-        limits = np.array([low, min(high, self.ties.n_slots)], self.ties.slots.dtype)
-        first, stop = self.ties.slots.searchsorted(limits).tolist()
+        limits = np.array([low, min(high, self.graph.n_slots)], self.graph.slots.dtype)
+        first, stop = self.graph.slots.searchsorted(limits).tolist()
         width = self.rows.n_columns + 4 * self._memberships.shape[1]
         parts = [slice(first + a, first + b) for a, b in block_bounds(stop - first, width) if a < b]
         return fold_tasks(lambda at: task(parts[at]), len(parts), self.rows.n_jobs, add_each, start)
 
-    def _settle_restless(self, centers: Array) -> None:
+    def _update_unsettled(self, centers: Array) -> None:
         """Update alone the few rows that still move.
 
         A clique of neighbours on a border can take hundreds of updates to choose its side.
         """
         at = np.flatnonzero(self._moves > SETTLED / 2)
-        if not 0 < len(at) <= _RESTLESS_SHARE * len(self._moves):
+        if not 0 < len(at) <= _UNSETTLED_SHARE * len(self._moves):
             return
         shares, moves = self._memberships[at], np.empty(len(at), np.float32)
         for _ in range(_MOST_ROUNDS):
@@ -165,14 +167,14 @@ class Coupled:
 
     def _write_penalties(self, at: Picks, low: int, centers: Array) -> None:
         parts = frozen(self.rows.values[at]), frozen(self._memberships[at]), self._factors_of(at)
-        place, slots = self.frame.place(centers), self.ties.slots[at] - low
+        place, slots = self.units.place(centers), self.graph.slots[at] - low
         write_penalties(*parts, place, self.rule.m, slots, self._penalties)
 
-    def _sweep(self, at: Picks, low: int, centers: Array, **asked: Any) -> Tally:
+    def _sweep(self, at: Picks, low: int, centers: Array, **asked: Any) -> CenterSums:
         values, masses = frozen(self.rows.values[at]), frozen(self._masses[at])
-        asked["extra"] = self.ties.gather(at, self._penalties, low)
+        asked["extra"] = self.graph.gather(at, self._penalties, low)
         asked["factors"] = self._factors_of(at)
-        return sweep(values, masses, self.frame, centers, self.rule, **asked)
+        return sweep(values, masses, self.units, centers, self.rule, **asked)
 
     def _factors_of(self, at: Picks) -> Array:
         return frozen(self._factors[at]) if len(self._factors) else NO_FACTORS

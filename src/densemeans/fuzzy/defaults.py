@@ -8,7 +8,7 @@ import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, ArrayRows, frozen, make_block
-from densemeans.fuzzy.neighbors import Neighbors
+from densemeans.fuzzy.neighbors import KnnGraph
 from densemeans.fuzzy.sheets import Units
 from densemeans.geometry.distances import row_costs
 from densemeans.geometry.nearest import label_block
@@ -25,7 +25,7 @@ _CROSSING, _CROSSING_IF_FEW, _FEW_COLUMNS = (0.2, 0.4), (0.4, 0.5), 5
 _LANCZOS_STEPS, _RESIDUAL = 10, 0.01
 
 
-def choose_m(sample: Sample, frame: Units) -> float:
+def choose_m(sample: Sample, units: Units) -> float:
     """The usual m = 2, or less where the columns are so many that the centres would meet.
 
     The bounds are those of Schwämmle and Jensen (2010) and of Yu, Cheng and Huang (2004).
@@ -39,7 +39,7 @@ def choose_m(sample: Sample, frame: Units) -> float:
     by_shape = 1 + (1418 / n + 22.05) / p**2 + (12.33 / n + 0.243) * decline
     shares = frozen(sample.weights / weight)
     mean = np.einsum("i,ij->j", shares, sample.values).clip(low, high)
-    top = _top_eigenvalue(partial(_scatter, sample.values, shares, mean, frame.scale), len(mean))
+    top = _top_eigenvalue(partial(_scatter, sample.values, shares, mean, units.scale), len(mean))
     return _rounded(min(2.0, by_shape, _below_meeting(top)))
 
 
@@ -88,7 +88,7 @@ def _scatter(rows: Array, shares: Array, mean: Array, scale: float, vector: Arra
     return out
 
 
-def choose_smoothing(rows: ArrayRows, neighbors: Neighbors, start: Array) -> float:
+def choose_smoothing(rows: ArrayRows, neighbors: KnnGraph, start: Array) -> float:
     """1, as published, or less if many of the leading rows' ``neighbors`` lie across a border.
 
     In many columns a row is about as far from every centre, so its neighbours' votes decide. Where
@@ -106,16 +106,16 @@ def choose_smoothing(rows: ArrayRows, neighbors: Neighbors, start: Array) -> flo
     return round(float(np.interp(crossing, _CROSSING_IF_FEW if few else _CROSSING, (1, 0))) ** 3, 3)
 
 
-def typical_costs(sample: Sample, frame: Units, centers: Array, decay: float) -> Array:
+def typical_costs(sample: Sample, units: Units, centers: Array, decay: float) -> Array:
     """The median cost of the rows nearest to each centre.
 
     The textbook's mean over all rows, weighted by uᵐ, is so large that the centres merge.
     """
     block = make_block(sample.values, None, 0)
     labels = label_block(block, centers)
-    costs = row_costs(block, labels, np.array(centers, np.float64), frame.scale)[1]
+    costs = row_costs(block, labels, np.array(centers, np.float64), units.scale)[1]
     # A cluster of identical rows still needs some reach: a thousandth of the spread.
-    medians = np.full(len(centers), (1e-3 * frame.spread) ** 2)
+    medians = np.full(len(centers), (1e-3 * units.spread) ** 2)
     ends = np.bincount(labels, minlength=len(centers)).cumsum()
     for c, members in enumerate(np.split(labels.argsort(kind="stable"), ends[:-1])):
         inside, weights = costs[members], sample.weights[members]

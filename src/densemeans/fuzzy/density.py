@@ -24,18 +24,18 @@ from densemeans.fuzzy.sheets import Units
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.approximate import split_cells
 
-# Beyond this many distinct rows, half as many cells stand for them, cut from a summary of the rows.
-_EXACT_ROWS, _SUMMARY_ROWS, _SUMMARY_VALUES = 4096, 2**16, 2**23
+# Beyond this many distinct rows, half as many cells stand for them, cut from a coreset of the rows.
+_EXACT_ROWS, _CORESET_ROWS, _CORESET_VALUES = 4096, 2**16, 2**23
 _TILE, _GROUP = 32 if ROOMY else 8, 4  # The rows and the cells whose sums stay in registers.
 _PAIRS = _TILE * _GROUP
 
 
-def weigh_by_density(rows: Rows, problem: Problem, frame: Units, bandwidth: float) -> Rows:
+def weigh_by_density(rows: Rows, problem: Problem, units: Units, bandwidth: float) -> Rows:
     """The rows with ``masses`` in the state: their weights times their relative densities."""
-    size = max(min(_SUMMARY_ROWS, _SUMMARY_VALUES // rows.n_columns), _EXACT_ROWS)
-    sample, softening = problem.sample(size), (bandwidth * frame.spread) ** 2
+    size = max(min(_CORESET_ROWS, _CORESET_VALUES // rows.n_columns), _EXACT_ROWS)
+    sample, softening = problem.sample(size), (bandwidth * units.spread) ** 2
     announce("Measuring density")
-    means, masses, scatter = _cells(frame.enter(sample.values), sample.weights)
+    means, masses, scatter = _cells(units.enter(sample.values), sample.weights)
     # Cells are only right to a few digits, so float32 serves for them at twice the speed.
     dtype, whole = np.float64 if len(means) == len(sample.weights) else np.float32, masses.sum()
     spare = -len(means) % _GROUP  # Cells without mass fill the last group.
@@ -43,7 +43,7 @@ def weigh_by_density(rows: Rows, problem: Problem, frame: Units, bandwidth: floa
     cells = [np.concatenate([part, part[[0] * spare]], dtype=dtype) for part in parts]
     cells[1][len(means) :] = 0
     rows, own = rows.fresh(), 1 / np.sqrt(softening) / whole
-    mass, weight = rows.fold(_density_step, frame, cells, own, combine=add_each)
+    mass, weight = rows.fold(_density_step, units, cells, own, combine=add_each)
     rows.fold(_normalize_step, weight / mass)
     return rows
 
@@ -62,9 +62,9 @@ def _cells(points: Array, weights: Array) -> tuple[Array, Array, Array]:
 
 
 def _density_step(
-    block: Block, state: State, frame: Units, cells: list[Array], own: float
+    block: Block, state: State, units: Units, cells: list[Array], own: float
 ) -> tuple[float, float]:
-    everyone = _densities(block.values, frozen(frame.origin), frame.scale, *cells)
+    everyone = _densities(block.values, frozen(units.origin), units.scale, *cells)
     others = everyone - np.minimum(block.weights, 1) * own
     # A lone row has no others, and cells can hold less than a far row's own term.
     state["masses"] = block.weights * np.where(others > 1e-9 * everyone, others, everyone)

@@ -8,9 +8,9 @@ import numpy as np
 from densemeans.engine.rows import Array
 from densemeans.fuzzy.defaults import choose_m, crisper_values, surely_apart
 from densemeans.fuzzy.methods import FuzzySettings, Method, make_rule
-from densemeans.fuzzy.sheets import frame_of
+from densemeans.fuzzy.sheets import units_of
 from densemeans.fuzzy.solvers import Partition, make_solver
-from densemeans.fuzzy.validity import least_gap
+from densemeans.fuzzy.validity import least_separation
 from densemeans.kmeans.problem import Problem
 
 _FEW_ROWS = 4096  # On so few, a second fit for the sake of a warning takes no time.
@@ -27,15 +27,15 @@ def fit_rows(
 
     Methods with neighbours need the rows in memory.
     """
-    frame = frame_of(problem.rows, problem.box)
-    solve = make_solver(problem, frame, method, settings, start, given_start)
+    units = units_of(problem.rows, problem.box)
+    solve = make_solver(problem, units, method, settings, start, given_start)
     given = None if method.possibilistic else settings.m
 
     def attempt(m: float) -> Partition:
-        return solve(*make_rule(problem, frame, method, settings, start, m))
+        return solve(*make_rule(problem, units, method, settings, start, m))
 
-    found = attempt(m := given or choose_m(problem.sample(), frame))
-    if method.possibilistic or not found.validity.merged or not least_gap(frame, start):
+    found = attempt(m := given or choose_m(problem.sample(), units))
+    if method.possibilistic or not found.validity.merged or not least_separation(units, start):
         return found
     if given:
         return replace(found, better_m=_advise(problem, method, settings, start))

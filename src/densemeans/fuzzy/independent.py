@@ -9,7 +9,7 @@ from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, add_eac
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Units
-from densemeans.fuzzy.sweep import Tally, sweep
+from densemeans.fuzzy.sweep import CenterSums, sweep
 
 _SCRATCH_VALUES = 2**16  # Memberships held at once to see how far they move.
 
@@ -21,12 +21,12 @@ class Independent:
     memory, is a column that is added to each row's costs.
     """
 
-    def __init__(self, rows: Rows, frame: Units, rule: Rule, offsets: Array | None = None) -> None:
-        self.rows, self.frame, self.rule, self.offsets = rows, frame, rule, offsets
+    def __init__(self, rows: Rows, units: Units, rule: Rule, offsets: Array | None = None) -> None:
+        self.rows, self.units, self.rule, self.offsets = rows, units, rule, offsets
         self.dtype = rows.dtype
 
-    def pulls(self, centers: Array, hurry: bool) -> Tally:
-        return Tally(*self.rows.fold(_pull_step, self._terms(), centers, combine=add_each))
+    def center_sums(self, centers: Array, accelerate: bool) -> CenterSums:
+        return CenterSums(*self.rows.fold(_sums_step, self._terms(), centers, combine=add_each))
 
     def settled(self, before: Array, after: Array) -> bool:
         return self.rows.fold(_settled_step, self._terms(), before, after, combine=min)
@@ -35,35 +35,35 @@ class Independent:
         """The state keeps the result, and the rule's ``etas`` follow the new order."""
         rows, whole = self.rows, None
         if ordering is not None:
-            sizes = rows.fold(_size_step, self._terms(), self.frame.enter(centers), combine=np.add)
+            sizes = rows.fold(_size_step, self._terms(), self.units.enter(centers), combine=np.add)
             centers = centers[order := ordering(sizes, centers)]
             if len(self.rule.etas):
                 self.rule = replace(self.rule, etas=self.rule.etas[order])
         if isinstance(rows, ArrayRows):  # With many clusters, even one block's part is large.
             whole = np.empty((rows.n_rows, len(centers)), rows.dtype)
         sizes, objective = rows.fold(
-            _assign_step, self._terms(), self.frame.enter(centers), whole, combine=add_each
+            _assign_step, self._terms(), self.units.enter(centers), whole, combine=add_each
         )
         memberships = rows.collect("memberships")
         if not self.rule.decay:
-            objective = objective / self.frame.scale / self.frame.scale
+            objective = objective / self.units.scale / self.units.scale
         return Assignment(centers, memberships, rows.collect("labels"), sizes, objective)
 
     def _terms(self) -> tuple:
-        return self.frame, self.rule, self.offsets
+        return self.units, self.rule, self.offsets
 
 
 def _sweep_block(
     block: Block, state: State, terms: tuple, centers: Array, at: slice = slice(None), **asked: Any
-) -> Tally:
-    frame, rule, offsets = terms
+) -> CenterSums:
+    units, rule, offsets = terms
     extra = None if offsets is None else offsets[block.span][at]
     masses = frozen(state["masses"]) if "masses" in state else block.weights
-    return sweep(block.values[at], masses[at], frame, centers, rule, extra=extra, **asked)
+    return sweep(block.values[at], masses[at], units, centers, rule, extra=extra, **asked)
 
 
-def _pull_step(block: Block, state: State, terms: tuple, centers: Array) -> Tally:
-    return _sweep_block(block, state, terms, centers, pull=True)
+def _sums_step(block: Block, state: State, terms: tuple, centers: Array) -> CenterSums:
+    return _sweep_block(block, state, terms, centers, summed=True)
 
 
 def _settled_step(block: Block, state: State, terms: tuple, before: Array, after: Array) -> bool:
@@ -91,6 +91,6 @@ def _assign_step(
     shape = len(block.values), len(centers)
     shares = np.empty(shape, block.values.dtype) if whole is None else whole[block.span]
     labels = np.empty(len(shares), np.int32)
-    tally = _sweep_block(block, state, terms, centers, memberships=shares, labels=labels)
+    sums = _sweep_block(block, state, terms, centers, memberships=shares, labels=labels)
     state["memberships"], state["labels"] = shares, labels
-    return np.bincount(labels, block.weights, len(centers)), tally.objective
+    return np.bincount(labels, block.weights, len(centers)), sums.objective

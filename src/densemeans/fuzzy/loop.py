@@ -9,7 +9,7 @@ import numpy as np
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, State
 from densemeans.fuzzy.sheets import Units
-from densemeans.fuzzy.sweep import Tally
+from densemeans.fuzzy.sweep import CenterSums
 
 SETTLED = 1e-4  # No membership may move by more than this in the last iteration.
 _PLAIN_ITERATIONS = 10  # Well separated clusters are at rest by then, and need no short cuts.
@@ -29,13 +29,13 @@ class Assignment:
 
 
 class Update(Protocol):
-    """How memberships follow the centres. The loop's centres are in the frame's units."""
+    """How memberships follow the centres. The loop's centres are in ``units``."""
 
-    frame: Units
+    units: Units
     dtype: np.dtype[Any]
 
-    def pulls(self, centers: Array, hurry: bool) -> Tally:
-        """The pulls on these centres. In a ``hurry``, any short cut to the same end is allowed."""
+    def center_sums(self, centers: Array, accelerate: bool) -> CenterSums:
+        """The sums that move these centres. ``accelerate`` allows any short cut to the same end."""
 
     def settled(self, before: Array, after: Array) -> bool:
         """Whether no membership moved by over ``SETTLED`` in the iteration with these centres."""
@@ -53,21 +53,21 @@ def iterate(update: Update, start: Array, max_iter: int, tol: float) -> tuple[Ar
     """Move the centres until they and the memberships rest. Returns them and the iterations.
 
     The objective is no guide: FLICM's does not fall steadily. A slow fit gains Nesterov's momentum,
-    which it drops whenever the pulls oppose it. Unlike a solver of the fixed-point equations,
+    which it drops whenever the plain step opposes it. Unlike a solver of the fixed-point equations,
     that is not drawn to saddles, such as merged centres. With ``tol=0`` every iteration is plain.
     """
-    frame, n_iter, run = update.frame, 0, 0
-    centers = trial = frame.enter(start)
+    units, n_iter, run = update.units, 0, 0
+    centers = trial = units.enter(start)
     for n_iter in range(1, max_iter + 1):
         announce("Updating memberships", n_iter, max_iter)
-        hurry = tol > 0 and n_iter >= _PLAIN_ITERATIONS
-        offsets, pulls, _ = update.pulls(trial, hurry)
-        shifts = offsets / np.where(pulls > 0, pulls, 1.0)
+        accelerate = tol > 0 and n_iter >= _PLAIN_ITERATIONS
+        offsets, masses, _ = update.center_sums(trial, accelerate)
+        shifts = offsets / np.where(masses > 0, masses, 1.0)
         before, centers = centers, trial + shifts
-        resting = np.sqrt((shifts * shifts).sum(axis=1).max()) < tol * frame.spread
+        resting = np.sqrt((shifts * shifts).sum(axis=1).max()) < tol * units.spread
         if resting and update.settled(trial, centers):
             break
         velocity = centers - before
-        run = run + 1 if hurry and not resting and (offsets * velocity).sum() > 0 else 0
+        run = run + 1 if accelerate and not resting and (offsets * velocity).sum() > 0 else 0
         trial = centers + run / (run + 3) * velocity
-    return frame.leave(centers).astype(update.dtype), n_iter
+    return units.leave(centers).astype(update.dtype), n_iter

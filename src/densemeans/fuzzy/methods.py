@@ -106,13 +106,13 @@ def without_copies(problem: Problem) -> Rows:
 
 
 def make_rule(
-    problem: Problem, frame: Units, method: Method, settings: FuzzySettings, start: Array, m: float
+    problem: Problem, units: Units, method: Method, settings: FuzzySettings, start: Array, m: float
 ) -> tuple[Rule, Array]:
     """The method's rule, and its start. A possibilistic one takes both from FCM with this m."""
-    decay = 0.5 / (settings.kernel_width * frame.spread) ** 2 if method.kernel else 0.0
+    decay = 0.5 / (settings.kernel_width * units.spread) ** 2 if method.kernel else 0.0
     if not method.possibilistic:
         return Rule(m, decay), start
-    fcm = Independent(without_copies(problem).fresh(), frame, Rule(m))
+    fcm = Independent(without_copies(problem).fresh(), units, Rule(m))
     start = iterate(fcm, start, settings.max_iter, settings.tol)[0]
-    etas = settings.eta_factor * typical_costs(problem.sample(), frame, start, decay)
+    etas = settings.eta_factor * typical_costs(problem.sample(), units, start, decay)
     return replace(fcm.rule, m=settings.m or POSSIBILISTIC_M, decay=decay, etas=etas), start

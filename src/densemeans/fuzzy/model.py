@@ -11,12 +11,12 @@ from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen,
 from densemeans.errors import InputError
 from densemeans.fuzzy.coupled import spare_table
 from densemeans.fuzzy.independent import Independent
-from densemeans.fuzzy.neighbors import Neighbors, blend, fade, find_neighbors
+from densemeans.fuzzy.neighbors import KnnGraph, blend, fade, find_neighbors
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import NO_FACTORS, sweep, write_penalties
 from densemeans.geometry.samples import hash_rows
-from densemeans.neighbors.approximate import CellIndex
+from densemeans.neighbors.approximate import ApproximateIndex
 
 _FEW_NEIGHBORS = 2  # Sorting a neighbour costs about as much as this many rows' penalties.
 
@@ -51,10 +51,10 @@ class Model:
     training: Training | None = None
 
     @once
-    def index(self) -> CellIndex:
+    def index(self) -> ApproximateIndex:
         """The search among the training rows, which is built again after loading."""
         assert self.training is not None
-        return CellIndex(self.frame.enter(self.training.values))
+        return ApproximateIndex(self.frame.enter(self.training.values))
 
     def reordered(self, order: Array) -> "Model":
         """The model for ``centers[order]``."""
@@ -112,8 +112,8 @@ def _beside_training(
     labels, new = known.labels[matches], np.flatnonzero(known.hashes[matches] != hashes)
     if len(new):
         rows = ArrayRows(frozen(values.take(new, axis=0), np.float64), None, n_jobs)
-        terms = _neighbor_terms(model, known, frame_centers := model.frame.enter(centers), rows)
-        rows.fold(_new_rows_step, model, frame_centers, terms, new, memberships, labels)
+        terms = _neighbor_terms(model, known, inside := model.frame.enter(centers), rows)
+        rows.fold(_new_rows_step, model, inside, terms, new, memberships, labels)
     return memberships, labels
 
 
@@ -121,7 +121,7 @@ def _neighbor_terms(
     model: Model, known: Training, centers: Array, rows: ArrayRows
 ) -> Callable[[Block], tuple[Array, Array]]:
     """From a block of new rows to the values and the extra costs that they are swept with."""
-    frame, queries = model.frame, model.frame.enter(rows.values)
+    units, queries = model.frame, model.frame.enter(rows.values)
     neighbors, distances = find_neighbors(
         model.index, known.weights, queries, known.n_neighbors, rows.n_jobs
     )
@@ -129,14 +129,14 @@ def _neighbor_terms(
     if _FEW_NEIGHBORS * distances.size < len(known.values):  # Leave out the other training rows.
         used, indices = np.unique(neighbors.indices, return_inverse=True)
         indices = indices.reshape(distances.shape).astype(np.int32)
-        neighbors = Neighbors(indices, neighbors.strengths, len(used))
+        neighbors = KnnGraph(indices, neighbors.strengths, len(used))
     others = frozen(known.values[used], np.float64)
     if known.reach is None:
         return lambda block: blend(
-            block.values, others, neighbors.of(block.span), known.strength, frame.scale
+            block.values, others, neighbors.of(block.span), known.strength, units.scale
         )
     penalties = spare_table(len(others), len(centers), float)
-    shares, place = frozen(known.memberships[used], np.float64), frame.place(centers)
+    shares, place = frozen(known.memberships[used], np.float64), units.place(centers)
     write_penalties(others, shares, NO_FACTORS, place, model.rule.m, neighbors.slots, penalties)
     faded = fade(neighbors, distances, known.reach, known.strength)
     return lambda block: (block.values, faded.gather(block.span, penalties))

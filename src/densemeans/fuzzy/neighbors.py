@@ -15,13 +15,13 @@ from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
 from densemeans.fuzzy.coupled import GATHERED, Picks, spare_table
 from densemeans.geometry.distances import squared_distance
-from densemeans.neighbors.approximate import CellIndex
+from densemeans.neighbors.approximate import ApproximateIndex
 
 _AHEAD = 8  # Neighbours lie anywhere in memory: ask for them this many rows early.
 
 
 @dataclass(frozen=True)
-class Neighbors:
+class KnnGraph:
     """Each row's neighbours among ``n_slots`` training rows, and how much each one counts."""
 
     indices: Array
@@ -33,9 +33,9 @@ class Neighbors:
         """The training rows' places in a table of penalties."""
         return np.arange(self.n_slots, dtype=np.int32)
 
-    def of(self, rows: slice) -> "Neighbors":
+    def of(self, rows: slice) -> "KnnGraph":
         """The neighbours of these rows alone."""
-        return Neighbors(self.indices[rows], self.strengths[rows], self.n_slots)
+        return KnnGraph(self.indices[rows], self.strengths[rows], self.n_slots)
 
     @property
     def reach(self) -> int:
@@ -65,8 +65,8 @@ def _gather(indices: Array, strengths: Array, penalties: Array, out: Array) -> N
 
 
 def find_neighbors(
-    index: CellIndex, weights: Array, queries: Array | None, count: int, n_jobs: int | None
-) -> tuple[Neighbors, Array]:
+    index: ApproximateIndex, weights: Array, queries: Array | None, count: int, n_jobs: int | None
+) -> tuple[KnnGraph, Array]:
     """The ``count`` nearest training rows, less one exact match, and their distances.
 
     With no ``queries``, those of the training rows themselves.
@@ -75,7 +75,7 @@ def find_neighbors(
     indices, squares = index.nearest(queries, min(count + 1, len(weights)), n_jobs)
     copies = np.empty(indices.shape)
     _fill_places(indices, squares, frozen(weights, np.float64), count, copies)
-    return Neighbors(indices, copies, len(weights)), np.sqrt(squares, out=squares)
+    return KnnGraph(indices, copies, len(weights)), np.sqrt(squares, out=squares)
 
 
 @kernel
@@ -90,7 +90,7 @@ def _fill_places(indices: Array, squares: Array, weights: Array, count: int, cop
             room -= copies[i, j]
 
 
-def mean_distance(neighbors: Neighbors, distances: Array, weights: Array) -> float:
+def mean_distance(neighbors: KnnGraph, distances: Array, weights: Array) -> float:
     """The mean distance to a neighbour, which frees the strengths from the rows' units."""
     count = np.einsum("ij,i->", neighbors.strengths, weights)
     return (
@@ -98,16 +98,16 @@ def mean_distance(neighbors: Neighbors, distances: Array, weights: Array) -> flo
     )
 
 
-def fade(neighbors: Neighbors, distances: Array, reach: float, strength: float) -> Neighbors:
+def fade(neighbors: KnnGraph, distances: Array, reach: float, strength: float) -> KnnGraph:
     """Let each neighbour count for ``strength / (1 + d / reach)`` (Krinidis and Chatzis 2010)."""
     strengths = distances + reach
     np.divide(neighbors.strengths, strengths, out=strengths)
     strengths *= strength * reach
-    return Neighbors(neighbors.indices, strengths, neighbors.n_slots)
+    return KnnGraph(neighbors.indices, strengths, neighbors.n_slots)
 
 
 def blend(
-    values: Array, others: Array, neighbors: Neighbors, alpha: float, scale: float
+    values: Array, others: Array, neighbors: KnnGraph, alpha: float, scale: float
 ) -> tuple[Array, Array]:
     """Each row moved towards its neighbours' mean, and a column of offsets, for FCMS.
 

@@ -19,8 +19,8 @@ from densemeans.fuzzy.methods import (
 )
 from densemeans.fuzzy.noise import estimate_noise
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Units, frame_of
-from densemeans.fuzzy.validity import MET, least_gap
+from densemeans.fuzzy.sheets import Units, units_of
+from densemeans.fuzzy.validity import MET, least_separation
 from densemeans.fuzzy.windows import Windows
 from densemeans.kmeans.problem import Problem
 
@@ -56,25 +56,25 @@ def fit_pixels(
 ) -> PixelFit:
     """Cluster ``rows``, which are the pixels where ``inside`` holds, in C order."""
     problem = Problem(rows, n_clusters)
-    frame, start = frame_of(rows, problem.box), starting_centers(problem)
+    units, start = units_of(rows, problem.box), starting_centers(problem)
     given = None if method.possibilistic else settings.m
 
     def attempt(m: float) -> tuple[PixelFit, bool]:
-        """A fit, and whether its least gap between centres has all but closed."""
-        rule, first = make_rule(problem, frame, method, settings, start, m)
+        """A fit, and whether its two closest centres have all but met."""
+        rule, first = make_rule(problem, units, method, settings, start, m)
         if method.dense or method.has_neighbors:
-            update, used = _with_windows(rows, Windows(inside), frame, rule, method, smoothing)
+            update, used = _with_windows(rows, Windows(inside), units, rule, method, smoothing)
             few = update
         else:
-            update, used = Independent(rows.fresh(), frame, rule), None
-            few = Independent(without_copies(problem).fresh(), frame, rule)
+            update, used = Independent(rows.fresh(), units, rule), None
+            few = Independent(without_copies(problem).fresh(), units, rule)
         centers, n_iter = iterate(few, first, settings.max_iter, settings.tol)
-        met = least_gap(frame, centers) < MET * least_gap(frame, first)
+        met = least_separation(units, centers) < MET * least_separation(units, first)
         return PixelFit(update.finish(centers, intensity_order), n_iter, rule.m, used), met
 
-    found, met = attempt(m := given or choose_m(problem.sample(), frame))
+    found, met = attempt(m := given or choose_m(problem.sample(), units))
     if met and settings.m:
-        safe = POSSIBILISTIC_M if method.possibilistic else choose_m(problem.sample(), frame)
+        safe = POSSIBILISTIC_M if method.possibilistic else choose_m(problem.sample(), units)
         return replace(found, better_m=safe if safe < settings.m else None)
     retries = map(attempt, crisper_values(m) if met and not method.possibilistic else [])
     return next((crisper for crisper, met in retries if not met), found)
@@ -83,7 +83,7 @@ def fit_pixels(
 def _with_windows(
     rows: ArrayRows,
     windows: Windows,
-    frame: Units,
+    units: Units,
     rule: Rule,
     method: Method,
     smoothing: float | None,
@@ -91,22 +91,22 @@ def _with_windows(
     """The method's update, and the smoothing that it uses."""
     if method.blended:
         smoothing = _ALPHA if smoothing is None else smoothing
-        values, offsets = windows.blended(rows, smoothing, frame.scale)
-        return Independent(ArrayRows(values, None, rows.n_jobs), frame, rule, offsets), smoothing
+        values, offsets = windows.blended(rows, smoothing, units.scale)
+        return Independent(ArrayRows(values, None, rows.n_jobs), units, rule, offsets), smoothing
     if not method.dense:
         smoothing = 1.0 if smoothing is None else smoothing
         windows.strengths *= smoothing
-        return Coupled(rows, frame, rule, windows, rows.weights), smoothing
+        return Coupled(rows, units, rule, windows, rows.weights), smoothing
     masses, speckle = windows.densities(
-        rows, frame.scale, FuzzySettings.density_width * frame.spread
+        rows, units.scale, FuzzySettings.density_width * units.spread
     )
     if not method.coupled:
         rows = rows.fresh()
         rows.fold(attach, "masses", masses)
-        return Independent(rows, frame, rule), None
+        return Independent(rows, units, rule), None
     if smoothing is None:
         # The median behind the estimate overlooks specks that touch under half the windows.
-        noise = max(estimate_noise(rows.values, windows.inside) * frame.scale, speckle)
-        smoothing = _SMOOTHING_PER_NOISE * (noise / frame.spread) ** 3
+        noise = max(estimate_noise(rows.values, windows.inside) * units.scale, speckle)
+        smoothing = _SMOOTHING_PER_NOISE * (noise / units.spread) ** 3
     windows.strengths *= smoothing / windows.strengths.sum()
-    return Coupled(rows, frame, rule, windows, masses, factors=masses), smoothing
+    return Coupled(rows, units, rule, windows, masses, factors=masses), smoothing

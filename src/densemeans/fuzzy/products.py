@@ -1,6 +1,6 @@
-"""The two products of an iteration: rows by centres, and pulls by rows.
+"""The two products of an iteration: rows by centres, and weighted memberships by rows.
 
-Each keeps a tile of results in registers. At an uneven end, the last centre or column is taken
+Each keeps a patch of results in registers. At an uneven end, the last centre or column is taken
 again. Distances come from differences, which never cancel; beside a product a difference costs
 little or no time.
 """
@@ -25,7 +25,7 @@ from densemeans.fuzzy.sheets import LANES, read_rows
 
 _FARTHEST, _HALF = 1e300, LANES // 2
 _STRIP = LANES if ROOMY else 8  # Four strips of sums fit in registers. The bits are the same.
-# Measured: from this many columns, sums along the rows beat sums across a sheet's lanes.
+# Measured: from this many columns, sums along the rows beat sums across a tile's lanes.
 _MANY_COLUMNS = 48
 
 
@@ -36,23 +36,23 @@ def _next_three(a: int, k: int) -> tuple:
 
 @inner
 def square_distances(
-    rows: Array, first: int, count: int, place: tuple, sheet: Array, out: Array
+    rows: Array, first: int, count: int, place: tuple, tile: Array, out: Array
 ) -> None:
-    """Read rows into ``sheet``, and write each centre's squared distances to its line of ``out``.
+    """Read rows into ``tile``, and write each centre's squared distances to its line of ``out``.
 
-    ``place`` is a frame's origin and scale, and the centres in it.
+    ``place`` is what ``Units.place`` gives.
     """
     origin, scale, centers = place
-    read_rows(rows, first, count, origin, scale, sheet)
+    read_rows(rows, first, count, origin, scale, tile)
     ahead, next_size = 0, count * rows.shape[1]
     for at in range(0, count, _STRIP):
         for a in range(0, len(centers), 4):
             b, c, d = _next_three(a, len(centers))
             to_a = to_b = to_c = to_d = splat(0.0, _STRIP)
             for j in range(centers.shape[1]):
-                prefetch(rows, (first + count, ahead))  # The next sheet's rows.
+                prefetch(rows, (first + count, ahead))  # The next tile's rows.
                 ahead = min(ahead + 8, next_size)
-                values = load(sheet, (j, at), _STRIP)
+                values = load(tile, (j, at), _STRIP)
                 steps = values - centers[np.uint64(a), j]
                 to_a, steps = fma(steps, steps, to_a), values - centers[b, j]
                 to_b, steps = fma(steps, steps, to_b), values - centers[c, j]
@@ -65,27 +65,27 @@ def square_distances(
 
 
 @inner
-def add_pulls(
-    rows: Array, first: int, count: int, place: tuple, sheet: Array, pulls: Array, sums: Array
+def add_weighted(
+    rows: Array, first: int, count: int, place: tuple, tile: Array, weighted: Array, sums: Array
 ) -> None:
-    """Add up, for each centre, the rows' offsets from it times their pulls, and then the pulls.
+    """Add up, for each centre, the rows' offsets from it times their weighted memberships.
 
-    The lines of ``sums`` have ``LANES`` spare places, of which the last takes the pulls.
+    The lines of ``sums`` have ``LANES`` spare places. The last takes the memberships' total.
     """
-    for c in range(len(pulls)):
+    for c in range(len(weighted)):
         lanes = splat(0.0, LANES)
         for at in range(0, count, LANES):
-            lanes = lanes + load(pulls, (c, at), LANES)
-        pulls[c, -1] = total(lanes)
-        sums[c, -1] += pulls[c, -1]
+            lanes = lanes + load(weighted, (c, at), LANES)
+        weighted[c, -1] = total(lanes)
+        sums[c, -1] += weighted[c, -1]
     if rows.shape[1] < _MANY_COLUMNS:
-        _add_offsets(sheet, count, pulls, place[2], sums)
+        _add_offsets(tile, count, weighted, place[2], sums)
     else:
-        _add_rows(rows, first, count, place, pulls, sums)
+        _add_rows(rows, first, count, place, weighted, sums)
 
 
 @inner
-def _add_offsets(sheet: Array, count: int, pulls: Array, centers: Array, sums: Array) -> None:
+def _add_offsets(tile: Array, count: int, weighted: Array, centers: Array, sums: Array) -> None:
     """Two centres and two columns share each load."""
     k, n_columns = centers.shape
     for a in range(0, k, 2):
@@ -94,8 +94,8 @@ def _add_offsets(sheet: Array, count: int, pulls: Array, centers: Array, sums: A
             j = min(i + 1, n_columns - 1)
             ai = aj = bi = bj = splat(0.0, _HALF)
             for at in range(0, count, _HALF):
-                first, second = load(sheet, (i, at), _HALF), load(sheet, (j, at), _HALF)
-                on_a, on_b = load(pulls, (a, at), _HALF), load(pulls, (b, at), _HALF)
+                first, second = load(tile, (i, at), _HALF), load(tile, (j, at), _HALF)
+                on_a, on_b = load(weighted, (a, at), _HALF), load(weighted, (b, at), _HALF)
                 ai, aj = fma(on_a, first - centers[a, i], ai), fma(on_a, second - centers[a, j], aj)
                 bi, bj = fma(on_b, first - centers[b, i], bi), fma(on_b, second - centers[b, j], bj)
             for_a = sums[a, i] + total(ai), sums[a, j] + total(aj)
@@ -105,10 +105,12 @@ def _add_offsets(sheet: Array, count: int, pulls: Array, centers: Array, sums: A
 
 
 @inner
-def _add_rows(rows: Array, first: int, count: int, place: tuple, pulls: Array, sums: Array) -> None:
+def _add_rows(
+    rows: Array, first: int, count: int, place: tuple, weighted: Array, sums: Array
+) -> None:
     """Sum the rows, and take the centres off afterwards, which errs by a centre's last few bits.
 
-    The last place of each line of ``pulls`` holds its total.
+    The last place of each line of ``weighted`` holds its total.
     """
     origin, scale, centers = place
     k, n_columns = centers.shape
@@ -121,10 +123,13 @@ def _add_rows(rows: Array, first: int, count: int, place: tuple, pulls: Array, s
             for i in range(count):
                 row = convert(load_part(rows, (first + i, j), _STRIP, room, 0), np.float64)
                 row = row - shifts
-                on_a, on_b = fma(row, pulls[np.uint64(a), i], on_a), fma(row, pulls[b, i], on_b)
-                on_c, on_d = fma(row, pulls[c, i], on_c), fma(row, pulls[d, i], on_d)
+                on_a, on_b = (
+                    fma(row, weighted[np.uint64(a), i], on_a),
+                    fma(row, weighted[b, i], on_b),
+                )
+                on_c, on_d = fma(row, weighted[c, i], on_c), fma(row, weighted[d, i], on_d)
             for step in range(min(4, k - a)):
                 line, center = (a + step, j), load_part(centers, (a + step, j), _STRIP, room, 0)
-                offsets = fma(center, -pulls[a + step, -1], on_a * scale)
+                offsets = fma(center, -weighted[a + step, -1], on_a * scale)
                 store(sums, line, load(sums, line, _STRIP) + offsets)
                 on_a, on_b, on_c = on_b, on_c, on_d

@@ -1,4 +1,4 @@
-"""The rules that turn a sheet of costs into memberships, and into each row's pull on a centre."""
+"""The rules that turn a tile of costs into memberships, and into weighted memberships, w·uᵐ."""
 
 import math
 from dataclasses import dataclass, field
@@ -46,8 +46,8 @@ def _fraction_power(x: Array, exponent: float) -> Array:
 
 
 @inner
-def kernel_costs(distances: Array, count: int, decay: float, costs: Array, pulls: Array) -> None:
-    """Write 2(1 - K) to ``costs``, and multiply ``pulls`` by K."""
+def kernel_costs(distances: Array, count: int, decay: float, costs: Array, weighted: Array) -> None:
+    """Write 2(1 - K) to ``costs``, and multiply ``weighted`` by K."""
     for c in range(len(costs)):
         for at in range(0, count, LANES):
             x = load(distances, (c, at), LANES) * decay
@@ -55,14 +55,14 @@ def kernel_costs(distances: Array, count: int, decay: float, costs: Array, pulls
             # Close to a centre, 1 - K cancels: use its series there.
             series = x * fma(x, fma(x, 1 / 3, -1.0), 2.0)
             store(costs, (c, at), where(x < 1e-4, series, 2.0 - 2.0 * likeness))
-            store(pulls, (c, at), load(pulls, (c, at), LANES) * likeness)
+            store(weighted, (c, at), load(weighted, (c, at), LANES) * likeness)
 
 
 @inner
 def share_out(
-    costs: Array, count: int, weights: Array, m: float, shares: Array, pulls: Array
+    costs: Array, count: int, weights: Array, m: float, shares: Array, weighted: Array
 ) -> float:
-    """Memberships that sum to 1 (Bezdek 1981). Multiplies ``pulls`` by uᵐ; returns the objective.
+    """Memberships that sum to 1 (Bezdek 1981). Scales ``weighted`` by uᵐ; gives the objective.
 
     With r a row's least cost over this one, u = r^(1/(m-1)) / s and uᵐ = u r / s^(m-1). So one
     power serves for both, and none can overflow.
@@ -79,21 +79,21 @@ def share_out(
             share = _fraction_power(ratio, exponent)
             whole = whole + share
             store(shares, (c, at), share)
-            store(pulls, (c, at), load(pulls, (c, at), LANES) * ratio)
+            store(weighted, (c, at), load(weighted, (c, at), LANES) * ratio)
         part, damping = 1.0 / whole, 1.0 / power(whole, m - 1)
         for c in range(len(costs)):
             share = load(shares, (c, at), LANES) * part
             store(shares, (c, at), share)
-            store(pulls, (c, at), load(pulls, (c, at), LANES) * share * damping)
+            store(weighted, (c, at), load(weighted, (c, at), LANES) * share * damping)
         objective = fma(least * damping, load(weights, (0, at), LANES), objective)
     return total(objective)
 
 
 @inner
 def judge_typicality(
-    costs: Array, count: int, weights: Array, m: float, etas: Array, shares: Array, pulls: Array
+    costs: Array, count: int, weights: Array, m: float, etas: Array, shares: Array, weighted: Array
 ) -> float:
-    """Typicalities (Krishnapuram and Keller 1993). Multiplies ``pulls`` by tᵐ, as ``share_out``.
+    """Typicalities (Krishnapuram and Keller 1993). Multiplies ``weighted`` by tᵐ, as ``share_out``.
 
     At this t, the objective's terms tᵐ D + η (1 - t)ᵐ add up to D t^(m-1).
     """
@@ -106,6 +106,6 @@ def judge_typicality(
             typicality = where(cost > etas[c], odds, 1.0) / (1.0 + odds)
             lower = etas[c] / larger / power(1.0 + odds, m - 1)
             store(shares, (c, at), typicality)
-            store(pulls, (c, at), load(pulls, (c, at), LANES) * typicality * lower)
+            store(weighted, (c, at), load(weighted, (c, at), LANES) * typicality * lower)
             objective = fma(cost * lower, load(weights, (0, at), LANES), objective)
     return total(objective)

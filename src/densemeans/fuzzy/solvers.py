@@ -13,13 +13,13 @@ from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import Assignment, Ordering, Update, attach, iterate
 from densemeans.fuzzy.methods import FuzzySettings, Method, without_copies
 from densemeans.fuzzy.model import Model, Training, assign
-from densemeans.fuzzy.neighbors import Neighbors, blend, fade, find_neighbors, mean_distance
+from densemeans.fuzzy.neighbors import KnnGraph, blend, fade, find_neighbors, mean_distance
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.validity import Validity, judge
 from densemeans.kmeans.lloyd import size_order
 from densemeans.kmeans.problem import Problem
-from densemeans.neighbors.approximate import CellIndex
+from densemeans.neighbors.approximate import ApproximateIndex
 
 _PROBED_ROWS = 2048  # Enough to tell the share of neighbours across a border to about 0.01.
 
@@ -40,7 +40,7 @@ Solver = Callable[[Rule, Array], Partition]
 
 def make_solver(
     problem: Problem,
-    frame: Units,
+    units: Units,
     method: Method,
     settings: FuzzySettings,
     start: Array,
@@ -48,18 +48,18 @@ def make_solver(
 ) -> Solver:
     """Prepare all that does not depend on m. Clusters go by size, unless the start was given."""
     ordering = None if given_start else size_order
-    if method.has_neighbors and (graph := _find_graph(problem, frame, method, settings, start)):
-        return _with_neighbors(problem, frame, method, settings, ordering, graph)
+    if method.has_neighbors and (graph := _find_graph(problem, units, method, settings, start)):
+        return _with_neighbors(problem, units, method, settings, ordering, graph)
     # With both a start and an m, no sample has been drawn that could show copies.
     bare = given_start and settings.m and not method.possibilistic
     few = problem.rows if bare else without_copies(problem)
-    return _without_neighbors(problem, few, frame, method, settings, ordering)
+    return _without_neighbors(problem, few, units, method, settings, ordering)
 
 
 def _without_neighbors(
     problem: Problem,
     few: Rows,
-    frame: Units,
+    units: Units,
     method: Method,
     settings: FuzzySettings,
     ordering: Ordering | None,
@@ -68,17 +68,17 @@ def _without_neighbors(
 
     def weighed(rows: Rows) -> Rows:
         width = settings.density_width
-        return weigh_by_density(rows, problem, frame, width) if method.dense else rows.fresh()
+        return weigh_by_density(rows, problem, units, width) if method.dense else rows.fresh()
 
     rows = weighed(problem.rows)
     few = rows if few is problem.rows else weighed(few)
 
     def solve(rule: Rule, start: Array) -> Partition:
-        loop, update = Independent(few, frame, rule), Independent(rows, frame, rule)
+        loop, update = Independent(few, units, rule), Independent(rows, units, rule)
         centers, n_iter = iterate(loop, start, settings.max_iter, settings.tol)
         found = update.finish(centers, ordering)
-        validity = judge(rows, frame, found.centers)
-        return Partition(found, Model(frame, update.rule), validity, n_iter)
+        validity = judge(rows, units, found.centers)
+        return Partition(found, Model(units, update.rule), validity, n_iter)
 
     return solve
 
@@ -87,13 +87,13 @@ class _Graph(NamedTuple):
     """The distinct rows, their neighbours, and the weight of the neighbours' term."""
 
     rows: ArrayRows
-    neighbors: Neighbors
+    neighbors: KnnGraph
     distances: Array
     strength: float
 
 
 def _find_graph(
-    problem: Problem, frame: Units, method: Method, settings: FuzzySettings, start: Array
+    problem: Problem, units: Units, method: Method, settings: FuzzySettings, start: Array
 ) -> _Graph | None:
     """The graph of neighbours, unless they count for nothing."""
     strength = settings.alpha if method.blended else settings.smoothing
@@ -104,13 +104,13 @@ def _find_graph(
     rows = ArrayRows(
         distinct.values.astype(float, copy=False), distinct.weights, problem.rows.n_jobs
     )
-    index = CellIndex(frame.enter(rows.values), rows.n_jobs)
+    index = ApproximateIndex(units.enter(rows.values), rows.n_jobs)
     find = partial(
         find_neighbors, index, rows.weights, count=settings.n_neighbors, n_jobs=rows.n_jobs
     )
     whole = strength is not None or rows.n_rows <= 2 * _PROBED_ROWS
     # Rows are in the order of their hashes, so the leading ones are a fair sample.
-    found = find(None if whole else frame.enter(rows.values[:_PROBED_ROWS]))
+    found = find(None if whole else units.enter(rows.values[:_PROBED_ROWS]))
     if strength is None and not (strength := choose_smoothing(rows, found[0], start)):
         return None
     return _Graph(rows, *(found if whole else find(None)), strength)
@@ -118,7 +118,7 @@ def _find_graph(
 
 def _with_neighbors(
     problem: Problem,
-    frame: Units,
+    units: Units,
     method: Method,
     settings: FuzzySettings,
     ordering: Ordering | None,
@@ -127,29 +127,29 @@ def _with_neighbors(
     rows, neighbors, distances, strength = graph
     n_jobs, count, reach, masses = rows.n_jobs, settings.n_neighbors, None, rows.weights
     if method.blended:
-        blended, offsets = blend(rows.values, rows.values, neighbors, strength, frame.scale)
+        blended, offsets = blend(rows.values, rows.values, neighbors, strength, units.scale)
     else:
         reach = mean_distance(neighbors, distances, rows.weights)
         neighbors = fade(neighbors, distances, reach, strength)
     if method.dense:
-        masses = weigh_by_density(rows, problem, frame, settings.density_width).collect("masses")
+        masses = weigh_by_density(rows, problem, units, settings.density_width).collect("masses")
 
     def solve(rule: Rule, start: Array) -> Partition:
         update: Update = (
-            Independent(ArrayRows(blended, masses, n_jobs), frame, rule, offsets)
+            Independent(ArrayRows(blended, masses, n_jobs), units, rule, offsets)
             if method.blended
-            else Coupled(rows, frame, rule, neighbors, masses)
+            else Coupled(rows, units, rule, neighbors, masses)
         )
         centers, n_iter = iterate(update, start, settings.max_iter, settings.tol)
         found = update.finish(centers.astype(problem.rows.dtype), ordering)
         rows.fold(attach, "memberships", found.memberships)
         known = found.memberships, found.labels
         model = Model(
-            frame, rule, Training(rows.values, rows.weights, *known, count, strength, reach)
+            units, rule, Training(rows.values, rows.weights, *known, count, strength, reach)
         )
         memberships, labels = assign(model, found.centers, problem.rows)
         objective = found.objective * (1 + strength if method.blended else 1)
         found = replace(found, memberships=memberships, labels=labels, objective=objective)
-        return Partition(found, model, judge(rows, frame, found.centers), n_iter)
+        return Partition(found, model, judge(rows, units, found.centers), n_iter)
 
     return solve

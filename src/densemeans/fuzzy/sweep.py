@@ -1,4 +1,4 @@
-"""One pass over a block of rows: distances, costs, memberships, and the pulls on the centres."""
+"""One pass over a block of rows: distances, costs, memberships, and the centres' sums."""
 
 from typing import NamedTuple
 
@@ -8,58 +8,58 @@ from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import fma, load, maximum, splat, store, where
 from densemeans.engine.powers import power
 from densemeans.engine.rows import Array, frozen
-from densemeans.fuzzy.products import add_pulls, square_distances
+from densemeans.fuzzy.products import add_weighted, square_distances
 from densemeans.fuzzy.rules import Rule, judge_typicality, kernel_costs, share_out
 from densemeans.fuzzy.sheets import (
     LANES,
     Units,
-    new_sheet,
     read_line,
     read_rows,
-    sheet_length,
+    tile_length,
     write_rows,
+    zero_tile,
 )
 
 NO_FACTORS = frozen(np.empty(0))
 _NO_LABELS, _NO_MOVES, _NO_SUMS = np.empty(0, np.int32), np.empty(0, np.float32), np.empty((0, 0))
 
 
-class Tally(NamedTuple):
-    """Each centre's sum of pulled offsets and of pulls, if they were asked for; the objective."""
+class CenterSums(NamedTuple):
+    """Each centre's Σ w·uᵐ·(row − centre) and Σ w·uᵐ, if they were asked for; the objective."""
 
     offsets: Array
-    pulls: Array
+    masses: Array
     objective: float
 
 
 def sweep(
     values: Array,
     weights: Array,
-    frame: Units,
+    units: Units,
     centers: Array,
     rule: Rule,
     *,
-    pull: bool = False,
+    summed: bool = False,
     factors: Array = NO_FACTORS,
     extra: Array | None = None,
     memberships: Array | None = None,
     moves: Array = _NO_MOVES,
     labels: Array = _NO_LABELS,
-) -> Tally:
+) -> CenterSums:
     """Sweep rows whose cost is ``factors * D + extra``, updating any outputs that are given.
 
-    ``extra`` has a column for each cluster, or one for all. ``centers`` are in the frame's units.
+    ``extra`` has a column for each cluster, or one for all. ``centers`` are in ``units``.
     ``moves`` gets the largest change of each row's ``memberships``.
     """
     n_columns, nothing = values.shape[1], np.empty((0, 0), values.dtype)
-    sums = np.zeros((len(centers), n_columns + LANES)) if pull else _NO_SUMS
+    sums = np.zeros((len(centers), n_columns + LANES)) if summed else _NO_SUMS
     objective = _sweep(
         (values, weights, factors, nothing if extra is None else extra),
-        frame.place(centers),
+        units.place(centers),
         (float(rule.m), float(rule.decay), frozen(rule.etas, np.float64)),
         (nothing if memberships is None else memberships, moves, labels, sums),
     )
-    return Tally(sums[:, :n_columns], sums[:, -1:], objective)
+    return CenterSums(sums[:, :n_columns], sums[:, -1:], objective)
 
 
 @kernel
@@ -68,14 +68,14 @@ def _sweep(data: tuple, place: tuple, rule: tuple, outputs: tuple) -> float:
     m, decay, etas = rule
     memberships, moves, labels, sums = outputs
     k, zeros = len(place[2]), place[0][:0]
-    length = sheet_length(values, k)
-    sheet, masses = new_sheet(values.shape[1], length), new_sheet(1, length)
-    distances, shares, pulls = new_sheet(k, length), new_sheet(k, length), new_sheet(k, length)
-    costs = new_sheet(k, length) if decay > 0 or len(extra) else distances
+    length = tile_length(values, k)
+    tile, masses = zero_tile(values.shape[1], length), zero_tile(1, length)
+    distances, shares, weighted = zero_tile(k, length), zero_tile(k, length), zero_tile(k, length)
+    costs = zero_tile(k, length) if decay > 0 or len(extra) else distances
     objective = 0.0
     for first in range(0, len(values), length):
         count = min(length, len(values) - first)
-        square_distances(values, first, count, place, sheet, distances)
+        square_distances(values, first, count, place, tile, distances)
         if len(extra):
             read_rows(extra, first, count, zeros, 1.0, shares)
             read_line(factors if len(factors) else weights, first, count, masses)
@@ -83,19 +83,19 @@ def _sweep(data: tuple, place: tuple, rule: tuple, outputs: tuple) -> float:
         read_line(weights, first, count, masses)
         for c in range(k):
             for at in range(0, count, LANES):
-                store(pulls, (c, at), load(masses, (0, at), LANES))
+                store(weighted, (c, at), load(masses, (0, at), LANES))
         if decay > 0:
-            kernel_costs(distances, count, decay, costs, pulls)
+            kernel_costs(distances, count, decay, costs, weighted)
         if len(etas):
-            objective += judge_typicality(costs, count, masses, m, etas, shares, pulls)
+            objective += judge_typicality(costs, count, masses, m, etas, shares, weighted)
         else:
-            objective += share_out(costs, count, masses, m, shares, pulls)
+            objective += share_out(costs, count, masses, m, shares, weighted)
         if len(sums):
-            add_pulls(values, first, count, place, sheet, pulls, sums)
-        # The sheets of pulls and masses are now free for other uses.
+            add_weighted(values, first, count, place, tile, weighted, sums)
+        # The tiles of weighted memberships and masses are now free for other uses.
         if len(moves):
-            read_rows(memberships, first, count, zeros, 1.0, pulls)
-            _measure_moves(pulls, shares, count, masses)
+            read_rows(memberships, first, count, zeros, 1.0, weighted)
+            _measure_moves(weighted, shares, count, masses)
             _copy_line(masses, first, count, moves)
         if len(memberships):
             write_rows(shares, first, count, memberships, None)
@@ -115,9 +115,9 @@ def _add_extra(distances: Array, count: int, factors: Array, extra: Array, costs
 
 
 @inner
-def _copy_line(sheet: Array, first: int, count: int, out: Array) -> None:
+def _copy_line(tile: Array, first: int, count: int, out: Array) -> None:
     for i in range(count):
-        out[np.uint64(first + i)] = sheet[0, i]
+        out[np.uint64(first + i)] = tile[0, i]
 
 
 @inner
@@ -158,12 +158,12 @@ def write_penalties(
 ) -> None:
     """Write what each row adds to its neighbours' costs, ``factor (1 - u)ᵐ D``, to its slot."""
     k, zeros = len(place[2]), place[0][:0]
-    length = sheet_length(values, k)
-    sheet, line = new_sheet(values.shape[1], length), new_sheet(1, length)
-    distances, shares = new_sheet(k, length), new_sheet(k, length)
+    length = tile_length(values, k)
+    tile, line = zero_tile(values.shape[1], length), zero_tile(1, length)
+    distances, shares = zero_tile(k, length), zero_tile(k, length)
     for first in range(0, len(values), length):
         count = min(length, len(values) - first)
-        square_distances(values, first, count, place, sheet, distances)
+        square_distances(values, first, count, place, tile, distances)
         read_rows(memberships, first, count, zeros, 1.0, shares)
         if len(factors):
             read_line(factors, first, count, line)

@@ -10,7 +10,7 @@ from densemeans.engine.lanes import fma, load, splat, total
 from densemeans.engine.powers import log2
 from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
 from densemeans.fuzzy.products import square_distances
-from densemeans.fuzzy.sheets import LANES, Units, new_sheet, read_line, read_rows, sheet_length
+from densemeans.fuzzy.sheets import LANES, Units, read_line, read_rows, tile_length, zero_tile
 from densemeans.geometry.distances import squared_distance
 
 MET = 0.01  # Two centres have met when they are this share of their clusters' radius apart.
@@ -27,22 +27,22 @@ class Validity:
     merged: bool  # Whether two centres have met.
 
 
-def judge(rows: Rows, frame: Units, centers: Array) -> Validity:
+def judge(rows: Rows, units: Units, centers: Array) -> Validity:
     """Judge the ``memberships`` in the state, each row's scaled to sum to 1."""
-    centers = frame.enter(centers)
-    totals, moments = rows.fold(_judge_step, frame.place(centers), combine=add_each)
+    centers = units.enter(centers)
+    totals, moments = rows.fold(_judge_step, units.place(centers), combine=add_each)
     weight, squares, bits, scatter = totals.tolist()
-    gaps, nearest = _nearest_others(centers)
+    separations, nearest = _nearest_others(centers)
     # Each pair is judged by its own clusters: a wide one elsewhere says nothing of it.
     radii = moments[1] / np.where(moments[0] > 0, moments[0], 1.0)
-    merged = bool((gaps <= MET**2 * np.minimum(radii, radii[nearest])).any())
-    xie_beni = scatter / weight / float(gaps.min()) if gaps.min() else math.inf
+    merged = bool((separations <= MET**2 * np.minimum(radii, radii[nearest])).any())
+    xie_beni = scatter / weight / float(separations.min()) if separations.min() else math.inf
     return Validity(squares / weight, bits * math.log(2) / weight, xie_beni, merged)
 
 
-def least_gap(frame: Units, centers: Array) -> float:
-    """The distance, in the frame, between the two closest centres; infinite if there is one."""
-    return math.sqrt(_nearest_others(frame.enter(centers))[0].min())
+def least_separation(units: Units, centers: Array) -> float:
+    """The distance, in ``units``, between the two closest centres; infinite if there is one."""
+    return math.sqrt(_nearest_others(units.enter(centers))[0].min())
 
 
 @kernel
@@ -68,13 +68,13 @@ def _judge(
 ) -> tuple[float, float, float]:
     """The sums of u², -u log₂ u and u² D. Adds each cluster's own u² and u² D to ``moments``."""
     k, zeros = len(place[2]), place[0][:0]
-    length = sheet_length(values, k)
-    sheet, masses = new_sheet(values.shape[1], length), new_sheet(1, length)
-    distances, shares = new_sheet(k, length), new_sheet(k, length)
+    length = tile_length(values, k)
+    tile, masses = zero_tile(values.shape[1], length), zero_tile(1, length)
+    distances, shares = zero_tile(k, length), zero_tile(k, length)
     squares = bits = scatter = splat(0.0, LANES)
     for first in range(0, len(values), length):
         count = min(length, len(values) - first)
-        square_distances(values, first, count, place, sheet, distances)
+        square_distances(values, first, count, place, tile, distances)
         read_rows(memberships, first, count, zeros, 1.0, shares)
         read_line(weights, first, count, masses)
         for at in range(0, count, LANES):

@@ -9,7 +9,7 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import fma, load, splat, store
 from densemeans.engine.rows import Array, ArrayRows, Block, State, frozen
 from densemeans.fuzzy.coupled import GATHERED, Picks, spare_table
-from densemeans.fuzzy.neighbors import Neighbors, blend
+from densemeans.fuzzy.neighbors import KnnGraph, blend
 from densemeans.geometry.distances import squared_distance
 
 
@@ -58,7 +58,7 @@ class Windows:
         def step(block: Block, state: State) -> None:
             at = block.span
             indices = numbers[self.slots[at, None] + self.offsets]
-            neighbors = Neighbors(np.maximum(indices, 0), indices >= 0, rows.n_rows)
+            neighbors = KnnGraph(np.maximum(indices, 0), indices >= 0, rows.n_rows)
             values[at], offsets[at] = blend(block.values, rows.values, neighbors, alpha, scale)
 
         rows.fold(step)

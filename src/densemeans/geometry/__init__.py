@@ -1,1 +1,1 @@
-"""Distances, nearest centres, per-cluster sums, all-pairs sweeps, neighbours and samples."""
+"""Distances, nearest centres, per-cluster sums and samples."""

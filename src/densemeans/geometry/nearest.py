@@ -11,9 +11,9 @@ from densemeans.engine.sparse import SparseValues
 from densemeans.geometry.distances import center_distance, scale_for, squared_distance
 from densemeans.geometry.screen import (
     TILE,
-    Screen,
-    float_screen,
-    integer_screen,
+    Quantizer,
+    float_quantizer,
+    integer_quantizer,
     line_of,
     relative_error,
     suits_integers,
@@ -29,23 +29,23 @@ def find_nearest(
     rows: Array,
     picks: Array,
     centers: Array,
-    words: Array,
-    screen: Screen,
+    codes: Array,
+    quantizer: Quantizer,
     found: Array,
     margins: Array,
 ) -> None:
     """Find the nearest centre of each picked row, ties going to the lowest index.
 
-    Each margin is a lower bound, in the screen's units, on how much farther the next centre is.
+    Each margin is a lower bound, in the codes' units, on how much farther the next centre is.
     The outputs need a tile's length to spare. A row with no finite distance gets -1.
     """
-    n_centers, room = len(centers), tile_room(rows, len(centers), screen)
+    n_centers, room = len(centers), tile_room(rows, len(centers), quantizer)
     distances, exact, memo = room[2], np.empty(TILE), np.zeros(n_centers)
-    error = relative_error(len(room[1]), screen)
+    error = relative_error(len(room[1]), quantizer)
     for first in range(0, len(picks), TILE):
-        blur = screen_tile(rows, picks, first, words, n_centers, screen, room)
+        error_bound = screen_tile(rows, picks, first, codes, n_centers, quantizer, room)
         label, best, second = two_least(distances, n_centers)
-        reach = sqrt(best) * (1 + error) + blur + blur
+        reach = sqrt(best) * (1 + error) + error_bound + error_bound
         margin = sqrt(second) * (1 - error) - reach
         store(found, first, label)
         store(margins, first, margin)
@@ -60,7 +60,7 @@ def find_nearest(
                     lane = lowest_bit(rivals)
                     rivals &= rivals - 1
                     i = picks[first + lane]
-                    distance = center_distance(rows, i, centers, c, screen.scale, memo)
+                    distance = center_distance(rows, i, centers, c, quantizer.scale, memo)
                     if distance < exact[lane]:
                         exact[lane], found[first + lane] = distance, c
 
@@ -97,10 +97,10 @@ def label_block(block: Block, centers: Array) -> Array:
         all_found = _label_few(values, frozen(centers), found)
     else:
         centers = np.array(centers, np.float64, order="C")
-        screen = _screen_for(block, centers)
+        quantizer = _quantizer_for(block, centers)
         picks, margins = np.arange(n_rows, dtype=np.int32), np.empty(len(found), np.float32)
-        words = center_words(values, centers, screen)
-        find_nearest(values, picks, centers, words, screen, found, margins)
+        codes = center_words(values, centers, quantizer)
+        find_nearest(values, picks, centers, codes, quantizer, found, margins)
         all_found = found[:n_rows].min() >= 0
     if not all_found:
         require_finite(block)
@@ -113,28 +113,28 @@ def scale_among(centers: Array) -> float:
     return scale_for(float(np.ptp(centers, axis=0).max() or np.abs(centers).max() or 1.0))
 
 
-def _screen_for(block: Block, centers: Array) -> Screen:
+def _quantizer_for(block: Block, centers: Array) -> Quantizer:
     if isinstance(block.values, SparseValues):
-        return float_screen(centers[:1] * 0, scale_for(np.abs(centers).max() or 1.0))
-    screen = float_screen(centers, scale_among(centers))
+        return float_quantizer(centers[:1] * 0, scale_for(np.abs(centers).max() or 1.0))
+    quantizer = float_quantizer(centers, scale_among(centers))
     if not suits_integers(centers.shape[1], len(centers) // 2):  # It costs one more pass here.
-        return screen
+        return quantizer
     (inmost, weight, squares), (outmost, _, _) = (
         moments(
             frozen(points),
             unit_weights(len(points)),
-            screen.origin,
-            screen.scale,
-            screen.origin * 0,
+            quantizer.origin,
+            quantizer.scale,
+            quantizer.origin * 0,
         )
         for points in (block.values, centers)
     )
-    return integer_screen(screen, max(inmost, outmost), squares / weight)
+    return integer_quantizer(quantizer, max(inmost, outmost), squares / weight)
 
 
 @kernel
 def _label_few(rows: Array, centers: Array, found: Array) -> bool:
-    """Label rows by exact distances alone, which spares preparing the centres for the screen."""
+    """Label rows by exact distances alone, which spares encoding the centres."""
     all_found = True
     for i in range(len(rows)):
         extent = 0.0

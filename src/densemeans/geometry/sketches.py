@@ -12,16 +12,18 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
 from densemeans.geometry.distances import scale_for
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import Screen, float_screen
+from densemeans.geometry.screen import Quantizer, float_quantizer
 
 
-def sketch(sample: Sample, screen: Screen, width: int) -> tuple[Sample, Screen]:
-    """The sample with ``width`` columns, and a screen for it."""
-    signs = np.random.default_rng(0).choice([-screen.scale, screen.scale], len(screen.origin))
+def sketch(sample: Sample, quantizer: Quantizer, width: int) -> tuple[Sample, Quantizer]:
+    """The sample with ``width`` columns, and a quantiser for it."""
+    signs = np.random.default_rng(0).choice(
+        [-quantizer.scale, quantizer.scale], len(quantizer.origin)
+    )
     sums = np.zeros((len(sample.values), width), np.float32)
-    _add_columns(sample.values, screen.origin, signs, sums)
+    _add_columns(sample.values, quantizer.origin, signs, sums)
     scale = scale_for(float(sums.max() - sums.min()))
-    return replace(sample, values=frozen(sums)), float_screen(sums, scale)
+    return replace(sample, values=frozen(sums)), float_quantizer(sums, scale)
 
 
 @kernel

@@ -7,18 +7,18 @@ from functools import cache, partial
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows, Rows
-from densemeans.geometry.screen import Screen, float_screen, integer_screen, suits_integers
+from densemeans.geometry.screen import Quantizer, float_quantizer, integer_quantizer, suits_integers
 from densemeans.geometry.survey import Box, Spread, bounding_box, spread_about
 
 
 @dataclass(frozen=True)
 class Space:
-    """Finite rows and their screen. If ``spherical``, rows and centres have unit length."""
+    """Finite rows and their quantiser. If ``spherical``, rows and centres have unit length."""
 
     rows: Rows
-    screen: Screen
+    screen: Quantizer
     spherical: bool
-    spread: Callable[[], Spread]  # About the screen's origin. The first call costs a pass.
+    spread: Callable[[], Spread]  # About the quantiser's origin. The first call costs a pass.
 
 
 def make_space(
@@ -27,14 +27,16 @@ def make_space(
     """A space for ``n_centers`` centres that stay among the rows and the ``landmarks``."""
     box = box or bounding_box(rows)
     # Centring would make sparse rows dense.
-    screen = float_screen(np.zeros((1, rows.n_columns)) if rows.sparse else landmarks, box.scale)
-    origin = screen.origin[: rows.n_columns]
+    quantizer = float_quantizer(
+        np.zeros((1, rows.n_columns)) if rows.sparse else landmarks, box.scale
+    )
+    origin = quantizer.origin[: rows.n_columns]
     np.minimum(np.maximum(origin, box.low), box.high, out=origin)
-    spread = cache(partial(spread_about, rows, screen.origin, box.scale))
+    spread = cache(partial(spread_about, rows, quantizer.origin, box.scale))
     if not rows.sparse and suits_integers(rows.n_columns, n_centers):
         farthest, variance = spread()
         if spherical:  # Centres leave the rows' hull for the sphere.
             farthest = ((1.001 + float(np.sqrt((origin * origin).sum()))) * box.scale) ** 2
-        outermost = spread_about(ArrayRows(landmarks), screen.origin, box.scale).farthest
-        screen = integer_screen(screen, max(farthest, outermost), variance)
-    return Space(rows, screen, spherical, spread)
+        outermost = spread_about(ArrayRows(landmarks), quantizer.origin, box.scale).farthest
+        quantizer = integer_quantizer(quantizer, max(farthest, outermost), variance)
+    return Space(rows, quantizer, spherical, spread)

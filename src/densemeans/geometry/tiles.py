@@ -1,4 +1,4 @@
-"""Screening a tile of dense or sparse rows against all centres, behind one set of names."""
+"""The quantised filter: screening a tile of dense or sparse rows against all centres."""
 
 from typing import Any
 
@@ -22,81 +22,93 @@ from densemeans.engine.sparse import by_storage, cell, cell_span
 from densemeans.geometry.distances import squared_length
 from densemeans.geometry.screen import (
     TILE,
-    Screen,
-    aligned_words,
+    Quantizer,
+    aligned_lines,
+    code_length,
     encode,
     encode_centers,
     fill_tile,
     line_of,
     tile_distances,
-    word_count,
 )
 
 # Rows up to this size are fetched a tile ahead. The processor streams longer ones by itself.
 _PREFETCHED_BYTES = 1024
-Room = tuple[Array, Array, Array]  # Lines of words, a tile, and a line of distances per centre.
+Room = tuple[Array, Array, Array]  # Lines of codes, a tile, and a line of distances per centre.
 
 
 @kernel
-def _dense_words(rows: Any, centers: Array, screen: Screen) -> Array:
-    return encode_centers(centers, screen)
+def _dense_codes(rows: Any, centers: Array, quantizer: Quantizer) -> Array:
+    return encode_centers(centers, quantizer)
 
 
 @kernel
-def _sparse_words(rows: Any, centers: Array, screen: Screen) -> Array:
+def _sparse_codes(rows: Any, centers: Array, quantizer: Quantizer) -> Array:
     """A line per column with every centre's value, and a last line of squared lengths."""
     n_centers, n_columns = centers.shape
     width = (n_centers + TILE - 1) & -TILE
-    words, lines = aligned_words(n_columns + 1, width), aligned_words(16, n_columns)
+    codes, lines = aligned_lines(n_columns + 1, width), aligned_lines(16, n_columns)
     for first in range(0, width, 16):
         for c in range(first, min(first + 16, n_centers)):
-            encode(centers, c, screen, lines, c - first)
+            encode(centers, c, quantizer, lines, c - first)
         for at in range(0, n_columns, 16):
-            transpose(lines, (0, at), words, (at, first), 16)
+            transpose(lines, (0, at), codes, (at, first), 16)
     for c in range(n_centers):
-        words[n_columns, c] = np.float32(squared_length(centers, c, screen.zoom)).view(np.int32)
-    return words
+        codes[n_columns, c] = np.float32(squared_length(centers, c, quantizer.zoom)).view(np.int32)
+    return codes
 
 
 @kernel
-def _dense_room(rows: Any, n_centers: int, screen: Screen) -> Room:
-    n_words = word_count(rows.shape[1], screen)
+def _dense_room(rows: Any, n_centers: int, quantizer: Quantizer) -> Room:
+    n_codes = code_length(rows.shape[1], quantizer)
     return (
-        aligned_words(TILE, n_words),
-        aligned_words(n_words, TILE),
-        aligned_words(n_centers, TILE),
+        aligned_lines(TILE, n_codes),
+        aligned_lines(n_codes, TILE),
+        aligned_lines(n_centers, TILE),
     )
 
 
 @kernel
-def _sparse_room(rows: Any, n_centers: int, screen: Screen) -> Room:
-    lines = aligned_words(TILE, n_centers + TILE)
-    return lines, aligned_words(1, TILE), aligned_words(n_centers, TILE)
+def _sparse_room(rows: Any, n_centers: int, quantizer: Quantizer) -> Room:
+    lines = aligned_lines(TILE, n_centers + TILE)
+    return lines, aligned_lines(1, TILE), aligned_lines(n_centers, TILE)
 
 
 @inner
 def _screen_dense(
-    rows: Any, picks: Array, first: int, words: Array, n_centers: int, screen: Screen, room: Room
+    rows: Any,
+    picks: Array,
+    first: int,
+    codes: Array,
+    n_centers: int,
+    quantizer: Quantizer,
+    room: Room,
 ) -> Any:
     lines, tile, distances = room
-    fill_tile(rows, picks, first, len(picks), screen, lines, tile)
+    fill_tile(rows, picks, first, len(picks), quantizer, lines, tile)
     if rows.shape[1] * rows.itemsize <= _PREFETCHED_BYTES:
         for ahead in range(first + TILE, min(first + 2 * TILE, len(picks))):
             for j in range(0, rows.shape[1], 64 // rows.itemsize):
                 prefetch(rows, (picks[np.uint64(ahead)], j))
-    n_words = word_count(rows.shape[1], screen)
-    return tile_distances(tile, n_words, words, n_centers, screen, distances)
+    n_codes = code_length(rows.shape[1], quantizer)
+    return tile_distances(tile, n_codes, codes, n_centers, quantizer, distances)
 
 
 @inner
 def screen_sparse(
-    rows: Any, picks: Array, first: int, words: Array, n_centers: int, screen: Screen, room: Room
+    rows: Any,
+    picks: Array,
+    first: int,
+    codes: Array,
+    n_centers: int,
+    quantizer: Quantizer,
+    room: Room,
 ) -> Any:
     """|x|² + |c|² - 2x·c over the stored cells, with the centres in the lanes; then transposed."""
     lines, errors, distances = room
     last, longest = rows.shape[1], 0.0
     for c in range(n_centers):
-        longest = max(longest, float(np.int32(words[last, c]).view(np.float32)))
+        longest = max(longest, float(np.int32(codes[last, c]).view(np.float32)))
     for lane in range(TILE):
         i = picks[min(first + lane, len(picks) - 1)]
         start, stop = cell_span(rows, i)
@@ -105,10 +117,10 @@ def screen_sparse(
             products, length = splat(np.float32(0), TILE), 0.0
             for at in range(start, stop):
                 column, value = cell(rows, i, at)
-                across = reinterpret(load(words, (column, c), TILE), np.float32)
-                products = fma(across, value * screen.zoom, products)
-                length += (value * screen.zoom) ** 2
-            lengths = reinterpret(load(words, (last, c), TILE), np.float32) + length
+                across = reinterpret(load(codes, (column, c), TILE), np.float32)
+                products = fma(across, value * quantizer.zoom, products)
+                length += (value * quantizer.zoom) ** 2
+            lengths = reinterpret(load(codes, (last, c), TILE), np.float32) + length
             store(lines, (lane, c), reinterpret(maximum(0, fma(products, -2, lengths)), np.int32))
         bound = (stop - start + 12) * (2.0**-24 * (length + longest) + 1e-37)
         errors[0, lane] = np.float32(bound).view(np.int32)
@@ -122,8 +134,8 @@ def screen_sparse(
 
 
 # The centres, made ready for `screen_tile`.
-center_words = by_storage(_dense_words, _sparse_words)
+center_words = by_storage(_dense_codes, _sparse_codes)
 # The room that `screen_tile` works in. Its last part receives the squared distances.
 tile_room = by_storage(_dense_room, _sparse_room)
-# Screen the rows `picks[first : first + TILE]`, and return each lane's blur.
+# Screen the rows `picks[first : first + TILE]`, and return each lane's error bound.
 screen_tile = by_storage(_screen_dense, screen_sparse)

@@ -1,8 +1,9 @@
 """The two halves of an iteration of Lloyd's loop, with bounds that spare most rows.
 
 Each row keeps one number, its *slack*: a lower bound on how much nearer its own centre is than any
-other (the difference of Hamerly's two bounds, 2010). When centres move, the slack shrinks by the
-most that the movement could matter, and only a row whose slack runs out is looked at again.
+other (the difference of Hamerly's two bounds, 2010). When centres move, the slack falls by their
+*drift*: its own centre's shift, plus the largest other shift. Only a row whose slack runs out is
+looked at again.
 """
 
 import math
@@ -14,7 +15,7 @@ from densemeans.engine.lanes import bits, gather, load, lowest_bit, store
 from densemeans.engine.rows import Array
 from densemeans.geometry.distances import squared_distance, squared_length
 from densemeans.geometry.nearest import find_nearest
-from densemeans.geometry.screen import TILE, Screen
+from densemeans.geometry.screen import TILE, Quantizer
 from densemeans.geometry.sums import Sums, write_mean
 
 # Each rounding of a bound goes to the safe side, by more than float32 can lose.
@@ -28,18 +29,18 @@ def reassign(
     labels: Array,
     slack: Array,
     centers: Array,
-    words: Array,
-    shrink: Array,
-    screen: Screen,
+    codes: Array,
+    drift: Array,
+    quantizer: Quantizer,
 ) -> tuple[Array, Array, int]:
     """Update labels and slack. Returns the rows that moved, their old labels, and rows examined.
 
-    ``shrink`` has an entry for rows that are still labelled -1, and then one per cluster.
+    ``drift`` has an entry for rows that are still labelled -1, and then one per cluster.
     """
     due = np.empty(len(rows), np.int32)
-    n_due = _charge(labels, slack, shrink, due)
+    n_due = _charge(labels, slack, drift, due)
     found, margins = np.empty(n_due + TILE, np.int32), np.empty(n_due + TILE, np.float32)
-    find_nearest(rows, due[:n_due], centers, words, screen, found, margins)
+    find_nearest(rows, due[:n_due], centers, codes, quantizer, found, margins)
     n_moved = 0
     for at in range(n_due):
         row, new = np.uint32(due[at]), max(found[at], 0)
@@ -51,10 +52,10 @@ def reassign(
 
 
 @inner
-def _charge(labels: Array, slack: Array, shrink: Array, due: Array) -> int:
-    """Shrink each row's slack, list the rows that have none left, and count them."""
+def _charge(labels: Array, slack: Array, drift: Array, due: Array) -> int:
+    """Take the drift off each row's slack, list the rows that have none left, and count them."""
     whole, n_due = len(labels) & -TILE, 0
-    losses = shrink[1:]  # So that -1 reads the entry before it.
+    losses = drift[1:]  # So that -1 reads the entry before it.
     for first in range(0, whole, TILE):
         left = load(slack, first, TILE) * _DOWN - gather(losses, load(labels, first, TILE))
         store(slack, first, left)
@@ -65,7 +66,7 @@ def _charge(labels: Array, slack: Array, shrink: Array, due: Array) -> int:
     # The same arithmetic: under relaxed bounds, which rows are looked at decides the path, so it
     # must not depend on where a row stands.
     for i in range(whole, len(labels)):
-        slack[i] = slack[i] * _DOWN - shrink[labels[i] + 1]
+        slack[i] = slack[i] * _DOWN - drift[labels[i] + 1]
         if not slack[i] > 0:
             due[n_due], n_due = i, n_due + 1
     return n_due
@@ -73,9 +74,9 @@ def _charge(labels: Array, slack: Array, shrink: Array, due: Array) -> int:
 
 @kernel
 def move_centers(
-    sums: Sums, centers: Array, spherical: bool, screen: Screen, shrink: Array
+    sums: Sums, centers: Array, spherical: bool, quantizer: Quantizer, drift: Array
 ) -> tuple[float, float]:
-    """Move each centre that has rows to their mean, and note the loss of slack in ``shrink``.
+    """Move each centre that has rows to their mean, and note each cluster's ``drift``.
 
     Returns the sum of the scaled squared shifts, and the fall in J that they bring.
     """
@@ -92,17 +93,17 @@ def move_centers(
         if spherical:
             for j in range(n_columns):
                 mean[0, j] /= length
-        shifts[c] = squared_distance(centers, c, mean, 0, screen.scale)
+        shifts[c] = squared_distance(centers, c, mean, 0, quantizer.scale)
         for j in range(n_columns):
             centers[c, j] = mean[0, j]
         shifted += shifts[c]
         gain += shifts[c] * length * (sums.pairs[c, 0, n_columns] + sums.pairs[c, 1, n_columns])
-    note_shifts(shifts, screen, shrink)
+    note_drift(shifts, quantizer, drift)
     return shifted, gain
 
 
 @kernel
-def note_shifts(shifts: Array, screen: Screen, shrink: Array) -> None:
+def note_drift(shifts: Array, quantizer: Quantizer, drift: Array) -> None:
     """A row loses its own centre's shift, plus the largest shift among the others."""
     largest = second = 0.0
     for shift in shifts:
@@ -110,15 +111,15 @@ def note_shifts(shifts: Array, screen: Screen, shrink: Array) -> None:
         largest = max(largest, shift)
     for c in range(len(shifts)):
         rival = second if shifts[c] == largest else largest
-        shrink[c + 1] = (
-            (math.sqrt(shifts[c]) + math.sqrt(rival)) * (screen.zoom / screen.scale) * _UP
+        drift[c + 1] = (
+            (math.sqrt(shifts[c]) + math.sqrt(rival)) * (quantizer.zoom / quantizer.scale) * _UP
         )
 
 
 @kernel
-def spare_slack(shrink: Array, spared: Array, caution: float) -> None:
-    """Charge only a share of ``shrink`` now, and note all of it in ``spared`` for later."""
-    if caution < 1:
-        for c in range(len(shrink)):
-            spared[c] = (spared[c] + shrink[c]) * _UP
-            shrink[c] *= caution
+def relax_bounds(drift: Array, deferred: Array, relaxation: float) -> None:
+    """Charge only a share of ``drift`` now, and note all of it in ``deferred`` for later."""
+    if relaxation < 1:
+        for c in range(len(drift)):
+            deferred[c] = (deferred[c] + drift[c]) * _UP
+            drift[c] *= relaxation

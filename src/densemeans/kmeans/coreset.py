@@ -1,4 +1,4 @@
-"""A small weighted stand-in for many rows, on which k-means costs are about the same.
+"""Coresets: small weighted samples of many rows, on which k-means costs are about the same.
 
 Rows far from a rough solution, and rows of its small clusters, are drawn more often and weighted
 less (Bachem, Lucic and Krause 2018). A uniform sample would miss the few far rows that can make up
@@ -21,7 +21,7 @@ from densemeans.kmeans.lloyd import Solution, Stop, lloyd
 _ROUGH_CENTERS, _ROUGH_ROWS, _ROUGH_CANDIDATES = 32, 1024, 4
 
 
-def summarize(rows: Rows, n_clusters: int, size: int, box: Box | None = None) -> Sample:
+def build_coreset(rows: Rows, n_clusters: int, size: int, box: Box | None = None) -> Sample:
     """Up to ``size`` distinct weighted rows that stand for ``rows``, which must be finite."""
     box = box or bounding_box(rows)
     if rows.n_rows <= size:
@@ -31,8 +31,8 @@ def summarize(rows: Rows, n_clusters: int, size: int, box: Box | None = None) ->
     if pilot.exact:
         return pilot
     n_rough = min(n_clusters, _ROUGH_CENTERS)
-    screen = make_space(pilot.rows(), pilot.values, 0, box=box).screen
-    start = spread_centers(pilot, screen, n_rough, np.random.default_rng(0), _ROUGH_CANDIDATES)
+    quantizer = make_space(pilot.rows(), pilot.values, 0, box=box).screen
+    start = spread_centers(pilot, quantizer, n_rough, np.random.default_rng(0), _ROUGH_CANDIDATES)
     rough = lloyd(make_space(rows, start, 0, box=box), start, Stop(max_iter=0))
     return sample_around(rough, size, box.scale, masses)
 

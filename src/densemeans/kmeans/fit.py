@@ -10,7 +10,7 @@ from densemeans.engine.rows import Array
 from densemeans.geometry.samples import Sample
 from densemeans.kmeans.coreset import sample_around
 from densemeans.kmeans.evolution import evolve
-from densemeans.kmeans.lloyd import Solution, Stop, lloyd, rough_centers, usual_caution
+from densemeans.kmeans.lloyd import Solution, Stop, lloyd, rough_centers, usual_relaxation
 from densemeans.kmeans.problem import Problem
 from densemeans.kmeans.search import FINAL_GAIN, Search
 
@@ -105,7 +105,9 @@ def fit_quickly(
     space = small.space(start)
     whole = space.spread().variance * small.sample().weights.sum()
     least_gain = _QUICK_GAIN * math.sqrt(len(start)) * whole
-    stop = Stop(settings.max_iter - 1, math.inf, least_gain, usual_caution(problem.rows.n_columns))
+    stop = Stop(
+        settings.max_iter - 1, math.inf, least_gain, usual_relaxation(problem.rows.n_columns)
+    )
     centers, _, n_iter = rough_centers(space, start, stop)
     solution = _finish(
         problem, centers, replace(settings, search="off", max_iter=1, tol=0), math.inf
@@ -146,6 +148,6 @@ def _finish(
     space = problem.space(start)
     # scikit-learn's rule: the shifts are compared with the mean of the columns' variances.
     shift = settings.tol and settings.tol * space.spread().variance / problem.rows.n_columns
-    caution = 1.0 if settings.search == "off" else usual_caution(problem.rows.n_columns)
-    stop = Stop(settings.max_iter, float(shift), least_gain, caution)
+    relaxation = 1.0 if settings.search == "off" else usual_relaxation(problem.rows.n_columns)
+    stop = Stop(settings.max_iter, float(shift), least_gain, relaxation)
     return lloyd(space, start, stop, problem.rows.dtype.type, renumber=not settings.keep_order)

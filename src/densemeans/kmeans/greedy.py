@@ -13,12 +13,12 @@ from densemeans.geometry.samples import Sample
 from densemeans.geometry.screen import (
     GROUP,
     TILE,
-    Screen,
-    aligned_words,
+    Quantizer,
+    aligned_lines,
+    code_length,
     fill_tile,
     line_of,
     tile_distances,
-    word_count,
 )
 from densemeans.geometry.sketches import sketch
 from densemeans.geometry.tiles import Room, center_words, screen_sparse, tile_room
@@ -33,7 +33,7 @@ _SKETCH_COLUMNS = 1024
 
 def spread_centers(
     sample: Sample,
-    screen: Screen,
+    quantizer: Quantizer,
     n_centers: int,
     rng: np.random.Generator,
     n_candidates: int = _CANDIDATES,
@@ -49,11 +49,11 @@ def spread_centers(
         return sample.values[np.arange(len(sample.values))].astype(np.float64)
     draws, judged = rng.random((n_centers, n_candidates)), sample
     if sample.values.shape[1] > 2 * sketch_columns and not isinstance(sample.values, SparseValues):
-        judged, screen = sketch(sample, screen, sketch_columns)
-    return sample.values[_pick_rows(judged, screen, draws)].astype(np.float64)
+        judged, quantizer = sketch(sample, quantizer, sketch_columns)
+    return sample.values[_pick_rows(judged, quantizer, draws)].astype(np.float64)
 
 
-def _pick_rows(sample: Sample, screen: Screen, draws: Array) -> Array:
+def _pick_rows(sample: Sample, quantizer: Quantizer, draws: Array) -> Array:
     n_centers = len(draws)
     n_rows, width = len(sample.values), sample.rows().width
     shares = np.zeros(-(-n_rows // TILE) * TILE, np.float32)
@@ -63,36 +63,42 @@ def _pick_rows(sample: Sample, screen: Screen, draws: Array) -> Array:
     tiles = (
         everyone
         if isinstance(sample.values, SparseValues)
-        else _tiles(sample.values, everyone, screen)
+        else _tiles(sample.values, everyone, quantizer)
     )
     picks = np.empty(len(draws), np.int64)
     stride = int(_CALL_COST / (n_rows * (width + 8) * draws.shape[1])) + 1
     for first in range(0, len(draws), stride):
         announce("Seeding", first, len(draws))
         stop = min(first + stride, len(draws))
-        _pick(sample.values, tiles, shares, nearest, screen, draws, picks, first, stop)
+        _pick(sample.values, tiles, shares, nearest, quantizer, draws, picks, first, stop)
     if len(distinct := dict.fromkeys(picks.tolist())) < n_centers:
-        # The rows that are left are too near those picked for the screen to tell them apart.
+        # The rows that are left are too near those picked for their codes to tell them apart.
         picks = np.array([*(distinct | dict.fromkeys(range(n_centers)))][:n_centers])
     return picks
 
 
 @kernel
-def _tiles(rows: Array, everyone: Array, screen: Screen) -> Array:
-    n_words, n_tiles = word_count(rows.shape[1], screen), -(-len(rows) // TILE)
-    lines, tiles = aligned_words(TILE, n_words), aligned_words(n_tiles * n_words + 16, TILE)
+def _tiles(rows: Array, everyone: Array, quantizer: Quantizer) -> Array:
+    n_codes, n_tiles = code_length(rows.shape[1], quantizer), -(-len(rows) // TILE)
+    lines, tiles = aligned_lines(TILE, n_codes), aligned_lines(n_tiles * n_codes + 16, TILE)
     for t in range(n_tiles):
-        fill_tile(rows, everyone, t * TILE, len(rows), screen, lines, tiles[t * n_words :])
+        fill_tile(rows, everyone, t * TILE, len(rows), quantizer, lines, tiles[t * n_codes :])
     return tiles
 
 
 @inner
 def _screen_transposed(
-    rows: Any, tiles: Array, first: int, words: Array, n_centers: int, screen: Screen, room: Room
+    rows: Any,
+    tiles: Array,
+    first: int,
+    codes: Array,
+    n_centers: int,
+    quantizer: Quantizer,
+    room: Room,
 ) -> Any:
-    n_words = word_count(rows.shape[1], screen)
+    n_codes = code_length(rows.shape[1], quantizer)
     return tile_distances(
-        tiles[first // TILE * n_words :], n_words, words, n_centers, screen, room[2]
+        tiles[first // TILE * n_codes :], n_codes, codes, n_centers, quantizer, room[2]
     )
 
 
@@ -106,15 +112,15 @@ def _pick(
     tiles: Array,
     shares: Array,
     nearest: Array,
-    screen: Screen,
+    quantizer: Quantizer,
     draws: Array,
     picks: Array,
     first: int,
     stop: int,
 ) -> None:
     n_tiles, n_candidates = len(shares) // TILE, draws.shape[1]
-    span, room = (n_candidates + GROUP - 1) & -GROUP, tile_room(rows, n_candidates, screen)
-    distances = aligned_words(n_tiles * span + 16, TILE)
+    span, room = (n_candidates + GROUP - 1) & -GROUP, tile_room(rows, n_candidates, quantizer)
+    distances = aligned_lines(n_tiles * span + 16, TILE)
     candidates, places = np.empty((n_candidates, rows.shape[1])), np.empty(n_candidates, np.int64)
     running, left = np.empty(n_tiles), np.empty((n_candidates, TILE), np.float32)
     for step in range(first, stop):
@@ -130,13 +136,13 @@ def _pick(
                 column, value = cell(rows, places[c], at)
                 candidates[c, column] = value
             store(left, (c, 0), splat(np.float32(0), TILE))
-        words = center_words(rows, candidates, screen)
+        codes = center_words(rows, candidates, quantizer)
         if step == 0:
             for i in range(len(nearest)):
                 nearest[i] = np.inf
         for t in range(n_tiles):
             into = room[0], room[1], distances[t * span :]
-            _screen_kept(rows, tiles, t * TILE, words, n_candidates, screen, into)
+            _screen_kept(rows, tiles, t * TILE, codes, n_candidates, quantizer, into)
             share, before = load(shares, t * TILE, TILE), load(nearest, t * TILE, TILE)
             for c in range(n_candidates):
                 after = minimum(line_of(distances, t * span + c), before)

@@ -13,7 +13,7 @@ from densemeans.engine.rows import Array
 from densemeans.engine.sparse import by_storage, cell, cell_span
 from densemeans.geometry.distances import center_distance
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import TILE, Screen, line_of
+from densemeans.geometry.screen import TILE, Quantizer, line_of
 from densemeans.geometry.space import Space
 from densemeans.geometry.tiles import center_words, screen_tile, tile_room
 from densemeans.kmeans.lloyd import Solution
@@ -25,15 +25,15 @@ _PASSES = 20
 
 def move_rows(sample: Sample, space: Space, solution: Solution, least_gain: float) -> Array:
     """Move rows while a pass lowers J by more than ``least_gain``, and return the means."""
-    means, masses, screen = solution.centers.copy(), solution.weights.copy(), space.screen
+    means, masses, quantizer = solution.centers.copy(), solution.weights.copy(), space.screen
     if space.spherical:  # The mean of unit rows lies inside the sphere, by half their mean error.
-        means *= 1 - (solution.errors / masses / screen.scale**2 / 2)[:, None]
+        means *= 1 - (solution.errors / masses / quantizer.scale**2 / 2)[:, None]
     labels = solution.rows.collect("labels").copy()
     picks = np.arange(len(labels), dtype=np.int32)
     for _ in range(_PASSES):
-        words = center_words(sample.values, means, screen)
+        codes = center_words(sample.values, means, quantizer)
         gain, n_close = _sweep(
-            sample.values, sample.weights, picks, labels, means, words, masses, screen
+            sample.values, sample.weights, picks, labels, means, codes, masses, quantizer
         )
         picks = picks[:n_close]
         if gain <= least_gain:
@@ -48,17 +48,17 @@ def _sweep(
     picks: Array,
     labels: Array,
     means: Array,
-    words: Array,
+    codes: Array,
     masses: Array,
-    screen: Screen,
+    quantizer: Quantizer,
 ) -> tuple[float, int]:
-    """The screen proposes a cluster for each picked row, and exact distances decide."""
-    room, memo = tile_room(rows, len(means), screen), np.zeros(len(means))
+    """The quantised filter proposes a cluster for each picked row, and exact distances decide."""
+    room, memo = tile_room(rows, len(means), quantizer), np.zeros(len(means))
     homes, targets = np.empty(TILE, np.int32), np.empty(TILE, np.int32)
     shares, home_shares = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     unit, gain, n_close = 1 / masses[0], 0.0, 0
     for first in range(0, len(picks), TILE):
-        screen_tile(rows, picks, first, words, len(means), screen, room)
+        screen_tile(rows, picks, first, codes, len(means), quantizer, room)
         for lane in range(TILE):
             i = picks[min(first + lane, len(picks) - 1)]
             homes[lane], shares[lane] = labels[i], weights[i] * unit
@@ -81,24 +81,24 @@ def _sweep(
             picks[n_close], n_close, w = i, n_close + 1, weights[i]
             if not tempted >> lane & 1 or masses[a] - w <= 1e-6 * w:
                 continue
-            leave = center_distance(rows, i, means, a, screen.scale, memo) / (1 - w / masses[a])
-            enter = center_distance(rows, i, means, b, screen.scale, memo) / (1 + w / masses[b])
+            leave = center_distance(rows, i, means, a, quantizer.scale, memo) / (1 - w / masses[a])
+            enter = center_distance(rows, i, means, b, quantizer.scale, memo) / (1 + w / masses[b])
             if enter < leave * (1 - 1e-9):
                 gain, labels[i] = gain + w * (leave - enter), b
                 for cluster, weight in (a, -w), (b, w):
                     masses[cluster], memo[cluster] = masses[cluster] + weight, 0
-                    _pull(rows, i, means, cluster, weight / masses[cluster])
+                    _shift_mean(rows, i, means, cluster, weight / masses[cluster])
     return gain, n_close
 
 
 @inner
-def _pull_dense(rows: Any, i: int, means: Array, c: int, share: float) -> None:
+def _shift_dense(rows: Any, i: int, means: Array, c: int, share: float) -> None:
     for j in range(rows.shape[1]):
         means[c, j] += (rows[i, j] - means[c, j]) * share
 
 
 @inner
-def _pull_sparse(rows: Any, i: int, means: Array, c: int, share: float) -> None:
+def _shift_sparse(rows: Any, i: int, means: Array, c: int, share: float) -> None:
     for j in range(rows.shape[1]):
         means[c, j] -= means[c, j] * share
     for at in range(*cell_span(rows, i)):
@@ -107,4 +107,4 @@ def _pull_sparse(rows: Any, i: int, means: Array, c: int, share: float) -> None:
 
 
 # Move a mean a share of the way toward a row.
-_pull = by_storage(_pull_dense, _pull_sparse)
+_shift_mean = by_storage(_shift_dense, _shift_sparse)

@@ -11,11 +11,11 @@ from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, make_block
 from densemeans.geometry.distances import row_costs, unit_length
 from densemeans.geometry.nearest import label_block
-from densemeans.geometry.screen import Screen
+from densemeans.geometry.screen import Quantizer
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import Sums, cluster_weights, transfer, zero_sums
 from densemeans.geometry.tiles import center_words
-from densemeans.kmeans.bounds import move_centers, note_shifts, reassign, spare_slack
+from densemeans.kmeans.bounds import move_centers, note_drift, reassign, relax_bounds
 from densemeans.kmeans.changes import Changes, Moves, carry
 from densemeans.kmeans.empties import costliest_rows
 
@@ -33,9 +33,9 @@ class Stop(NamedTuple):
     max_iter: int = 300
     shift: float = 0.0  # On the sum of the centres' squared shifts.
     gain: float = math.inf  # On the fall in J that the shifts bring.
-    # Below 1, rows lose only this share of their slack at first, so some are reassigned late. The
-    # path is then not the naive loop's, but J never rises and the rule for stopping is the same.
-    caution: float = 1.0
+    # Bound relaxation: below 1, only this share of the drift is charged at first, so some rows are
+    # reassigned late. The path is then not the naive loop's, but J never rises and it stops alike.
+    relaxation: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def pass_cost(n_rows: int, n_columns: int, n_centers: int) -> float:
     return n_rows * ((n_centers + 16.0) * (n_columns + 4) + 256)
 
 
-def usual_caution(n_columns: int) -> float:
+def usual_relaxation(n_columns: int) -> float:
     """A shift changes a distance by its cosine to the row, which is small among many columns."""
     return min(max(2 / math.sqrt(n_columns), 0.1), 1.0) if n_columns >= 8 else 1.0
 
@@ -73,13 +73,13 @@ def lloyd(
     """
     loop = _Loop(space, start)
     n_iter = taken = loop.converge(stop)
-    while stop.caution < 1:
-        # Charge the slack that was spared. Go on, more cautiously, unless the loop had settled
+    while stop.relaxation < 1:
+        # Charge the deferred drift. Go on, with tighter bounds, unless the loop had settled
         # at once from exact labels.
-        loop.shrink, loop.spared = loop.spared, np.zeros_like(loop.spared)
+        loop.drift, loop.deferred = loop.deferred, np.zeros_like(loop.deferred)
         left = max(stop.max_iter - n_iter, 0) if taken > 1 else 0
         stop = stop._replace(
-            max_iter=n_iter + left, caution=min(2 * stop.caution, 1.0) if left else 1.0
+            max_iter=n_iter + left, relaxation=min(2 * stop.relaxation, 1.0) if left else 1.0
         )
         n_iter += (taken := loop.converge(stop._replace(max_iter=left)))
     loop.fill_empties()
@@ -121,10 +121,10 @@ def size_order(sizes: Array, centers: Array) -> Array:
 
 
 class _Loop:
-    """Centres, the sums of their rows, and the slack that rows lose at the next assignment."""
+    """Centres, the sums of their rows, and the drift to charge at the next assignment."""
 
     def __init__(self, space: Space, start: Array) -> None:
-        rows, self.screen, self.spherical = space.rows, space.screen, space.spherical
+        rows, self.quantizer, self.spherical = space.rows, space.screen, space.spherical
         self.centers = np.array(start, np.float64, order="C")
         cost = pass_cost(rows.n_rows, rows.width, len(start)) + _CENTER_CELL * start.size
         if self.spherical:
@@ -132,8 +132,8 @@ class _Loop:
         self.small = isinstance(rows, ArrayRows) and cost <= SMALL_PASS
         self.rows = rows.whole() if isinstance(rows, ArrayRows) and self.small else rows.fresh()
         self.sums = zero_sums(*start.shape)
-        self.shrink = np.zeros(len(start) + 1, np.float32)
-        self.spared = np.zeros_like(self.shrink)
+        self.drift = np.zeros(len(start) + 1, np.float32)
+        self.deferred = np.zeros_like(self.drift)
         self.origins, self.examined = np.arange(len(start)), 0
 
     @property
@@ -155,8 +155,10 @@ class _Loop:
                 if spare is not None:  # The rows count for their new clusters in this move only.
                     sums = Sums(sums.pairs.copy(), sums.counts.copy())
                     carry([spare], sums)
-                change = move_centers(sums, self.centers, self.spherical, self.screen, self.shrink)
-                spare_slack(self.shrink, self.spared, stop.caution)
+                change = move_centers(
+                    sums, self.centers, self.spherical, self.quantizer, self.drift
+                )
+                relax_bounds(self.drift, self.deferred, stop.relaxation)
                 settled = spare is None and change[0] <= stop.shift and change[1] <= stop.gain
                 n_iter += 1
             rounds = 0 if settled else min(stop.max_iter - n_iter, _ROUNDS)
@@ -171,15 +173,15 @@ class _Loop:
         """Label the rows for the present centres, and return how many moved."""
         if self.small:
             return self._run_alone(0, Stop())[0]
-        # The rows' storage alone decides the words' form, and sparse rows are always in memory.
+        # The rows' storage alone decides the codes' form, and sparse rows are always in memory.
         held = self.rows.values if isinstance(self.rows, ArrayRows) else None
-        words = center_words(self.centers if held is None else held, self.centers, self.screen)
+        codes = center_words(self.centers if held is None else held, self.centers, self.quantizer)
         changes = self.rows.fold(
             _assign_step,
             self.centers,
-            words,
-            self.shrink,
-            self.screen,
+            codes,
+            self.drift,
+            self.quantizer,
             held is not None,
             combine=Changes.join,
         )
@@ -190,8 +192,8 @@ class _Loop:
     def place(self, centers: Array) -> None:
         """Put the centres elsewhere, and label the rows for them."""
         with np.errstate(over="ignore"):
-            shifts = np.square((centers - self.centers) * self.screen.scale).sum(axis=1)
-        note_shifts(shifts, self.screen, self.shrink)
+            shifts = np.square((centers - self.centers) * self.quantizer.scale).sum(axis=1)
+        note_drift(shifts, self.quantizer, self.drift)
         self.centers = centers
         self.assign()
 
@@ -202,7 +204,7 @@ class _Loop:
         self.rows.fold(_renumber_step, numbers)
         self.centers, self.origins = self.centers[order], self.origins[order]
         self.sums = Sums(self.sums.pairs[order], self.sums.counts[order])
-        self.shrink = np.zeros(len(order) + 1, np.float32)
+        self.drift = np.zeros(len(order) + 1, np.float32)
         return self.assign()
 
     def fill_empties(self) -> None:
@@ -220,7 +222,7 @@ class _Loop:
         if self.sums.counts.all():
             return None
         empty = (self.sums.counts == 0).nonzero()[0].astype(np.int32)
-        found = costliest_rows(self.rows, self.centers, self.screen.scale, len(empty))
+        found = costliest_rows(self.rows, self.centers, self.quantizer.scale, len(empty))
         count = len(found.costs)
         return (
             Moves.of_all(found.values, found.weights, empty[:count], found.labels)
@@ -236,7 +238,7 @@ class _Loop:
 
 def _bounds(block: Block, state: State) -> tuple[Array, Array, Array, Array]:
     if not state:
-        # Rows of no weight may lie outside the screen. They wait for the last step.
+        # Rows of no weight may lie outside the codes' range. They wait for the last step.
         absent = block.weights == 0
         slack = np.where(absent, np.float32(np.inf), np.float32(0))
         state.update(labels=absent.astype(np.int32) - 1, slack=slack)
@@ -252,13 +254,13 @@ def _assign_step(
     block: Block,
     state: State,
     centers: Array,
-    words: Array,
-    shrink: Array,
-    screen: Screen,
+    codes: Array,
+    drift: Array,
+    quantizer: Quantizer,
     in_memory: bool,
 ) -> Changes:
     rows, weights, labels, slack = _bounds(block, state)
-    moved, old, examined = reassign(rows, weights, labels, slack, centers, words, shrink, screen)
+    moved, old, examined = reassign(rows, weights, labels, slack, centers, codes, drift, quantizer)
     changes = Changes(centers.shape, in_memory, len(moved), examined)
     changes.record(block, labels, moved, old)
     return changes
@@ -275,8 +277,8 @@ def _last_step(block: Block, state: State, centers: Array, scale: float) -> Arra
 def _alone_step(
     block: Block, state: State, loop: _Loop, rounds: int, stop: Stop
 ) -> tuple[int, int, bool, int]:
-    shared = loop.centers, loop.sums, loop.shrink, loop.spared, loop.screen, loop.spherical
-    return _iterate(*_bounds(block, state), *shared, rounds, stop.shift, stop.gain, stop.caution)
+    shared = loop.centers, loop.sums, loop.drift, loop.deferred, loop.quantizer, loop.spherical
+    return _iterate(*_bounds(block, state), *shared, rounds, stop.shift, stop.gain, stop.relaxation)
 
 
 @kernel
@@ -287,20 +289,20 @@ def _iterate(
     slack: Array,
     centers: Array,
     sums: Sums,
-    shrink: Array,
-    spared: Array,
-    screen: Screen,
+    drift: Array,
+    deferred: Array,
+    quantizer: Quantizer,
     spherical: bool,
     rounds: int,
     least_shift: float,
     least_gain: float,
-    caution: float,
+    relaxation: float,
 ) -> tuple[int, int, bool, int]:
     """Assign, then run up to ``rounds`` uneventful iterations without returning to Python."""
     done, examined, settled = 0, 0, False
     while True:
-        words = center_words(rows, centers, screen)
-        moved, old, n_due = reassign(rows, weights, labels, slack, centers, words, shrink, screen)
+        codes = center_words(rows, centers, quantizer)
+        moved, old, n_due = reassign(rows, weights, labels, slack, centers, codes, drift, quantizer)
         transfer(rows, weights, labels, moved, old, sums, np.int64(0), len(centers))
         examined += n_due
         eventful = settled or len(moved) == 0
@@ -308,7 +310,7 @@ def _iterate(
             eventful |= count == 0
         if eventful or done == rounds:
             return len(moved), done, settled, examined
-        shifted, gain = move_centers(sums, centers, spherical, screen, shrink)
-        spare_slack(shrink, spared, caution)
+        shifted, gain = move_centers(sums, centers, spherical, quantizer, drift)
+        relax_bounds(drift, deferred, relaxation)
         settled = shifted <= least_shift and gain <= least_gain
         done += 1

@@ -10,7 +10,7 @@ from densemeans.geometry.nearest import label_rows, two_least
 from densemeans.geometry.samples import Sample
 from densemeans.geometry.screen import (
     TILE,
-    Screen,
+    Quantizer,
 )
 from densemeans.geometry.space import Space
 from densemeans.geometry.tiles import center_words, screen_tile, tile_room
@@ -70,8 +70,8 @@ def _members(
 
 def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> Array:
     """Drop the centres whose loss costs least, but never one that a dropped centre relies on."""
-    words = center_words(sample.values, centers, space.screen)
-    losses = space.rows.fold(_loss_step, words, len(centers), space.screen, combine=np.add)
+    codes = center_words(sample.values, centers, space.screen)
+    losses = space.rows.fold(_loss_step, codes, len(centers), space.screen, combine=np.add)
     dropped: list[int] = []
     needed: set[int] = set()
     for center in losses.argsort(kind="stable").tolist():
@@ -85,20 +85,22 @@ def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> A
     return centers[kept]
 
 
-def _loss_step(block: Block, state: State, words: Array, n_centers: int, screen: Screen) -> Array:
+def _loss_step(
+    block: Block, state: State, codes: Array, n_centers: int, quantizer: Quantizer
+) -> Array:
     everyone = np.arange(len(block.weights), dtype=np.int32)
-    return _losses(block.values, block.weights, everyone, words, n_centers, screen)
+    return _losses(block.values, block.weights, everyone, codes, n_centers, quantizer)
 
 
 @kernel
 def _losses(
-    rows: Array, weights: Array, everyone: Array, words: Array, n_centers: int, screen: Screen
+    rows: Array, weights: Array, everyone: Array, codes: Array, n_centers: int, quantizer: Quantizer
 ) -> Array:
     """How much J would rise if each centre's rows went to their next nearest."""
-    room, losses = tile_room(rows, n_centers, screen), np.zeros(n_centers)
+    room, losses = tile_room(rows, n_centers, quantizer), np.zeros(n_centers)
     labels, rises = np.empty(TILE, np.int32), np.empty(TILE, np.float32)
     for first in range(0, len(rows), TILE):
-        screen_tile(rows, everyone, first, words, n_centers, screen, room)
+        screen_tile(rows, everyone, first, codes, n_centers, quantizer, room)
         label, best, second = two_least(room[2], n_centers)
         store(labels, 0, label)
         store(rises, 0, second - best)

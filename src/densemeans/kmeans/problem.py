@@ -11,11 +11,11 @@ from densemeans.errors import InputError
 from densemeans.geometry.samples import Sample, draw_sample
 from densemeans.geometry.space import Space, make_space
 from densemeans.geometry.survey import Box, bounding_box
-from densemeans.kmeans.coreset import summarize
+from densemeans.kmeans.coreset import build_coreset
 from densemeans.kmeans.lloyd import pass_cost
 
 # With 200 rows per cluster, the best solutions of a sample are within about 0.5% of the data's.
-# Where rows are cheap, more of them close that gap; where they are wide, memory sets the limit.
+# Where rows are cheap, more of them come closer; where they are wide, memory sets the limit.
 _ROWS_PER_CLUSTER, _FEWEST_PER_CLUSTER = 200, 16
 _CHEAP_PASS, _FEWEST_ROWS, _MOST_CHEAP_ROWS, _MOST_CELLS = 2.4e7, 4096, 20_480, 2**22
 # Sparse rows cost less than their centres do, and it takes many to show their rarer columns.
@@ -53,18 +53,18 @@ class Problem:
         return max(wanted, _FEWEST_PER_CLUSTER * k, _FEWEST_ROWS)
 
     def sample(self, size: int | None = None, uniform: bool = False) -> Sample:
-        """All the distinct rows if there are at most ``size``, or else a summary of that size.
+        """All the distinct rows if there are at most ``size``, or else a coreset of that size.
 
         A ``uniform`` one does not favour far rows, and costs less.
         """
         size, uniform = size or self.sample_size, uniform or self.quick
         if (size, uniform) not in self._samples:
-            announce("Summarising")
+            announce("Sampling")
             box = self.box  # Either kind needs finite cells.
             self._samples[size, uniform] = (
                 draw_sample(self.rows.fresh(), size)
                 if uniform
-                else summarize(self.rows, self.n_clusters, size, box)
+                else build_coreset(self.rows, self.n_clusters, size, box)
             )
             _require_resolution(self._samples[size, uniform], self.n_clusters, box)
         return self._samples[size, uniform]
@@ -82,8 +82,8 @@ def _require_resolution(sample: Sample, n_clusters: int, box: Box) -> None:
     n_rows = len(sample.weights)
     least = _LEAST_SINGLE if n_rows > n_clusters else _LEAST_DOUBLE
     few = sample.values[np.arange(min(n_rows, 5))].astype(np.float64)
-    gaps = abs(few[:, None] - few).max(axis=2) * box.scale
-    if np.count_nonzero(gaps < least) == len(few):  # As good as always.
+    distances = abs(few[:, None] - few).max(axis=2) * box.scale
+    if np.count_nonzero(distances < least) == len(few):  # As good as always.
         return
     cells, middle = set(), np.median(few, axis=0)
     for row in range(n_rows):

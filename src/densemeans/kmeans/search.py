@@ -22,7 +22,7 @@ from densemeans.kmeans.lloyd import (
     lloyd,
     pass_cost,
     rough_centers,
-    usual_caution,
+    usual_relaxation,
 )
 from densemeans.kmeans.moves import add_centers, drop_centers
 
@@ -30,14 +30,14 @@ from densemeans.kmeans.moves import add_centers, drop_centers
 # Lloyd's loop stops when an iteration gains less than this share of J:
 _GROWN_GAIN, _TRIAL_GAIN, FINAL_GAIN = 4e-4, 2e-4, 2e-5
 # With the extra centres, it only has to show which are least needed.
-_GROWN_ITERATIONS, _GROWN_CAUTION = 30, 0.4
+_GROWN_ITERATIONS, _GROWN_RELAXATION = 30, 0.4
 # A breath moves this many centres at first, or this share of them if that is more.
 _DEPTH, _DEPTH_SHARE = 8, 1 / 6
 # The search ends after this many failures. One that lands on another solution nearly as good shows
 # that there are many such, some perhaps better, and counts only in part.
 PATIENCE, _NEAR_MISS, _NEAR_MISS_COST = 5.0, 0.015, 0.3
 # After a failure, each error is raised by a random share, up to this, before they are ranked.
-_BLUR = 3.0
+_JITTER = 3.0
 # Where a pass is too small to share among threads but costs more than this, two breaths are tried
 # side by side. The number is fixed, so the threads at hand cannot change the result.
 _BREADTH, _SHARED_PASS = 2, 3e6
@@ -87,15 +87,15 @@ class Search:
         best = self.refine(best.centers, _GROWN_GAIN * best.error)
         for done in range(_FULL_BREATHS):
             announce("Searching", done, _FULL_BREATHS)
-            plan = self._plan(best, len(best.centers) * _DEPTH_SHARE / (done + 1), blur=False)
+            plan = self._plan(best, len(best.centers) * _DEPTH_SHARE / (done + 1), jitter=False)
             best = min(best, self._breathe(best, [plan], 0)[0], key=lambda found: found.error)
         return best
 
-    def _plan(self, solution: Solution, depth: float, blur: bool) -> tuple[Array, Array]:
+    def _plan(self, solution: Solution, depth: float, jitter: bool) -> tuple[Array, Array]:
         """The clusters with most error, and the draws that place a new centre in each."""
         errors = solution.errors
-        if blur:
-            errors = errors * (1 + _BLUR * self.rng.random(len(errors)))
+        if jitter:
+            errors = errors * (1 + _JITTER * self.rng.random(len(errors)))
         if self.space.rows.sparse:  # One cluster tends to hold all the topics without a centre.
             errors = np.outer(1 / np.arange(1, _DEPTH + 1), errors).ravel()
         clusters = (-errors).argsort(kind="stable")[: math.ceil(depth)] % len(solution.errors)
@@ -106,8 +106,8 @@ class Search:
     ) -> tuple[Solution, int]:
         """Add centres, and drop as many. Also returns how many rows that examined."""
         start = add_centers(self.sample, self.space, solution, *plans[at])
-        caution = min(usual_caution(start.shape[1]), _GROWN_CAUTION)
-        stop = Stop(_GROWN_ITERATIONS, math.inf, _GROWN_GAIN * solution.error, caution)
+        relaxation = min(usual_relaxation(start.shape[1]), _GROWN_RELAXATION)
+        stop = Stop(_GROWN_ITERATIONS, math.inf, _GROWN_GAIN * solution.error, relaxation)
         with listening(None):
             grown, examined, _ = rough_centers(self.space, start, stop)
         kept = drop_centers(self.sample, self.space, grown, len(solution.centers))
@@ -118,7 +118,7 @@ class Search:
     def polish(self, solution: Solution) -> Solution:
         """Move single rows, then let Lloyd's loop settle."""
         least_gain = FINAL_GAIN * solution.error
-        # On a dense summary the moves would only fit its noise. Sparse rows need them even there:
+        # On a dense coreset the moves would only fit its noise. Sparse rows need them even there:
         # a row's rare columns tie it to whichever centre it helped to make.
         if self.sample.exact or self.space.rows.sparse:
             centers = move_rows(self.sample, self.space, solution, least_gain)
@@ -129,6 +129,6 @@ class Search:
 
     def refine(self, start: Array, least_gain: float = 0.0, max_iter: int = 100) -> Solution:
         """Lloyd's loop, until an iteration lowers J by less than ``least_gain``."""
-        stop = Stop(max_iter, math.inf, least_gain, usual_caution(start.shape[1]))
+        stop = Stop(max_iter, math.inf, least_gain, usual_relaxation(start.shape[1]))
         with listening(None):
             return lloyd(self.space, start, stop)

@@ -67,7 +67,7 @@ class _Tiles(NamedTuple):
     members: Array
 
 
-class CellIndex:
+class ApproximateIndex:
     """Finds near points: among few by comparing all, and among many within the nearest few cells.
 
     Each point lives in the cell whose mean is nearest. Those come from an index of the means, so
@@ -76,14 +76,14 @@ class CellIndex:
 
     def __init__(self, points: Array, n_jobs: int | None = None) -> None:
         self._points = points = frozen(points, np.float64)
-        self._guide: CellIndex | None = None
+        self._guide: ApproximateIndex | None = None
         # Few points have cells too: offsets from a near mean keep their digits in float32.
         few = points[:: _CELL_ROWS // _ROWS_PER_MEAN] if len(points) > EXACT_POINTS else points
         order, bounds = split_cells(few, -(-len(points) // _CELL_ROWS))
         sizes = np.diff(bounds)
         means = np.add.reduceat(few[order], bounds[:-1]) / sizes[:, None]
         if len(points) > EXACT_POINTS:
-            self._guide = CellIndex(means, n_jobs)
+            self._guide = ApproximateIndex(means, n_jobs)
             self._own_probes = self._guide.nearest(points, _PROBES, n_jobs)[0]
             order = self._own_probes[:, 0].argsort(kind="stable")
             sizes = np.bincount(self._own_probes[:, 0], minlength=len(means))

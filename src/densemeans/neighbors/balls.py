@@ -17,7 +17,7 @@ from densemeans.engine.lanes import (
 )
 from densemeans.engine.rows import Array
 from densemeans.geometry.screen import TILE
-from densemeans.neighbors.pairs import ROUNDING, Cloud, fill_panel, sweep, tile_gap
+from densemeans.neighbors.pairs import ROUNDING, TiledPoints, box_distance, fill_panel, sweep
 
 #: Points whose lines of distances are held at once.
 BATCH = 8
@@ -26,23 +26,23 @@ FULL_WORD = 2**TILE - 1
 _BYTE_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
 
 
-def ball_sums(cloud: Cloud, radii: Array, n_jobs: int | None) -> tuple[Array, Array]:
+def ball_sums(tiled: TiledPoints, radii: Array, n_jobs: int | None) -> tuple[Array, Array]:
     """For each of the falling radii and each point: the weight within it, and Σ weight·distance."""
-    masses, sums = np.zeros((2, len(radii), len(cloud.weights)))
-    sweep(_sum_balls, cloud, n_jobs, radii * (1 + ROUNDING), masses, sums)
-    return masses[:, : cloud.n_points], sums[:, : cloud.n_points]
+    masses, sums = np.zeros((2, len(radii), len(tiled.weights)))
+    sweep(_sum_balls, tiled, n_jobs, radii * (1 + ROUNDING), masses, sums)
+    return masses[:, : tiled.n_points], sums[:, : tiled.n_points]
 
 
 @kernel
 def _sum_balls(
-    cloud: Cloud, first: int, stop: int, radii: Array, masses: Array, sums: Array
+    tiled: TiledPoints, first: int, stop: int, radii: Array, masses: Array, sums: Array
 ) -> None:
     panel = np.empty((TILE, TILE))
     for t in range(first, stop):
-        for u in range(len(cloud.tiles)):
-            if tile_gap(cloud, t, cloud, u) > radii[0] * radii[0]:
+        for u in range(len(tiled.tiles)):
+            if box_distance(tiled, t, tiled, u) > radii[0] * radii[0]:
                 continue
-            fill_panel(cloud.tiles, t, cloud.points, u * TILE, panel, 0)
+            fill_panel(tiled.tiles, t, tiled.points, u * TILE, panel, 0)
             least = splat(np.inf, TILE)
             for i in range(TILE):
                 least = minimum(load(panel, (i, 0), TILE), least)
@@ -57,7 +57,7 @@ def _sum_balls(
                         distances = sqrt(distances)
                         store(panel, (i, 0), distances)
                     inside = where(
-                        distances <= radii[r], splat(cloud.weights[u * TILE + i], TILE), 0
+                        distances <= radii[r], splat(tiled.weights[u * TILE + i], TILE), 0
                     )
                     mass, summed = mass + inside, fma(inside, distances, summed)
                 store(masses, (r, t * TILE), mass)
@@ -65,11 +65,11 @@ def _sum_balls(
 
 
 @kernel
-def fill_ball_bits(cloud: Cloud, batch: Array, radius: float, out: Array) -> None:
+def fill_ball_bits(tiled: TiledPoints, batch: Array, radius: float, out: Array) -> None:
     """The ball around each of ``BATCH`` points as a bit set, with a uint32 word for each tile."""
     panel, limit = np.empty((BATCH, TILE)), (radius * (1 + ROUNDING)) ** 2
-    for t in range(len(cloud.tiles)):
-        fill_panel(cloud.tiles, t, batch, 0, panel, 0)
+    for t in range(len(tiled.tiles)):
+        fill_panel(tiled.tiles, t, batch, 0, panel, 0)
         for i in range(BATCH):
             out[i, t] = bits(load(panel, (i, 0), TILE) <= limit)
 
@@ -89,27 +89,27 @@ def shared_weight(weights: Array, first: Array, second: Array) -> float:
     return total(sums)
 
 
-def radii_holding(cloud: Cloud, weight: float, n_jobs: int | None) -> Array:
+def radii_holding(tiled: TiledPoints, weight: float, n_jobs: int | None) -> Array:
     """For each point, the least radius within which ``weight`` lies, its own included."""
-    squares = np.empty(len(cloud.weights))
-    sweep(_select_radii, cloud, n_jobs, min(weight, cloud.weights.sum()) * (1 - ROUNDING), squares)
-    return np.sqrt(squares[: cloud.n_points])
+    squares = np.empty(len(tiled.weights))
+    sweep(_select_radii, tiled, n_jobs, min(weight, tiled.weights.sum()) * (1 - ROUNDING), squares)
+    return np.sqrt(squares[: tiled.n_points])
 
 
 @kernel
-def _select_radii(cloud: Cloud, first: int, stop: int, wanted: float, out: Array) -> None:
-    size = len(cloud.weights)
+def _select_radii(tiled: TiledPoints, first: int, stop: int, wanted: float, out: Array) -> None:
+    size = len(tiled.weights)
     lines, values, weights = np.empty((BATCH, size)), np.empty(size), np.empty(size)
     guess = np.inf
     for start in range(first * TILE, stop * TILE, BATCH):
-        for t in range(len(cloud.tiles)):
-            fill_panel(cloud.tiles, t, cloud.points, start, lines, t * TILE)
+        for t in range(len(tiled.tiles)):
+            fill_panel(tiled.tiles, t, tiled.points, start, lines, t * TILE)
         for i in range(BATCH):
             # The point before is near, so a little more than its answer leaves few to choose from.
             growth = 1.1
             while True:
                 guess *= growth
-                count, mass = _gather(lines, i, cloud.weights, guess, values, weights)
+                count, mass = _gather(lines, i, tiled.weights, guess, values, weights)
                 if mass >= wanted or guess == np.inf:
                     break
                 guess, growth = guess if guess else np.inf, growth * growth

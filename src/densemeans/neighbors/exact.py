@@ -14,7 +14,7 @@ from densemeans.neighbors.tree_distances import (
     lanes_of,
     load_tile,
     new_tile,
-    sift,
+    screen_leaf,
     to_box,
     to_rows,
 )
@@ -127,15 +127,15 @@ def _search(
             node, near, limits = nodes[top], load(bounds, (top, 0), LEAF), load(worst, 0, LEAF)
             # Heeding the keys at equal distance keeps many copies of a row from costing n².
             ties = bits(near == limits) & bits(load(worst_keys, 0, LEAF) > lowest[node])
-            needy = asking & (bits(near < limits) | ties)
-            if not needy or lowest[node] == ABSENT:
+            active = asking & (bits(near < limits) | ties)
+            if not active or lowest[node] == ABSENT:
                 continue
             child = tree.children[node]
             if child:
                 left = to_box(queries, leaf, tree, child)
                 right = to_box(queries, leaf, tree, child + 1)
-                votes = count_lanes(bits(left < right) & needy) - count_lanes(
-                    bits(right < left) & needy
+                votes = count_lanes(bits(left < right) & active) - count_lanes(
+                    bits(right < left) & active
                 )
                 left_first = np.int64(votes > 0 if votes else lowest[child] <= lowest[child + 1])
                 nodes[top + left_first], nodes[top + 1 - left_first] = child, child + 1
@@ -143,10 +143,10 @@ def _search(
                 store(bounds, (top + 1 - left_first, 0), right)
                 top += 2
                 continue
-            needy = sift(tile, needy, limits, tree, node)
-            while needy:
-                lane = lowest_bit(needy)
-                needy &= needy - 1
+            active = screen_leaf(tile, active, limits, tree, node)
+            while active:
+                lane = lowest_bit(active)
+                active &= active - 1
                 sums = to_rows(queries, leaf, lane, tree, node)
                 close = bits(sums <= worst[lane]) & lanes_of(tree, node)
                 if not close:

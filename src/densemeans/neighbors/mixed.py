@@ -2,7 +2,7 @@
 
 The points lie in tiles of 32 neighbours. A row is compared with the boxes round 32 tiles at a time,
 and then only with the tiles whose box is near enough. Box and point go through the same monotone
-arithmetic, so skipping never changes a result. Only the row may have gaps.
+arithmetic, so skipping never changes a result. Only the row may have missing values.
 """
 
 from typing import Any
@@ -77,13 +77,13 @@ class Lookup:
 
 
 def without_gaps(points: Array, n_numbers: int, donors: Array | None = None) -> Array:
-    """Fill gaps from the nearest of ``donors``, or else of the complete points.
+    """Fill missing values from the nearest of ``donors``, or else of the complete points.
 
     Left missing, a value would make its point near to every cluster along that column.
     """
     missing = np.isnan(points)
-    gappy = missing.any(axis=1)
-    if not gappy.any():
+    incomplete = missing.any(axis=1)
+    if not incomplete.any():
         return points
     if donors is None:
         unknown = missing.all(axis=0)
@@ -92,13 +92,13 @@ def without_gaps(points: Array, n_numbers: int, donors: Array | None = None) -> 
         if len(donors) < len(points) / 10:
             return _from_neighbours(points, n_numbers)
     filled = points.copy()
-    nearest = donors[Lookup(donors, n_numbers).nearest(points[gappy])[0]]
-    filled[gappy] = np.where(missing[gappy], nearest, points[gappy])
+    nearest = donors[Lookup(donors, n_numbers).nearest(points[incomplete])[0]]
+    filled[incomplete] = np.where(missing[incomplete], nearest, points[incomplete])
     return filled
 
 
 def _from_neighbours(points: Array, n_numbers: int) -> Array:
-    """Where hardly a point is complete, fill each gap from the nearest that has that column."""
+    """Where hardly a point is complete, take each value from the nearest that has that column."""
     middles = np.nanquantile(points, 0.5, axis=0, method="lower")
     rough = Lookup(np.where(np.isnan(points), middles, points), n_numbers)
     filled = points.copy()

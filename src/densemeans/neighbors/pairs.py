@@ -23,7 +23,7 @@ ROUNDING = 1e-12
 _HALF = TILE // 2
 
 
-class Cloud(NamedTuple):
+class TiledPoints(NamedTuple):
     """Weighted float64 points, padded to whole tiles with weightless copies of the last one."""
 
     points: Array
@@ -34,14 +34,14 @@ class Cloud(NamedTuple):
     n_points: int
 
 
-def make_cloud(points: Array, weights: Array) -> Cloud:
+def make_cloud(points: Array, weights: Array) -> TiledPoints:
     """The points in their given order. Their squared distances must not overflow."""
     n_points, n_columns = points.shape
     places = np.arange(-(-n_points // TILE) * TILE)
     padded = points.astype(np.float64, copy=False).take(places, axis=0, mode="clip")
     tiles = np.ascontiguousarray(padded.reshape(-1, TILE, n_columns).transpose(0, 2, 1))
     weights = np.where(places < n_points, weights.take(places, mode="clip"), 0.0)
-    return Cloud(padded, weights, tiles, tiles.min(axis=2), tiles.max(axis=2), n_points)
+    return TiledPoints(padded, weights, tiles, tiles.min(axis=2), tiles.max(axis=2), n_points)
 
 
 def local_order(points: Array) -> Array:
@@ -58,14 +58,14 @@ def local_order(points: Array) -> Array:
     return order
 
 
-def sweep(step: Callable[..., None], cloud: Cloud, n_jobs: int | None, *params: Any) -> None:
-    """Call ``step(cloud, first, stop, *params)`` on threads, for spans that cover the tiles."""
-    n_tiles, n_columns, _ = cloud.tiles.shape
+def sweep(step: Callable[..., None], tiled: TiledPoints, n_jobs: int | None, *params: Any) -> None:
+    """Call ``step(tiled, first, stop, *params)`` on threads, for spans that cover the tiles."""
+    n_tiles, n_columns, _ = tiled.tiles.shape
     span = max(int(CALL_COST / (n_tiles * TILE * TILE * (n_columns + 16))), 1)
 
     def task(at: int) -> None:
         announce("Comparing rows", at * span, n_tiles)
-        step(cloud, at * span, min((at + 1) * span, n_tiles), *params)
+        step(tiled, at * span, min((at + 1) * span, n_tiles), *params)
 
     fold_tasks(task, -(-n_tiles // span), n_jobs)
 
@@ -99,18 +99,18 @@ def _add_square(sums: Array, values: Array, value: float) -> Array:
 
 
 @inner
-def tile_gap(cloud: Cloud, t: int, other: Cloud, u: int) -> float:
+def box_distance(tiled: TiledPoints, t: int, other: TiledPoints, u: int) -> float:
     """A lower bound on the squared distances between the points of two tiles."""
     squares = 0.0
-    for j in range(cloud.low.shape[1]):
-        gap = max(cloud.low[t, j] - other.high[u, j], other.low[u, j] - cloud.high[t, j], 0.0)
-        squares += gap * gap
+    for j in range(tiled.low.shape[1]):
+        offset = max(tiled.low[t, j] - other.high[u, j], other.low[u, j] - tiled.high[t, j], 0.0)
+        squares += offset * offset
     return squares * (1 - ROUNDING)
 
 
-def squares_from(cloud: Cloud, point: Array) -> Array:
-    """The squared distance from one point to each of the cloud's."""
-    return _squares_from(cloud.tiles, point)[: cloud.n_points]
+def squares_from(tiled: TiledPoints, point: Array) -> Array:
+    """The squared distance from one point to each of the tiled ones."""
+    return _squares_from(tiled.tiles, point)[: tiled.n_points]
 
 
 @kernel
@@ -124,24 +124,24 @@ def _squares_from(tiles: Array, point: Array) -> Array:
     return out
 
 
-def mean_distance(cloud: Cloud, n_jobs: int | None) -> float:
+def mean_distance(tiled: TiledPoints, n_jobs: int | None) -> float:
     """The mean distance over all pairs of rows, where a weight is a number of copies."""
-    sums = np.empty(len(cloud.weights))
-    sweep(_sum_distances, cloud, n_jobs, sums)
-    count = cloud.weights.sum()
-    return float((sums / count * cloud.weights).sum() / (count - 1))
+    sums = np.empty(len(tiled.weights))
+    sweep(_sum_distances, tiled, n_jobs, sums)
+    count = tiled.weights.sum()
+    return float((sums / count * tiled.weights).sum() / (count - 1))
 
 
 @kernel
-def _sum_distances(cloud: Cloud, first: int, stop: int, out: Array) -> None:
+def _sum_distances(tiled: TiledPoints, first: int, stop: int, out: Array) -> None:
     panel = np.empty((TILE, TILE))
     for t in range(first, stop):
         sums = splat(0.0, TILE)
         for u in range(t + 1):
-            fill_panel(cloud.tiles, t, cloud.points, u * TILE, panel, 0)
+            fill_panel(tiled.tiles, t, tiled.points, u * TILE, panel, 0)
             times = 2.0 if u < t else 1.0  # A panel below the diagonal stands for its mirror too.
             for i in range(TILE):
                 sums = fma(
-                    sqrt(load(panel, (i, 0), TILE)), times * cloud.weights[u * TILE + i], sums
+                    sqrt(load(panel, (i, 0), TILE)), times * tiled.weights[u * TILE + i], sums
                 )
         store(out, t * TILE, sums)

@@ -13,13 +13,13 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.engine.threads import fold_tasks, map_tasks
-from densemeans.geometry.screen import TILE, Screen, encode_centers
+from densemeans.geometry.screen import TILE, Quantizer, encode_centers
 from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import bounding_box
 
 LEAF = TILE
-# Measured: with fewer columns or rows, a screen saves less than it costs. Three leaves of wide rows
-# are enough, if they have this many cells.
+# Measured: with fewer columns or rows, the quantised filter saves less than it costs. Three leaves
+# of wide rows are enough, if they have this many cells.
 _SCREENED_COLUMNS, _SCREENED_ROWS, _SCREENED_WIDE_CELLS = 12, 512, 2**15
 # A cut is chosen from about this many rows, which is cheap and seldom catches an outlier.
 _SAMPLED = 12
@@ -38,7 +38,7 @@ class Frame(NamedTuple):
 
     origin: Array
     scale: float
-    screen: Screen | None  # Where there are enough columns for one.
+    quantizer: Quantizer | None  # Where there are enough columns for one.
 
 
 class Tree(NamedTuple):
@@ -53,9 +53,9 @@ class Tree(NamedTuple):
     high: Array
     leaves: Array  # The leaves, from left to right.
     depth: int
-    words: Array  # The rows on the screen, by position; none without a screen.
-    screen: Screen
-    to_screen: float  # The factor from the frame's units to the screen's.
+    codes: Array  # The quantised rows, by position; none if the frame has no quantiser.
+    quantizer: Quantizer
+    to_codes: float  # The factor from the frame's units to the codes'.
 
 
 def frame_around(rows: Array, others: Array, n_jobs: int | None) -> Frame:
@@ -73,7 +73,7 @@ def frame_around(rows: Array, others: Array, n_jobs: int | None) -> Frame:
     if len(box.low) < _SCREENED_COLUMNS or min(map(len, tables)) < enough:
         return frame
     space = make_space(ArrayRows(rows, n_jobs=n_jobs), others, LEAF, box=box)
-    return frame._replace(screen=space.screen)
+    return frame._replace(quantizer=space.screen)
 
 
 def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
@@ -96,14 +96,17 @@ def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
     cells = np.empty(rows.size + LEAF)
     cells[rows.size :] = 0
     leaves = leaves[starts[leaves].argsort()]
-    screen, words = Screen(frame.origin, 1.0, 1.0, False), np.empty((0, 0), np.int32)
-    if frame.screen:
+    quantizer, codes = Quantizer(frame.origin, 1.0, 1.0, False), np.empty((0, 0), np.int32)
+    if frame.quantizer:
         # Tiles read up to a leaf beyond the last row.
         padded = np.append(order, order[-1:].repeat(LEAF))
-        screen, words = frame.screen, encode_centers(rows, frame.screen).take(padded, axis=0)
-    zoom = screen.zoom / frame.scale
+        quantizer, codes = (
+            frame.quantizer,
+            encode_centers(rows, frame.quantizer).take(padded, axis=0),
+        )
+    zoom = quantizer.zoom / frame.scale
     tree = Tree(
-        order, cells, starts, stops, children, low, high, leaves, depth, words, screen, zoom
+        order, cells, starts, stops, children, low, high, leaves, depth, codes, quantizer, zoom
     )
     over_leaves(_fill_leaves, tree, 1, n_jobs, rows, frame.origin, frame.scale)
     _fill_boxes(children, low, high)

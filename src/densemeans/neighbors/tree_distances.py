@@ -1,8 +1,8 @@
 """Squared distances from a leaf of queries to the rows and boxes of a tree, a lane at a time.
 
 Squares are added column by column in float64, for rows and boxes alike, so rounding never puts a
-box farther away than a row inside it. With many columns, boxes rule out little, and `sift` first
-discards on the screen those queries that certainly have no row in reach.
+box farther away than a row inside it. With many columns, boxes rule out little, and the quantised
+filter first discards those queries that certainly have no row in reach.
 """
 
 from typing import Any
@@ -28,19 +28,19 @@ from densemeans.engine.lanes import (
 )
 from densemeans.engine.rows import Array
 from densemeans.geometry.screen import (
-    aligned_words,
+    aligned_lines,
+    code_length,
     line_of,
     relative_error,
     tile_distances,
-    word_count,
 )
 from densemeans.neighbors.tree import LEAF, Tree
 
 # Measured: screening a leaf costs as much as the exact distances of about this many queries.
-_SIFTED_LANES = 5
+_SCREENED_LANES = 5
 # With many columns, testing each query against a node this small costs more than it saves.
 _COARSE_ROWS = 4 * LEAF
-# Measured: from this many columns on, it pays to note which pairs the screen has decided.
+# Measured: from this many columns on, it pays to note which pairs the filter has decided.
 _DECIDED_COLUMNS = 48
 # Measured: up to this many pairs cost less one by one than a whole leaf does.
 _LONE_PAIRS = 2
@@ -66,8 +66,8 @@ def to_rows(queries: Tree, leaf: int, lane: int, tree: Tree, node: int) -> Any:
     sums = splat(0.0, LEAF)
     for j in range(tree.low.shape[1]):
         value = queries.cells[np.uint64(query + lane + j * query_step)]
-        gaps = load(tree.cells, line + j * step, LEAF) - value
-        sums = sums + gaps * gaps
+        offsets = load(tree.cells, line + j * step, LEAF) - value
+        sums = sums + offsets * offsets
     return sums
 
 
@@ -82,8 +82,8 @@ def rows_within(tree: Tree, leaf: int, lane: int, node: int, rows: int, limit: f
         rest &= rest - 1
         for j in range(tree.low.shape[1]):
             value = tree.cells[np.uint64(query + lane + j * query_step)]
-            gap = tree.cells[np.uint64(line + row + j * step)] - value
-            square += gap * gap
+            offset = tree.cells[np.uint64(line + row + j * step)] - value
+            square += offset * offset
         rows ^= np.int64(square > limit) << row
     return rows
 
@@ -91,14 +91,14 @@ def rows_within(tree: Tree, leaf: int, lane: int, node: int, rows: int, limit: f
 @inner
 def to_box(queries: Tree, leaf: int, tree: Tree, node: int) -> Any:
     """The squared distance from each row of a leaf of queries to a box, or a lower bound of it."""
-    if len(tree.words) and tree.stops[node] - tree.starts[node] <= _COARSE_ROWS:
+    if len(tree.codes) and tree.stops[node] - tree.starts[node] <= _COARSE_ROWS:
         return splat(_between_boxes(queries, leaf, tree, node), LEAF)
     (line, step), box = _layout(queries, leaf), np.uint64(node)
     sums = splat(0.0, LEAF)
     for j in range(np.uint64(tree.low.shape[1])):
         values = load(queries.cells, line, LEAF)
-        gaps = maximum(maximum(tree.low[box, j] - values, values - tree.high[box, j]), 0.0)
-        sums = sums + gaps * gaps
+        offsets = maximum(maximum(tree.low[box, j] - values, values - tree.high[box, j]), 0.0)
+        sums = sums + offsets * offsets
         line += step
     return sums
 
@@ -108,8 +108,8 @@ def all_within(tree: Tree, first: int, second: int, limit: float) -> bool:
     """Whether every point of one box is within the squared distance ``limit`` of all the other."""
     result, a, b = 0.0, np.uint64(first), np.uint64(second)
     for j in range(np.uint64(tree.low.shape[1])):
-        gap = max(tree.high[a, j] - tree.low[b, j], tree.high[b, j] - tree.low[a, j])
-        result += gap * gap
+        offset = max(tree.high[a, j] - tree.low[b, j], tree.high[b, j] - tree.low[a, j])
+        result += offset * offset
         if result > limit:
             return False
     return True
@@ -123,8 +123,8 @@ def _between_boxes(queries: Tree, leaf: int, tree: Tree, node: int) -> float:
         rest = n_columns - at
         above = _sides(tree.low, node, at, rest) - _sides(queries.high, leaf, at, rest)
         below = _sides(queries.low, leaf, at, rest) - _sides(tree.high, node, at, rest)
-        gaps = maximum(maximum(above, below), 0.0)
-        sums = sums + gaps * gaps
+        offsets = maximum(maximum(above, below), 0.0)
+        sums = sums + offsets * offsets
     return total(sums) * (1 - n_columns * 2.0**-50)  # The order of this sum is not the rows'.
 
 
@@ -145,24 +145,24 @@ def count_lanes(mask: int) -> int:
 
 @kernel
 def new_tile(tree: Tree) -> Array:
-    """Room for a leaf's screened distances, followed by its words."""
-    return aligned_words(LEAF + tree.words.shape[1], LEAF)
+    """Room for a leaf's quantised distances, followed by its codes."""
+    return aligned_lines(LEAF + tree.codes.shape[1], LEAF)
 
 
 @inner
 def load_tile(queries: Tree, leaf: int, tile: Array) -> None:
-    """Make a leaf of queries ready for `sift`."""
-    for at in range(0, queries.words.shape[1], 16):
+    """Make a leaf of queries ready for `screen_leaf`."""
+    for at in range(0, queries.codes.shape[1], 16):
         for lane in range(0, LEAF, 16):
-            transpose(queries.words, (queries.starts[leaf] + lane, at), tile, (LEAF + at, lane), 16)
+            transpose(queries.codes, (queries.starts[leaf] + lane, at), tile, (LEAF + at, lane), 16)
 
 
 @inner
-def sift(tile: Array, lanes: int, limits: Any, tree: Tree, node: int) -> int:
+def screen_leaf(tile: Array, lanes: int, limits: Any, tree: Tree, node: int) -> int:
     """Those of a tile's lanes that may have a row of the leaf ``node`` within their limits."""
-    if not len(tree.words) or count_lanes(lanes) < _SIFTED_LANES:
+    if not len(tree.codes) or count_lanes(lanes) < _SCREENED_LANES:
         return lanes
-    outer = _screen_leaf(tile, limits, tree, node)[1]
+    outer = _quantized_distances(tile, limits, tree, node)[1]
     least = line_of(tile, 0)
     for row in range(1, tree.stops[node] - tree.starts[node]):
         least = minimum(least, line_of(tile, row))
@@ -171,21 +171,21 @@ def sift(tile: Array, lanes: int, limits: Any, tree: Tree, node: int) -> int:
 
 @inner
 def decides(tree: Tree) -> bool:
-    """Whether `sift_pairs` finds pairs that are surely in reach."""
-    return len(tree.words) > 0 and tree.low.shape[1] >= _DECIDED_COLUMNS
+    """Whether `screen_pairs` finds pairs that are surely in reach."""
+    return len(tree.codes) > 0 and tree.low.shape[1] >= _DECIDED_COLUMNS
 
 
 @inner
-def sift_pairs(tile: Array, lanes: int, limit: float, tree: Tree, node: int, masks: Array) -> int:
-    """`sift`, and for each lane the rows surely within the limit, and those that may be.
+def screen_pairs(tile: Array, lanes: int, limit: float, tree: Tree, node: int, masks: Array) -> int:
+    """`screen_leaf`, and for each lane the rows surely within the limit, and those that may be.
 
     These go to the two lines of ``masks``. Where they are equal, no exact distance is needed.
     """
     limits, sure = splat(limit, LEAF), splat(np.int64(0), LEAF)
     if not decides(tree) or count_lanes(lanes) < 2:
-        maybe, lanes = sure + lanes_of(tree, node), sift(tile, lanes, limits, tree, node)
+        maybe, lanes = sure + lanes_of(tree, node), screen_leaf(tile, lanes, limits, tree, node)
     else:
-        (inner_reach, outer), maybe = _screen_leaf(tile, limits, tree, node), sure
+        (inner_reach, outer), maybe = _quantized_distances(tile, limits, tree, node), sure
         for row in range(tree.stops[node] - tree.starts[node]):
             distances = sqrt(line_of(tile, row))
             sure = where(distances < inner_reach, sure + (1 << row), sure)
@@ -197,11 +197,11 @@ def sift_pairs(tile: Array, lanes: int, limit: float, tree: Tree, node: int, mas
 
 
 @inner
-def _screen_leaf(tile: Array, limits: Any, tree: Tree, node: int) -> tuple[Any, Any]:
-    """Put the screened squares in the tile. Give the distances between which doubt remains."""
-    start, size, screen = tree.starts[node], tree.stops[node] - tree.starts[node], tree.screen
-    n_words = word_count(tree.low.shape[1], screen)
-    blur = tile_distances(tile[LEAF:], n_words, tree.words[start:], size, screen, tile)
-    reach = sqrt(convert(limits * tree.to_screen * tree.to_screen, np.float32))
-    error = 2 * relative_error(n_words, screen)
-    return reach * (1 - error) - blur, fma(reach, 1 + error, blur)
+def _quantized_distances(tile: Array, limits: Any, tree: Tree, node: int) -> tuple[Any, Any]:
+    """Put the quantised squares in the tile. Give the distances between which doubt remains."""
+    start, size, quantizer = tree.starts[node], tree.stops[node] - tree.starts[node], tree.quantizer
+    n_codes = code_length(tree.low.shape[1], quantizer)
+    error_bound = tile_distances(tile[LEAF:], n_codes, tree.codes[start:], size, quantizer, tile)
+    reach = sqrt(convert(limits * tree.to_codes * tree.to_codes, np.float32))
+    error = 2 * relative_error(n_codes, quantizer)
+    return reach * (1 - error) - error_bound, fma(reach, 1 + error, error_bound)

@@ -11,13 +11,13 @@ from densemeans.engine.rows import Array
 from densemeans.geometry.screen import TILE
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.balls import BATCH, FULL_WORD, fill_ball_bits, shared_weight
-from densemeans.neighbors.pairs import Cloud, sweep
+from densemeans.neighbors.pairs import TiledPoints, sweep
 from densemeans.seeding.coupling import loosely_coupled
 from densemeans.seeding.methods import Seeding
 from densemeans.seeding.pool import Limits, seed_from_pool
 
 # Every neighbourhood is held as a bit set: 12 MB at the exact limit, and 450 MB at the forced one.
-_LIMITS = Limits(exact=10_000, summary=4096, forced=60_000)
+_LIMITS = Limits(exact=10_000, coreset=4096, forced=60_000)
 
 
 def cao(problem: Problem, exact: bool = False) -> Array:
@@ -26,25 +26,25 @@ def cao(problem: Problem, exact: bool = False) -> Array:
     return seed_from_pool(problem, limits, exact, partial(loosely_coupled, ranking=_cohesions))
 
 
-def _cohesions(cloud: Cloud, radii: Array, n_jobs: int | None) -> Iterator[Array]:
-    n_tiles = len(cloud.tiles)
+def _cohesions(tiled: TiledPoints, radii: Array, n_jobs: int | None) -> Iterator[Array]:
+    n_tiles = len(tiled.tiles)
     balls, scores = np.empty((n_tiles * TILE, n_tiles), np.uint32), np.empty(n_tiles * TILE)
     for radius in radii:
-        sweep(_fill_balls, cloud, n_jobs, radius, balls)
+        sweep(_fill_balls, tiled, n_jobs, radius, balls)
         unions = np.bitwise_or.reduce(balls.reshape(n_tiles, TILE, n_tiles), axis=1)
-        sweep(_measure_cohesion, cloud, n_jobs, balls, unions, scores)
+        sweep(_measure_cohesion, tiled, n_jobs, balls, unions, scores)
         yield scores
 
 
 @kernel
-def _fill_balls(cloud: Cloud, first: int, stop: int, radius: float, balls: Array) -> None:
+def _fill_balls(tiled: TiledPoints, first: int, stop: int, radius: float, balls: Array) -> None:
     for i in range(first * TILE, stop * TILE, BATCH):
-        fill_ball_bits(cloud, cloud.points[i:], radius, balls[i:])
+        fill_ball_bits(tiled, tiled.points[i:], radius, balls[i:])
 
 
 @kernel
 def _measure_cohesion(
-    cloud: Cloud, first: int, stop: int, balls: Array, unions: Array, scores: Array
+    tiled: TiledPoints, first: int, stop: int, balls: Array, unions: Array, scores: Array
 ) -> None:
     n_words = len(unions)
     meeting, rim = np.empty(n_words, np.uint32), np.empty(n_words, np.uint32)
@@ -58,8 +58,8 @@ def _measure_cohesion(
         _unite(rim, balls, unions, inside)
         for t in range(n_words):
             inside[t] = ~inside[t]
-        held = shared_weight(cloud.weights, inside, balls[i])
-        scores[i] = held / shared_weight(cloud.weights, meeting, meeting)
+        held = shared_weight(tiled.weights, inside, balls[i])
+        scores[i] = held / shared_weight(tiled.weights, meeting, meeting)
 
 
 @inner

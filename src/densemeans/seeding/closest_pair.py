@@ -11,7 +11,7 @@ from densemeans.neighbors.pairs import ROUNDING, squares_from
 from densemeans.seeding.methods import Seeding
 from densemeans.seeding.pool import Limits, Pool, seed_from_pool
 
-_LIMITS = Limits(exact=20_000, summary=4096, forced=500_000)
+_LIMITS = Limits(exact=20_000, coreset=4096, forced=500_000)
 _GROUP_SHARE = 0.75  # Of an average cluster, as in the paper.
 
 
@@ -35,23 +35,23 @@ class _Remaining:
     """The rows in no group yet, and what is known of each one's nearest neighbour among them."""
 
     def __init__(self, pool: Pool) -> None:
-        self.cloud, self.copies = pool.cloud, pool.copies.copy()
-        self.repeats = pool.sample.exact  # A summary's weights stand for near rows, not for copies.
+        self.tiled, self.copies = pool.tiled, pool.copies.copy()
+        self.repeats = pool.sample.exact  # A coreset's weights stand for near rows, not for copies.
         self.gone = np.zeros(len(self.copies))  # Added to distances: infinite for a row used up.
-        # Removing rows only lengthens the gaps, so an old gap is a lower bound until it is needed.
-        self.gaps, self.partners = np.zeros(len(self.copies)), np.full(len(self.copies), -1)
+        # Removing rows only lengthens these squared distances, so an old one is a lower bound.
+        self.distances, self.partners = np.zeros(len(self.copies)), np.full(len(self.copies), -1)
 
     def closest(self) -> int:
         """The first row of the closest pair. Two copies of a row are such a pair."""
         if self.repeats and (repeated := self.copies >= 2).any():
             return int(repeated.argmax())
-        while self.gaps[row := int(self.gaps.argmin())] < np.inf:
+        while self.distances[row := int(self.distances.argmin())] < np.inf:
             if self.partners[row] >= 0 and self.copies[self.partners[row]]:
                 return row
             squares = self._squares(row)
             squares[row] = np.inf
             self.partners[row] = squares.argmin()
-            self.gaps[row] = squares[self.partners[row]]
+            self.distances[row] = squares[self.partners[row]]
         return int(self.copies.argmax())  # Only one is left.
 
     def take_group(self, row: int, size: float) -> tuple[list[int], Array]:
@@ -64,12 +64,12 @@ class _Remaining:
             room -= taken[-1]
             self.copies[row] -= taken[-1]
             if not self.copies[row]:
-                self.gone[row] = self.gaps[row] = nearest[row] = np.inf
+                self.gone[row] = self.distances[row] = nearest[row] = np.inf
             row = int(np.minimum(nearest, self._squares(row), out=nearest).argmin())
         return members, np.array(taken)
 
     def _squares(self, row: int) -> Array:
-        return squares_from(self.cloud, self.cloud.points[row]) + self.gone
+        return squares_from(self.tiled, self.tiled.points[row]) + self.gone
 
 
 SEEDING = Seeding(closest_pair, "Yuan, Meng, Zhang and Dong 2004")

@@ -15,16 +15,16 @@ from densemeans.geometry.distances import cluster_errors, squared_distance
 from densemeans.geometry.nearest import label_rows
 from densemeans.geometry.screen import TILE
 from densemeans.neighbors.balls import BATCH, fill_ball_bits, shared_weight
-from densemeans.neighbors.pairs import CALL_COST, ROUNDING, Cloud, make_cloud, mean_distance
-from densemeans.seeding.pool import Pool, leveled, spread_out
+from densemeans.neighbors.pairs import CALL_COST, ROUNDING, TiledPoints, make_cloud, mean_distance
+from densemeans.seeding.pool import Pool, round_scores, spread_out
 
 # For each of the falling radii in turn, a score for every point: the highest is tried first.
-Ranking = Callable[[Cloud, Array, int | None], Iterator[Array]]
+Ranking = Callable[[TiledPoints, Array, int | None], Iterator[Array]]
 
 # Above this ε, rows of one cluster pass the printed test. The paper's sets reach 0.64.
 _WIDEST_PRINTED = 2 / 3
 # The radii reach down to 3.5% of ε, which parts a grid of about 200 clusters.
-_SHRINK, _N_RADII, _MOST_COUPLING = 0.8, 15, 0.5
+_RADIUS_RATIO, _N_RADII, _MOST_COUPLING = 0.8, 15, 0.5
 
 
 def unit_box(values: Array) -> Array:
@@ -38,16 +38,18 @@ def loosely_coupled(pool: Pool, ranking: Ranking) -> Array:
     """The rows that the printed rule picks or, where that fails, the repaired one."""
     k, n_jobs, values = pool.problem.n_clusters, pool.problem.rows.n_jobs, pool.sample.values
     points = unit_box(values)
-    cloud, places = pool.arranged(points)
+    tiled, places = pool.arranged(points)
     rows_at = places.argsort()
-    epsilon = mean_distance(cloud, n_jobs)
-    radii = epsilon * _SHRINK ** np.arange(0 if epsilon <= _WIDEST_PRINTED else 1, _N_RADII + 1)
+    epsilon = mean_distance(tiled, n_jobs)
+    radii = epsilon * _RADIUS_RATIO ** np.arange(
+        0 if epsilon <= _WIDEST_PRINTED else 1, _N_RADII + 1
+    )
     complete = []
-    for at, scores in enumerate(ranking(cloud, radii, n_jobs)):
+    for at, scores in enumerate(ranking(tiled, radii, n_jobs)):
         printed = at == 0 and epsilon <= _WIDEST_PRINTED
-        order = places[(-leveled(scores[places])).argsort(kind="stable")]
+        order = places[(-round_scores(scores[places])).argsort(kind="stable")]
         limit = epsilon if printed else min(epsilon, _MOST_COUPLING)
-        picks = rows_at[_accept(cloud, order, k, radii[at], limit, apart=not printed)]
+        picks = rows_at[_accept(tiled, order, k, radii[at], limit, apart=not printed)]
         if len(picks) == k:
             if printed:
                 return values[picks]
@@ -63,25 +65,27 @@ def loosely_coupled(pool: Pool, ranking: Ranking) -> Array:
 def _error(pool: Pool, picks: Array) -> float:
     centers = pool.sample.values[picks].astype(np.float64)
     rows = label_rows(pool.sample.rows(pool.problem.rows.n_jobs), centers)
-    return float(leveled(cluster_errors(rows, centers, pool.problem.box.scale).sum()))
+    return float(round_scores(cluster_errors(rows, centers, pool.problem.box.scale).sum()))
 
 
-def _accept(cloud: Cloud, order: Array, k: int, radius: float, limit: float, apart: bool) -> Array:
+def _accept(
+    tiled: TiledPoints, order: Array, k: int, radius: float, limit: float, apart: bool
+) -> Array:
     """Up to k points, each coupled with those before by less than ``limit``.
 
     With ``apart``, none lies in another's neighbourhood either.
     """
     picks, masses = np.empty(k, np.int64), np.empty(k)
     balls, covered = (
-        np.empty((k, len(cloud.tiles)), np.uint32),
-        np.zeros(len(cloud.tiles), np.uint32),
+        np.empty((k, len(tiled.tiles)), np.uint32),
+        np.zeros(len(tiled.tiles), np.uint32),
     )
-    n_batches = int(CALL_COST / (BATCH * len(order) * (cloud.points.shape[1] + 16))) + 1
+    n_batches = int(CALL_COST / (BATCH * len(order) * (tiled.points.shape[1] + 16))) + 1
     tried = found = 0
     while tried < len(order) and found < k:
         announce("Seeding", found, k)
         tried, found = _walk(
-            cloud,
+            tiled,
             order,
             radius,
             limit,
@@ -99,7 +103,7 @@ def _accept(cloud: Cloud, order: Array, k: int, radius: float, limit: float, apa
 
 @kernel
 def _walk(
-    cloud: Cloud,
+    tiled: TiledPoints,
     order: Array,
     radius: float,
     limit: float,
@@ -112,7 +116,7 @@ def _walk(
     found: int,
     n_batches: int,
 ) -> tuple[int, int]:
-    points, weights = cloud.points, cloud.weights
+    points, weights = tiled.points, tiled.weights
     batch, members = np.zeros((BATCH, points.shape[1])), np.empty(BATCH, np.int64)
     theirs = np.empty((BATCH, len(covered)), np.uint32)
     for _ in range(n_batches):
@@ -125,7 +129,7 @@ def _walk(
                 members[size], size = i, size + 1
         if size == 0:
             break
-        fill_ball_bits(cloud, batch, radius, theirs)
+        fill_ball_bits(tiled, batch, radius, theirs)
         for at in range(size):
             i, ball = members[at], theirs[at]
             mass, accepted = (

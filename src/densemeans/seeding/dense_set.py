@@ -8,9 +8,9 @@ from densemeans.engine.rows import Array
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.balls import ball_sums, radii_holding
 from densemeans.neighbors.pairs import ROUNDING, make_cloud
-from densemeans.seeding.pool import Limits, Pool, leveled, seed_from_pool, spread_out
+from densemeans.seeding.pool import Limits, Pool, round_scores, seed_from_pool, spread_out
 
-_LIMITS = Limits(exact=50_000, summary=8192, forced=2_000_000)
+_LIMITS = Limits(exact=50_000, coreset=8192, forced=2_000_000)
 # A dense row has a tenth of an average cluster around it, and at least DBSCAN's classic four rows.
 _CLUSTER_PARTS, _FEWEST_ROWS = 10, 4
 
@@ -27,12 +27,12 @@ def spread_dense_rows(
 
     def choose(pool: Pool) -> Array:
         dense, densest = _dense_rows(pool, eps, min_samples)
-        cloud, scores = (
+        tiled, scores = (
             make_cloud(pool.points[dense], pool.copies[dense]),
             np.full(len(dense), start),
         )
         scores[densest] = -np.inf
-        more = spread_out(cloud, cloud.points[[densest]], problem.n_clusters - 1, scores, combine)
+        more = spread_out(tiled, tiled.points[[densest]], problem.n_clusters - 1, scores, combine)
         return pool.sample.values[dense[[densest, *more]]]
 
     return seed_from_pool(problem, _LIMITS.for_columns(problem.rows.n_columns), exact, choose)
@@ -41,12 +41,12 @@ def spread_dense_rows(
 def _dense_rows(pool: Pool, eps: float | None, min_samples: int | None) -> tuple[Array, int]:
     """At least k rows, and the place of the densest among them."""
     k, n_jobs = pool.problem.n_clusters, pool.problem.rows.n_jobs
-    cloud, places = pool.arranged(pool.points)
+    tiled, places = pool.arranged(pool.points)
     least = min_samples or max(_FEWEST_ROWS, pool.copies.sum() // (_CLUSTER_PARTS * k))
     if eps is None:  # A row is not its own neighbour, hence one more.
-        radius = np.average(radii_holding(cloud, least + 1.0, n_jobs)[places], weights=pool.copies)
+        radius = np.average(radii_holding(tiled, least + 1.0, n_jobs)[places], weights=pool.copies)
     else:
         radius = float(eps) * pool.problem.box.scale
-    counts = leveled(ball_sums(cloud, np.array([radius]), n_jobs)[0][0, places])
+    counts = round_scores(ball_sums(tiled, np.array([radius]), n_jobs)[0][0, places])
     dense = np.flatnonzero(counts >= min(least * (1 - ROUNDING), np.sort(counts)[-k]))
     return dense, int(counts[dense].argmax())

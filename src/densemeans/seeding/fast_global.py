@@ -2,7 +2,7 @@
 
 from densemeans.engine.rows import Array
 from densemeans.kmeans.problem import Problem
-from densemeans.seeding.growing import Growth, grow, sweep_limits
+from densemeans.seeding.growth import Growth, grow, sweep_limits
 from densemeans.seeding.methods import Seeding
 
 
@@ -12,8 +12,8 @@ def fast_global(problem: Problem, exact: bool = False) -> Array:
 
 
 def _most_gainful_row(growth: Growth) -> Array:
-    cloud = growth.arranged[0]
-    return growth.pool.to_values(cloud.points[growth.most_gainful(cloud, growth.gaps())])
+    tiled = growth.arranged[0]
+    return growth.pool.to_values(tiled.points[growth.most_gainful(tiled, growth.distances())])
 
 
 SEEDING = Seeding(fast_global, "Likas, Vlassis and Verbeek 2003")

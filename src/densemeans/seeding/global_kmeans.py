@@ -8,9 +8,9 @@ from densemeans.engine.rows import Array
 from densemeans.engine.threads import map_tasks
 from densemeans.kmeans.lloyd import pass_cost
 from densemeans.kmeans.problem import Problem
-from densemeans.seeding.growing import FORCED_FACTOR, Growth, grow
+from densemeans.seeding.growth import FORCED_FACTOR, Growth, grow
 from densemeans.seeding.methods import Seeding
-from densemeans.seeding.pool import Limits, leveled
+from densemeans.seeding.pool import Limits, round_scores
 
 # In the units of `pass_cost`, measured: the first passes of all runs that take several seconds,
 # and what starting a run costs.
@@ -29,7 +29,7 @@ def global_kmeans(problem: Problem, exact: bool = False) -> Array:
 def _best_row(growth: Growth) -> Array:
     values = growth.pool.sample.values
     errors = map_tasks(lambda at: growth.with_center(values[at]).error, len(values), growth.n_jobs)
-    return values[leveled(np.array(errors)).argmin()]
+    return values[round_scores(np.array(errors)).argmin()]
 
 
 SEEDING = Seeding(global_kmeans, "Likas, Vlassis and Verbeek 2003")

@@ -6,7 +6,7 @@ from densemeans.engine.rows import Array
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.pairs import ROUNDING, make_cloud, squares_from
 from densemeans.seeding.gains import captured_means
-from densemeans.seeding.growing import Growth, grow, sweep_limits
+from densemeans.seeding.growth import Growth, grow, sweep_limits
 from densemeans.seeding.methods import Seeding
 
 # Each averaging lowers f, so the set cannot cycle; this only guards against rounding.
@@ -19,14 +19,16 @@ def modified_global(problem: Problem, exact: bool = False) -> Array:
 
 
 def _settled_mean(growth: Growth) -> Array:
-    cloud = growth.arranged[0]
-    gaps = growth.gaps() * (1 - ROUNDING)  # A row that is as near to its centre stays there.
-    points, weights = cloud.points[: len(gaps)], cloud.weights[: len(gaps)]
-    means = captured_means(cloud, gaps, growth.n_jobs)
-    center = means[growth.most_gainful(make_cloud(means, weights), gaps)]  # The lowest f.
-    captured = np.zeros(len(gaps), bool)
+    tiled = growth.arranged[0]
+    distances = growth.distances() * (
+        1 - ROUNDING
+    )  # A row that is as near to its centre stays there.
+    points, weights = tiled.points[: len(distances)], tiled.weights[: len(distances)]
+    means = captured_means(tiled, distances, growth.n_jobs)
+    center = means[growth.most_gainful(make_cloud(means, weights), distances)]  # The lowest f.
+    captured = np.zeros(len(distances), bool)
     for _ in range(_MOST_ROUNDS):
-        before, captured = captured, squares_from(cloud, center) < gaps
+        before, captured = captured, squares_from(tiled, center) < distances
         if not captured.any() or np.array_equal(before, captured):
             break
         center = np.average(points[captured], 0, weights[captured])

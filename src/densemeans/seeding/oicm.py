@@ -8,12 +8,12 @@ import numpy as np
 from densemeans.engine.rows import Array
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.balls import ball_sums
-from densemeans.neighbors.pairs import Cloud
+from densemeans.neighbors.pairs import TiledPoints
 from densemeans.seeding.coupling import loosely_coupled
 from densemeans.seeding.methods import Seeding
 from densemeans.seeding.pool import Limits, seed_from_pool
 
-_LIMITS = Limits(exact=50_000, summary=8192, forced=2_000_000)
+_LIMITS = Limits(exact=50_000, coreset=8192, forced=2_000_000)
 
 
 def oicm(problem: Problem, exact: bool = False) -> Array:
@@ -22,8 +22,8 @@ def oicm(problem: Problem, exact: bool = False) -> Array:
     return seed_from_pool(problem, limits, exact, partial(loosely_coupled, ranking=_densities))
 
 
-def _densities(cloud: Cloud, radii: Array, n_jobs: int | None) -> Iterator[Array]:
-    masses, sums = ball_sums(cloud, radii, n_jobs)
+def _densities(tiled: TiledPoints, radii: Array, n_jobs: int | None) -> Iterator[Array]:
+    masses, sums = ball_sums(tiled, radii, n_jobs)
     # An isolated row has infinite density, and ranks first: the paper's liver result needs that.
     with np.errstate(divide="ignore", over="ignore"):
         return iter(masses / sums)

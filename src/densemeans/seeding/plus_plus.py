@@ -13,8 +13,8 @@ from densemeans.seeding.methods import Seeding
 def plus_plus(problem: Problem, rng: np.random.Generator) -> Array:
     """Draw candidates in proportion to w·d², and keep the best of each few."""
     sample, k = problem.sample(), problem.n_clusters
-    screen = problem.space(sample.values, sample).screen
-    return spread_centers(sample, screen, k, rng, 2 + int(math.log(k)), problem.rows.n_columns)
+    quantizer = problem.space(sample.values, sample).screen
+    return spread_centers(sample, quantizer, k, rng, 2 + int(math.log(k)), problem.rows.n_columns)
 
 
 SEEDING = Seeding(plus_plus, "Arthur and Vassilvitskii 2007", restarts=1)

@@ -1,4 +1,4 @@
-"""The rows that a published seeding chooses from: all distinct rows, or a summary of them."""
+"""The rows that a published seeding chooses from: all distinct rows, or a coreset of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,25 +9,25 @@ import numpy as np
 from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, frozen
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
 from densemeans.geometry.samples import Sample, round_bits
 from densemeans.kmeans.problem import Problem
-from densemeans.neighbors.pairs import Cloud, local_order, make_cloud, squares_from
+from densemeans.neighbors.pairs import TiledPoints, local_order, make_cloud, squares_from
 
-# A summary has this many rows per cluster if the method can afford them, and never under the least.
+# A coreset has this many rows per cluster if the method can afford them, and never under the least.
 _ROWS_PER_CLUSTER, LEAST_PER_CLUSTER = 100, 4
 # Up to this many columns a method's limit holds in full. Beyond, it falls so as to keep the time.
 _USUAL_COLUMNS = 64
 
 
 class Limits(NamedTuple):
-    """In distinct rows: how far a method is exact, its summary's size, and how far it is forced.
+    """In distinct rows: how far a method is exact, its coreset's size, and how far it is forced.
 
-    The summary is far smaller than the exact limit: once exactness is lost, more rows add little.
+    The coreset is far smaller than the exact limit: once exactness is lost, more rows add little.
     """
 
     exact: int
-    summary: int
+    coreset: int
     forced: int
 
     def for_columns(self, n_columns: int) -> "Limits":
@@ -60,7 +60,7 @@ class Pool:
         return self.to_points(self.sample.values)
 
     @once
-    def cloud(self) -> Cloud:
+    def tiled(self) -> TiledPoints:
         """The points, ready for distances."""
         return make_cloud(self.points, self.copies)
 
@@ -72,8 +72,8 @@ class Pool:
         """Points in the rows' own units."""
         return points / self.problem.box.scale + self.origin
 
-    def arranged(self, points: Array) -> tuple[Cloud, Array]:
-        """A cloud of these points in the order that suits sweeps, and each row's place in it."""
+    def arranged(self, points: Array) -> tuple[TiledPoints, Array]:
+        """These points, tiled in the order that suits sweeps, and each row's place among them."""
         order = local_order(points)
         return make_cloud(points[order], self.copies[order]), order.argsort()
 
@@ -86,7 +86,7 @@ class Pool:
         scores = np.array(
             [-np.inf if _key(row, self) in first else np.inf for row in self.sample.values]
         )
-        picks = spread_out(self.cloud, self.to_points(centers), missing, scores)
+        picks = spread_out(self.tiled, self.to_points(centers), missing, scores)
         return np.concatenate([centers, self.sample.values[picks]])
 
 
@@ -117,24 +117,25 @@ def _affordable_sample(problem: Problem, limits: Limits, exact: bool) -> Sample:
         return sample
     if exact:
         raise InputError(
-            f"this seeding is too costly to be exact on over {most:,} distinct rows; "
-            "leave out exact=True to run it on a summary, or use the 'density' seeding"
+            f"this seeding is too costly to be exact on over {most:,} distinct rows; leave out ",
+            Argument("exact", True),
+            " to run it on a coreset, or use the 'density' seeding",
         )
     if most < LEAST_PER_CLUSTER * k:
         raise InputError(
             f"this seeding is too slow for {k:,} clusters of over {most:,} distinct rows; "
             "use the 'density' seeding, or ask for fewer clusters"
         )
-    return problem.sample(min(max(limits.summary, _ROWS_PER_CLUSTER * k), most))
+    return problem.sample(min(max(limits.coreset, _ROWS_PER_CLUSTER * k), most))
 
 
-def leveled(scores: Array) -> Array:
+def round_scores(scores: Array) -> Array:
     """Scores without their last bits, so that those which differ only by rounding are tied."""
     return round_bits(scores, 36)
 
 
 def spread_out(
-    cloud: Cloud,
+    tiled: TiledPoints,
     chosen: Array,
     count: int,
     scores: Array,
@@ -146,12 +147,12 @@ def spread_out(
     score is -inf is never picked.
     """
     for point in chosen:
-        scores = combine(scores, squares_from(cloud, point))
+        scores = combine(scores, squares_from(tiled, point))
     picks = []
     for done in range(count):
         announce("Seeding", done, count)
         best = scores.max()
         picks.append(int((scores >= best - abs(best) * 2.0**-44).argmax()))
         scores[picks[-1]] = -np.inf
-        scores = combine(scores, squares_from(cloud, cloud.points[picks[-1]]))
+        scores = combine(scores, squares_from(tiled, tiled.points[picks[-1]]))
     return picks

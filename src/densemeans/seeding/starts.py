@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
 from densemeans.kmeans.fit import KMeansResult, KMeansSettings, fit_from, fit_quickly, quick_problem
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import find_seeding
 
+_INIT = Argument("init")
 _SPARSE_SEEDINGS = "density", "k-means++", "random"
 
 
@@ -46,8 +47,8 @@ def starts(
         seeding = find_seeding(init)
         if problem.rows.sparse and init not in _SPARSE_SEEDINGS:
             raise InputError(
-                f"init={init!r} needs dense rows; "
-                f"for sparse ones use {' or '.join(_SPARSE_SEEDINGS)}"
+                Argument("init", init),
+                f" needs dense rows; for sparse ones use {' or '.join(_SPARSE_SEEDINGS)}",
             )
         if not seeding.restarts:
             yield seeding.choose(problem, **options)
@@ -84,12 +85,14 @@ def _checked(init: Any, problem: Problem) -> Array:
     try:
         centers = np.array(init, np.float64, order="C")
     except (TypeError, ValueError):
-        raise InputError("init must be a name, a function, or an array of numbers") from None
+        raise InputError(_INIT, " must be a name, a function, or an array of numbers") from None
     if centers.shape != shape:
         raise InputError(
-            f"init has shape {centers.shape}, but {shape[0]} clusters of {shape[1]} columns "
-            f"need shape {shape}; change init or n_clusters"
+            _INIT,
+            f" has shape {centers.shape}, but {shape[0]} clusters of {shape[1]} columns "
+            f"need shape {shape}; change it or ",
+            Argument("n_clusters"),
         )
     if not np.isfinite(centers).all():
-        raise InputError("init holds NaN or infinity; give finite centres")
+        raise InputError(_INIT, " holds NaN or infinity; give finite centres")
     return centers

@@ -42,12 +42,12 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
     its best near the end, since the silhouette alone has early false peaks.
     """
     problem = Problem(rows, _FIRST_RANGE, spherical)
-    sample, witnesses = problem.sample(_SAMPLE_ROWS), draw_sample(rows.fresh(), SILHOUETTE_ROWS)
+    sample, scored = problem.sample(_SAMPLE_ROWS), draw_sample(rows.fresh(), SILHOUETTE_ROWS)
     n_distinct = len(sample.weights)
     if n_distinct == 1:
         return Selection(np.array([1]), np.zeros(1), np.zeros(1), 1, None, Clarity(0.0, 0.0))
     search = Search(sample, problem.space(sample.values, sample))
-    silhouette, solution = Silhouette(witnesses, rows.n_jobs), search.refine(sample.values[:1])
+    silhouette, solution = Silhouette(scored, rows.n_jobs), search.refine(sample.values[:1])
     whole, n_rows = solution.error, max(sample.weights.sum(), n_distinct)
     last = int(min(_FIRST_RANGE, max(n_rows // 3, 2), n_distinct))
     most = max(min(MOST_CLUSTERS, n_distinct // _ROWS_PER_CLUSTER), last)
@@ -59,7 +59,7 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
             start = add_centers(sample, search.space, solution, worst, search.rng.random((2, 1)))
             solution = search.improve(start, patience=2.0 if k <= _FIRST_RANGE else 1.0, depth=2)
         within = max(solution.error, whole * 1e-12)
-        labels = label_rows(witnesses.rows(), solution.centers).collect("labels")
+        labels = label_rows(scored.rows(), solution.centers).collect("labels")
         sizable = solution.weights.min() >= min(_LEAST_SHARE, 0.1 / k) * solution.weights.sum()
         variance_ratio = (whole - within) / (k - 1) / within * max(n_rows - k, 1)
         scores.append((silhouette(labels), variance_ratio, sizable))
@@ -69,7 +69,7 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
     for count in dict.fromkeys([len(scores), min(len(scores), _FIRST_RANGE - 1)]):
         # Where there are no clear groups, a few parts serve better than the many that score best.
         best, *others = _ranked(silhouettes[:count], ratios[:count], sizables[:count] > 0) + 2
-        clarity = Clarity(float(silhouettes[best - 2]), baseline(witnesses, int(best)))
+        clarity = Clarity(float(silhouettes[best - 2]), baseline(scored, int(best)))
         if clarity.clear:
             break
     runner_up = int(others[0]) if others else None

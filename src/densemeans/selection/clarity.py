@@ -9,7 +9,7 @@ from densemeans.engine.progress import listening
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
 from densemeans.geometry.nearest import scale_among
 from densemeans.geometry.samples import Sample, draw_sample, hash_rows
-from densemeans.geometry.screen import float_screen
+from densemeans.geometry.screen import float_quantizer
 from densemeans.geometry.sketches import sketch
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.starts import run_kmeans
@@ -80,8 +80,8 @@ def baseline(sample: Sample, n_clusters: int) -> float:
         return 0.0
     sample = replace(sample, values=frozen(sample.values, np.float64))
     if sample.values.shape[1] > 2 * _SKETCH_COLUMNS:
-        screen = float_screen(sample.values, scale_among(sample.values))
-        sample = sketch(sample, screen, _SKETCH_COLUMNS)[0]
+        quantizer = float_quantizer(sample.values, scale_among(sample.values))
+        sample = sketch(sample, quantizer, _SKETCH_COLUMNS)[0]
     rng = np.random.default_rng(0)
     shares = np.cumsum(sample.weights) / sample.weights.sum()
     n_rows = int(min(max(sample.copies.sum(), n_clusters + 1), SILHOUETTE_ROWS))

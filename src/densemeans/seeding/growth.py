@@ -12,9 +12,9 @@ from densemeans.engine.rows import Array, unit_weights
 from densemeans.geometry.distances import measure_errors
 from densemeans.kmeans.lloyd import Solution, Stop, lloyd
 from densemeans.kmeans.problem import Problem
-from densemeans.neighbors.pairs import Cloud
+from densemeans.neighbors.pairs import TiledPoints
 from densemeans.seeding.gains import gains
-from densemeans.seeding.pool import LEAST_PER_CLUSTER, Limits, Pool, leveled, seed_from_pool
+from densemeans.seeding.pool import LEAST_PER_CLUSTER, Limits, Pool, round_scores, seed_from_pool
 
 # Column-by-column distances in all the sweeps of one seeding: several seconds' worth.
 _SWEEPS_COST = 2e11
@@ -31,24 +31,24 @@ class Growth:
         self.solution = lloyd(self.space, pool.sample.values[:1], Stop())
 
     @once
-    def arranged(self) -> tuple[Cloud, Array]:
+    def arranged(self) -> tuple[TiledPoints, Array]:
         """The pool's points as sweeps want them, and each row's place among them."""
         return self.pool.arranged(self.pool.points)
 
-    def gaps(self) -> Array:
+    def distances(self) -> Array:
         """The squared distance from each arranged point to its centre."""
         values, places = self.pool.sample.values, self.arranged[1]
         labels, scale = self.solution.rows.collect("labels"), self.pool.problem.box.scale
-        squares, gaps = np.empty((2, len(values)))
+        squares, distances = np.empty((2, len(values)))
         ones = unit_weights(len(values))
         measure_errors(values, ones, labels, self.solution.centers, scale, squares)
-        gaps[places] = squares
-        return gaps
+        distances[places] = squares
+        return distances
 
-    def most_gainful(self, candidates: Cloud, gaps: Array) -> Array:
+    def most_gainful(self, candidates: TiledPoints, distances: Array) -> Array:
         """Of a candidate for each arranged point, the one that would lower J most as a centre."""
-        cloud, places = self.arranged
-        scores = leveled(gains(candidates, cloud, gaps, self.n_jobs)[places])
+        tiled, places = self.arranged
+        scores = round_scores(gains(candidates, tiled, distances, self.n_jobs)[places])
         return places[scores.argmax()]
 
     def with_center(self, center: Array) -> Solution:
