@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from densemeans.neighbors.approximate import ApproximateIndex, split_cells
+from densemeans.neighbors.approximate import ApproximateIndex
+from densemeans.neighbors.partition import split_cells
 from tests.datasets import blobs
 
 

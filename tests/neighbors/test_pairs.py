@@ -3,7 +3,8 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from densemeans.neighbors.balls import ball_sums, radii_holding
-from densemeans.neighbors.pairs import local_order, make_cloud, mean_distance
+from densemeans.neighbors.pairs import make_cloud, mean_distance
+from densemeans.neighbors.partition import kd_partition
 from densemeans.seeding.gains import captured_means, gains
 from tests.datasets import blobs
 
@@ -11,7 +12,7 @@ from tests.datasets import blobs
 @pytest.fixture(params=[(2, 1), (33, 3), (700, 2), (1500, 70)], ids=str)
 def case(request):
     X = blobs(*request.param, 6)[0]
-    X = X[local_order(X)]
+    X = X[kd_partition(X, full=True)[0]]
     weights = np.random.default_rng(1).integers(1, 4, len(X)).astype(float)
     return X, weights, make_cloud(X, weights), cdist(X, X)
 

@@ -9,8 +9,9 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, load_part, lowest_bit, splat, store, total, where
 from densemeans.engine.rows import Array
-from densemeans.neighbors.exact import ABSENT, nearest_keys, worse
-from densemeans.neighbors.tree import LEAF, Tree, over_leaves
+from densemeans.neighbors.exact import ABSENT, nearest_keys
+from densemeans.neighbors.top_k import worse
+from densemeans.neighbors.tree import LEAF, Tree, over_leaves, stack_around
 from densemeans.neighbors.tree_distances import (
     all_within,
     decides,
@@ -193,16 +194,3 @@ def _weight_of(weights: Array, start: int, lanes: int) -> float:
 def _leaf_weights(tree: Tree, leaf: int, weights: Array) -> Any:
     start = tree.starts[leaf]
     return load_part(weights, start, LEAF, tree.stops[leaf] - start, 0.0)
-
-
-@inner
-def stack_around(tree: Tree, leaf: int, nodes: Array) -> int:
-    """Stack nodes that cover all rows: the leaf on top, its sibling next, then its parent's."""
-    node = top = 0
-    while node != leaf:
-        child = tree.children[node]
-        right = np.int64(tree.starts[leaf] >= tree.stops[child])
-        nodes[top], node = child + 1 - right, child + right
-        top += 1
-    nodes[top] = leaf
-    return top + 1

@@ -8,12 +8,11 @@ not depend on the order of the work.
 
 import numpy as np
 
-from densemeans.density.dbscan_cores import stack_around
 from densemeans.density.union_find import root_of, unite
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, lowest_bit
 from densemeans.engine.rows import Array
-from densemeans.neighbors.tree import LEAF, Tree, over_leaves
+from densemeans.neighbors.tree import LEAF, Tree, over_leaves, stack_around
 from densemeans.neighbors.tree_distances import (
     load_tile,
     new_tile,

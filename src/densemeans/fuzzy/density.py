@@ -22,7 +22,7 @@ from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
 from densemeans.fuzzy.sheets import Units
 from densemeans.kmeans.problem import Problem
-from densemeans.neighbors.approximate import split_cells
+from densemeans.neighbors.partition import split_cells
 
 # Beyond this many distinct rows, half as many cells stand for them, cut from a coreset of the rows.
 _EXACT_ROWS, _CORESET_ROWS, _CORESET_VALUES = 4096, 2**16, 2**23

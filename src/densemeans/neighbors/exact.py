@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import bits, load, lowest_bit, store
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError
+from densemeans.neighbors.top_k import offer, sort_nearest
 from densemeans.neighbors.tree import LEAF, Tree, build_tree, frame_around, over_leaves
 from densemeans.neighbors.tree_distances import (
     count_lanes,
@@ -108,7 +109,6 @@ def _search(
     found: Array,
     squares: Array,
 ) -> None:
-    """Keep each query's line of ``found`` and ``squares`` as a heap, the worst on top."""
     nodes, bounds = np.empty(tree.depth + 2, np.int64), np.empty((tree.depth + 2, LEAF))
     worst, worst_keys, distances = np.empty(LEAF), np.empty(LEAF, np.int64), np.empty(LEAF)
     tile = new_tile(tree)
@@ -157,38 +157,8 @@ def _search(
                     other = lowest_bit(close)
                     close &= close - 1
                     square, key = distances[other], keys[tree.starts[node] + other]
-                    if key != ABSENT and worse(squares[row, 0], found[row, 0], square, key):
-                        _replace_top(found, squares, row, found.shape[1], square, key)
+                    if key != ABSENT:
+                        offer(found, squares, row, square, key)
                 worst[lane], worst_keys[lane] = squares[row, 0], found[row, 0]
         for at in range(start, queries.stops[leaf]):
-            _sort_heap(found, squares, np.uint64(queries.order[at]))
-
-
-@inner
-def worse(square: float, key: int, other_square: float, other_key: int) -> bool:
-    """Whether the first neighbour is farther than the other, or as far with a higher key."""
-    return (square > other_square) | ((square == other_square) & (key > other_key))
-
-
-@inner
-def _replace_top(keys: Array, squares: Array, row: int, size: int, square: float, key: int) -> None:
-    at = 0
-    while 2 * at + 1 < size:
-        a, b = np.uint64(2 * at + 1), np.uint64(min(2 * at + 2, size - 1))
-        child = a + np.uint64(worse(squares[row, b], keys[row, b], squares[row, a], keys[row, a]))
-        if not worse(squares[row, child], keys[row, child], square, key):
-            break
-        squares[row, np.uint64(at)], keys[row, np.uint64(at)] = (
-            squares[row, child],
-            keys[row, child],
-        )
-        at = np.int64(child)  # type: ignore[assignment]
-    squares[row, at], keys[row, at] = square, key
-
-
-@inner
-def _sort_heap(keys: Array, squares: Array, row: int) -> None:
-    for last in range(keys.shape[1] - 1, 0, -1):
-        square, key = squares[row, last], keys[row, last]
-        squares[row, last], keys[row, last] = squares[row, 0], keys[row, 0]
-        _replace_top(keys, squares, row, last, square, key)
+            sort_nearest(found, squares, np.uint64(queries.order[at]))

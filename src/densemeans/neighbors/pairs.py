@@ -15,6 +15,7 @@ from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array
 from densemeans.engine.threads import fold_tasks
 from densemeans.geometry.screen import TILE
+from densemeans.neighbors.tiles import full_tiles
 
 # Column-by-column distances per compiled call: about 10 ms, so that Ctrl-C is noticed.
 CALL_COST = 2e8
@@ -28,34 +29,17 @@ class TiledPoints(NamedTuple):
 
     points: Array
     weights: Array
-    tiles: Array  # Tile, column, lane.
-    low: Array  # The box around each tile.
-    high: Array
+    tiles: Array
+    boxes: Array
     n_points: int
 
 
 def make_cloud(points: Array, weights: Array) -> TiledPoints:
     """The points in their given order. Their squared distances must not overflow."""
-    n_points, n_columns = points.shape
-    places = np.arange(-(-n_points // TILE) * TILE)
-    padded = points.astype(np.float64, copy=False).take(places, axis=0, mode="clip")
-    tiles = np.ascontiguousarray(padded.reshape(-1, TILE, n_columns).transpose(0, 2, 1))
-    weights = np.where(places < n_points, weights.take(places, mode="clip"), 0.0)
-    return TiledPoints(padded, weights, tiles, tiles.min(axis=2), tiles.max(axis=2), n_points)
-
-
-def local_order(points: Array) -> Array:
-    """An order that puts near points in one tile, so that sweeps can skip far pairs of tiles."""
-    order, spans = np.arange(len(points)), [(0, len(points))]
-    while spans:
-        first, stop = spans.pop()
-        if stop - first > TILE:
-            part = order[first:stop]
-            column = points[part[:: len(part) // 64 + 1]].var(axis=0).argmax()
-            part[:] = part[points[part, column].argsort(kind="stable")]
-            middle = first + -(-len(part) // (2 * TILE)) * TILE
-            spans += [(first, middle), (middle, stop)]
-    return order
+    tiles, members, boxes = full_tiles(points, np.arange(len(points)))
+    weights = np.where(np.arange(len(members)) < len(points), weights[members], 0.0)
+    padded = points.astype(np.float64, copy=False).take(members, axis=0)
+    return TiledPoints(padded, weights, tiles, boxes, len(points))
 
 
 def sweep(step: Callable[..., None], tiled: TiledPoints, n_jobs: int | None, *params: Any) -> None:
@@ -101,9 +85,9 @@ def _add_square(sums: Array, values: Array, value: float) -> Array:
 @inner
 def box_distance(tiled: TiledPoints, t: int, other: TiledPoints, u: int) -> float:
     """A lower bound on the squared distances between the points of two tiles."""
-    squares = 0.0
-    for j in range(tiled.low.shape[1]):
-        offset = max(tiled.low[t, j] - other.high[u, j], other.low[u, j] - tiled.high[t, j], 0.0)
+    squares, ours, theirs = 0.0, tiled.boxes, other.boxes
+    for j in range(ours.shape[2]):
+        offset = max(ours[t, 0, j] - theirs[u, 1, j], theirs[u, 0, j] - ours[t, 1, j], 0.0)
         squares += offset * offset
     return squares * (1 - ROUNDING)
 

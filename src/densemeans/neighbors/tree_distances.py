@@ -65,8 +65,8 @@ def to_rows(queries: Tree, leaf: int, lane: int, tree: Tree, node: int) -> Any:
     (query, query_step), (line, step) = _layout(queries, leaf), _layout(tree, node)
     sums = splat(0.0, LEAF)
     for j in range(tree.low.shape[1]):
-        value = queries.cells[np.uint64(query + lane + j * query_step)]
-        offsets = load(tree.cells, line + j * step, LEAF) - value
+        value = queries.values[np.uint64(query + lane + j * query_step)]
+        offsets = load(tree.values, line + j * step, LEAF) - value
         sums = sums + offsets * offsets
     return sums
 
@@ -81,8 +81,8 @@ def rows_within(tree: Tree, leaf: int, lane: int, node: int, rows: int, limit: f
         row, square = lowest_bit(rest), 0.0
         rest &= rest - 1
         for j in range(tree.low.shape[1]):
-            value = tree.cells[np.uint64(query + lane + j * query_step)]
-            offset = tree.cells[np.uint64(line + row + j * step)] - value
+            value = tree.values[np.uint64(query + lane + j * query_step)]
+            offset = tree.values[np.uint64(line + row + j * step)] - value
             square += offset * offset
         rows ^= np.int64(square > limit) << row
     return rows
@@ -96,7 +96,7 @@ def to_box(queries: Tree, leaf: int, tree: Tree, node: int) -> Any:
     (line, step), box = _layout(queries, leaf), np.uint64(node)
     sums = splat(0.0, LEAF)
     for j in range(np.uint64(tree.low.shape[1])):
-        values = load(queries.cells, line, LEAF)
+        values = load(queries.values, line, LEAF)
         offsets = maximum(maximum(tree.low[box, j] - values, values - tree.high[box, j]), 0.0)
         sums = sums + offsets * offsets
         line += step

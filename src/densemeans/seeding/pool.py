@@ -12,7 +12,8 @@ from densemeans.engine.rows import Array, frozen
 from densemeans.errors import Argument, InputError
 from densemeans.geometry.samples import Sample, round_bits
 from densemeans.kmeans.problem import Problem
-from densemeans.neighbors.pairs import TiledPoints, local_order, make_cloud, squares_from
+from densemeans.neighbors.pairs import TiledPoints, make_cloud, squares_from
+from densemeans.neighbors.partition import kd_partition
 
 # A coreset has this many rows per cluster if the method can afford them, and never under the least.
 _ROWS_PER_CLUSTER, LEAST_PER_CLUSTER = 100, 4
@@ -74,7 +75,7 @@ class Pool:
 
     def arranged(self, points: Array) -> tuple[TiledPoints, Array]:
         """These points, tiled in the order that suits sweeps, and each row's place among them."""
-        order = local_order(points)
+        order, _ = kd_partition(points, full=True)  # Sweeps can then skip far pairs of tiles.
         return make_cloud(points[order], self.copies[order]), order.argsort()
 
     def completed(self, centers: Array) -> Array:

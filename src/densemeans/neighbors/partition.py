@@ -1,0 +1,191 @@
+"""Splitting points into compact parts, by cutting each part in two along one column."""
+
+import numpy as np
+
+from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.rows import Array, frozen
+from densemeans.engine.threads import map_tasks
+from densemeans.geometry.screen import TILE
+
+# A cut is chosen from about this many rows, which is cheap and seldom catches an outlier.
+_SAMPLED = 12
+# So many uniform or Gaussian values span about this many times their mean difference.
+_EXTENT_PER_DIFFERENCE = 2.7
+# Parts this small are cut so as to fill their tiles, if columns are many enough to repay it.
+_PACKED_ROWS, _PACKED_COLUMNS = 8 * TILE, 6
+# Below this many rows, cutting costs less than handing it to a thread.
+_SHARED_ROWS = 2**12
+
+
+def kd_partition(
+    rows: Array, n_jobs: int | None = 1, full: bool = False, n_numbers: int | None = None
+) -> tuple[Array, Array]:
+    """Cut rows until each part fits a tile. Returns their order, and the cuts for a tree.
+
+    If ``full``, every part but the last fills its tile. Columns from ``n_numbers`` on hold the
+    codes of categories. A cut's position is kept at its part's slot: the last position of a left
+    part, or the first of a right one, which no two parts share (Karras 2012). Other slots hold 0.
+    """
+    rows, (n_rows, n_columns) = frozen(rows, np.float64), rows.shape
+    order, spare, cuts = np.arange(n_rows), np.empty(n_rows, int), np.zeros(n_rows, int)
+    rule = full, n_columns if n_numbers is None else int(n_numbers)
+    parts = np.array([[0, n_rows, 0]])
+    if n_jobs == 1 or n_rows < _SHARED_ROWS:
+        _divide(rows, order, spare, cuts, parts[0], TILE, rule)
+        return order, cuts
+    # Each wave cuts its parts in parallel, down to a size that gives the next one more parts.
+    for size in n_rows - 1, n_rows // 16, TILE:
+
+        def divide(at: int, parts: Array = parts, size: int = size) -> Array:
+            return _divide(rows, order, spare, cuts, parts[at], size, rule)
+
+        parts = np.concatenate([parts[:0], *map_tasks(divide, len(parts), n_jobs)])
+    return order, cuts
+
+
+@kernel
+def _divide(
+    rows: Array, order: Array, spare: Array, cuts: Array, part: Array, size: int, rule: tuple
+) -> Array:
+    """Cut a part (start, stop, slot) into parts of up to ``size`` rows; give those over a tile."""
+    pending = np.empty(((part[1] - part[0]) // size + 2, 3), np.int64)
+    finished = np.empty((0 if size == TILE else (part[1] - part[0]) // TILE + 1, 3), np.int64)
+    _put_part(pending, 0, part[0], part[1], part[2])
+    n_pending, n_finished = 1 if part[1] - part[0] > size else 0, 0
+    if TILE < part[1] - part[0] <= size:
+        _put_part(finished, 0, part[0], part[1], part[2])
+        n_finished = 1
+    while n_pending:
+        n_pending -= 1
+        start, stop = pending[n_pending, 0], pending[n_pending, 1]
+        middle = cuts[pending[n_pending, 2]] = _cut(rows, order, spare, start, stop, rule)
+        for first, last, slot in (middle, stop, middle), (start, middle, middle - 1):
+            if last - first > size:
+                _put_part(pending, n_pending, first, last, slot)
+                n_pending += 1
+            elif last - first > TILE:
+                _put_part(finished, n_finished, first, last, slot)
+                n_finished += 1
+    return finished[:n_finished]
+
+
+@inner
+def _put_part(parts: Array, at: int, start: int, stop: int, slot: int) -> None:
+    parts[at, 0], parts[at, 1], parts[at, 2] = start, stop, slot
+
+
+@inner
+def _cut(rows: Array, order: Array, spare: Array, start: int, stop: int, rule: tuple) -> int:
+    """Part the rows halfway along their widest column, which tends to fall between clusters."""
+    full, n_numbers = rule
+    half = start + (stop - start + TILE) // (2 * TILE) * TILE
+    column, widest, value = 0, 0.0, 0.0
+    for stride in (stop - start) // _SAMPLED, 1:
+        for j in range(rows.shape[1]):
+            low, high = _extent(rows, order, start, stop, stride, j)
+            width = (
+                high - low if j < n_numbers else _category_width(rows, order[start:stop], stride, j)
+            )
+            if width > widest:
+                column, widest, value = j, width, _between(low, high)
+        if widest:
+            break
+    wide = rows.shape[1] >= _PACKED_COLUMNS
+    packed = full or (wide and stop - start <= _PACKED_ROWS)
+    while widest > 0:
+        middle = _move_left(rows, order, spare, start, stop, column, value)
+        # Heavy tails would shed a few rows at each cut, into tiles that are nearly empty.
+        packed |= wide and min(middle - start, stop - middle) < TILE
+        if not packed or middle == half:
+            return middle
+        start, stop = (middle, stop) if middle < half else (start, middle)
+        low, high = _extent(rows, order, start, stop, 1, column)
+        widest, value = high - low, _between(low, high)
+    return half
+
+
+@inner
+def _extent(
+    rows: Array, order: Array, start: int, stop: int, stride: int, column: int
+) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    while start < stop:
+        value = rows[np.uint64(order[np.uint64(start)]), np.uint64(column)]
+        low, high = value if value < low else low, value if value > high else high
+        start += stride
+    return low, high
+
+
+@inner
+def _category_width(rows: Array, part: Array, stride: int, column: int) -> float:
+    """The extent of numbers that differ as much. Codes of 0 or less are not worth a cut."""
+    differing = 0
+    for at in range(stride, len(part), stride):
+        code = rows[part[at], column]
+        differing += code > 0 and code != rows[part[at - stride], column]
+    return _EXTENT_PER_DIFFERENCE * differing * stride / len(part)
+
+
+@inner
+def _between(low: float, high: float) -> float:
+    middle = (low + high) / 2
+    return middle if middle < high else low
+
+
+@inner
+def _move_left(
+    rows: Array, order: Array, spare: Array, start: int, stop: int, column: int, value: float
+) -> int:
+    """Move rows up to ``value`` to the front, without branches, keeping each side in order."""
+    left = right = np.uint64(start)
+    for at in range(np.uint64(start), np.uint64(stop)):
+        row = order[at]
+        order[left] = spare[right] = row
+        lower = np.uint64(rows[np.uint64(row), np.uint64(column)] <= value)
+        left += lower
+        right += np.uint64(1) - lower
+    for at in range(right - np.uint64(start)):
+        order[left + at] = spare[np.uint64(start) + at]
+    return np.int64(left)  # type: ignore[return-value]
+
+
+def split_cells(points: Array, least: int) -> tuple[Array, Array]:
+    """At least ``least`` cells of float64 points, or a cell for each point if they are fewer.
+
+    Cell ``c`` holds the points ``order[bounds[c]:bounds[c + 1]]``; returns ``order, bounds``.
+    Unlike `kd_partition`, this gives any number of cells, all of one size, and the cuts show in
+    results: a cell's mean stands for its points.
+    """
+    n_points = len(points)
+    order, bounds = np.arange(n_points), np.array([0, n_points])
+    if n_points <= least:
+        return order, np.arange(n_points + 1)
+    while (count := len(bounds) - 1) < least:
+        order = order[_places(frozen(points), order, bounds).argsort()]
+        bounds = np.unique(n_points * np.arange(2 * count + 1) // (2 * count))
+    return order, bounds
+
+
+@kernel
+def _places(points: Array, order: Array, bounds: Array) -> Array:
+    """Keys that keep the cells apart, and sort each along its column of greatest variance."""
+    n_columns = points.shape[1]
+    keys, sums, squares = np.empty(len(order)), np.empty(n_columns), np.empty(n_columns)
+    for cell in range(len(bounds) - 1):
+        first, stop = bounds[cell], bounds[cell + 1]
+        for j in range(n_columns):
+            sums[j] = squares[j] = 0.0
+        for at in range(first, stop):
+            for j in range(n_columns):
+                step = points[np.uint64(order[at]), j] - points[np.uint64(order[first]), j]
+                sums[j] += step
+                squares[j] += step * step
+        widest, most = 0, 0.0
+        for j in range(n_columns):
+            scatter = squares[j] - sums[j] ** 2 / (stop - first)
+            if scatter > most:
+                widest, most = j, scatter
+        reach = 4 * np.sqrt(squares[widest]) + 1e-300
+        for at in range(first, stop):
+            keys[at] = cell + (points[order[at], widest] - points[order[first], widest]) / reach
+    return keys
