@@ -16,7 +16,8 @@ from densemeans.density.grouping import FEWEST
 from densemeans.density.valleys import relative_copies, split_at_valleys
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows
-from densemeans.geometry.samples import Sample, draw_sample, hash_rows
+from densemeans.geometry.hashes import locate_rows
+from densemeans.geometry.samples import Sample, draw_sample
 
 # The rows that are grouped, and those that valleys are counted in: DBIK-means' sizes.
 _GROUPED, _WITNESSED = 2000, 10_000
@@ -63,7 +64,7 @@ class _Judge:
         self.sizes = np.bincount(self.groups)
         # A small group counts for more than its rows do, but less than a large one.
         self.shares = self.sizes**0.5 / (self.sizes**0.5).sum()
-        self.places = _places(index, sample)
+        self.places = locate_rows(index.rows, sample)
 
     def trial(self, eps: float) -> _Trial:
         found = self.index.clusters(eps)
@@ -227,12 +228,3 @@ def _projected(offsets: Array) -> Array:
     # Each row counts as if of unit length, or far rows would take every axis.
     squares = np.einsum("ij,ij->i", sample, sample)[:, None] + 1e-30
     return offsets @ np.linalg.qr(sample.T @ (sample @ sample[:_AXES].T / squares))[0]
-
-
-def _places(index: DensityIndex, sample: Array) -> Array:
-    """Where a copy of each of the first distinct rows stands among all rows."""
-    wanted, hashes = hash_rows(sample), hash_rows(index.values)
-    rows = np.flatnonzero((hashes <= wanted[-1]) & (index.rows.weights > 0))
-    places = np.zeros(len(sample), np.intp)
-    places[wanted.searchsorted(hashes[rows])] = rows
-    return places

@@ -15,7 +15,7 @@ from densemeans.fuzzy.neighbors import KnnGraph, blend, fade, find_neighbors
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import NO_FACTORS, sweep, write_penalties
-from densemeans.geometry.samples import hash_rows
+from densemeans.geometry.hashes import hash_rows
 from densemeans.neighbors.approximate import ApproximateIndex
 
 _FEW_NEIGHBORS = 2  # Sorting a neighbour costs about as much as this many rows' penalties.

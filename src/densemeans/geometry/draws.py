@@ -1,4 +1,4 @@
-"""Drawing distinct rows by their hashes in one pass, whatever their order and their blocks."""
+"""Samples that grow in one pass and can be joined: the distinct rows of lowest draw (bottom-k)."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,7 @@ import numpy as np
 
 from densemeans.engine.columns import Columns
 from densemeans.engine.rows import Array, frozen
-from densemeans.geometry.samples import hash_rows
+from densemeans.geometry.hashes import LAST_DRAW, draw_of, hash_rows, lowest_distinct
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Drawn(Columns):
 def draw_more(drawn: Drawn, values: Array, weights: Array, size: int) -> Drawn:
     """The draw of up to ``size`` rows, had these followed those that ``drawn`` came from."""
     priorities = priorities_of(values, weights)
-    wanted = np.flatnonzero(priorities <= (drawn.priorities[-1] if len(drawn) >= size else 2.0**53))
-    if not len(wanted):
+    limit = drawn.priorities[-1] if len(drawn) >= size else LAST_DRAW
+    if not len(wanted := np.flatnonzero(priorities <= limit)):
         return drawn
     priorities, weights, first = lowest(priorities[wanted], weights[wanted], size)
     return join_drawn(drawn, Drawn(priorities, weights, values[wanted[first]]), size)
@@ -35,7 +35,7 @@ def draw_more(drawn: Drawn, values: Array, weights: Array, size: int) -> Drawn:
 
 def priorities_of(values: Array, weights: Array) -> Array:
     """Each row's place in the queue. A row of no weight is never drawn."""
-    return np.where(weights > 0, (hash_rows(frozen(values)) >> np.uint64(11)) + 1.0, np.inf)
+    return np.where(weights > 0, draw_of(hash_rows(frozen(values))), np.inf)
 
 
 def join_drawn(first: Drawn, second: Drawn, size: int) -> Drawn:
@@ -47,7 +47,7 @@ def join_drawn(first: Drawn, second: Drawn, size: int) -> Drawn:
 
 def lowest(priorities: Array, weights: Array, size: int) -> tuple[Array, Array, Array]:
     """The lowest distinct priorities, the total weight of each, and a place where each occurs."""
-    levels = np.unique(priorities)[:size]
+    levels = lowest_distinct(priorities, size)
     wanted = np.flatnonzero(priorities <= levels.max(initial=0))
     owners, places = np.searchsorted(levels, priorities[wanted]), np.zeros(len(levels), np.intp)
     places[owners] = wanted

@@ -1,27 +1,22 @@
-"""Weighted samples that depend on the rows' values alone, never on their order or their blocks.
+"""Weighted samples whose sums are unbiased (priority sampling: Duffield, Lund and Thorup 2007).
 
-Every draw comes from a hash of the row, and the sample is the distinct rows of lowest priority
-(priority sampling: Duffield, Lund and Thorup 2007). Copies of a row are merged, so whole-number
-weights and repeated rows give the same sample.
+A row's priority is its draw over its chance. Copies of a row are merged, so whole-number weights
+and repeated rows give the same sample.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
-from densemeans.engine.sparse import cell, cell_span
+from densemeans.geometry.hashes import LAST_DRAW, draw_of, hash_rows, lowest_distinct
 
 # The relative chance of drawing each row of a block, from the block and its state.
 Importance = Callable[[Block, State], Array]
 _BUCKETS = 2**15
-# A row's draw is the leading 53 bits of its hash, as a number in (0, 1].
-_SPARE_BITS, _UNIT = np.uint64(11), 2.0**-53
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -86,28 +81,6 @@ def repeat_masses(rows: Rows) -> Array:
     return masses.astype(np.float64) - 0.99 * float(masses.min())
 
 
-@kernel
-def hash_rows(rows: Array) -> Array:
-    """A 64-bit hash of each row's values, the same for float32 and float64, dense and sparse."""
-    hashes = np.empty(len(rows), np.uint64)
-    for i in range(len(rows)):
-        mixed = np.uint64(0)
-        for at in range(*cell_span(rows, i)):
-            column, value = cell(rows, i, at)
-            word = _scramble(np.float64(value).view(np.uint64) + column * _GOLDEN)
-            mixed += word if value != 0 else np.uint64(0)
-        hashes[i] = _scramble(mixed + _GOLDEN)
-    return hashes
-
-
-@inner
-def _scramble(word: Any) -> Any:
-    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return word ^ (word >> np.uint64(31))
-
-
 def _mass_step(block: Block, state: State) -> Array:
     buckets = hash_rows(block.values).view(np.int64) & (_BUCKETS - 1)
     return np.bincount(buckets, block.weights, _BUCKETS)
@@ -118,7 +91,7 @@ def _priority_step(
 ) -> Array:
     favour = block.weights[:0] if importance is None else frozen(importance(block, state))
     state["priorities"] = _priorities(hash_rows(block.values), block.weights, masses, favour)
-    return _lowest(state["priorities"], count)
+    return lowest_distinct(state["priorities"], count)
 
 
 @kernel
@@ -126,19 +99,13 @@ def _priorities(hashes: Array, weights: Array, masses: Array, favour: Array) -> 
     priorities = np.empty(len(hashes), np.float32)
     for i in range(len(hashes)):
         chance = masses[hashes[i] & np.uint64(_BUCKETS - 1)] * (favour[i] if len(favour) else 1.0)
-        draw = (np.int64(hashes[i] >> _SPARE_BITS) + 1) * _UNIT
+        draw = draw_of(hashes[i]) / LAST_DRAW
         priorities[i] = min(draw / chance, 1e38) if weights[i] > 0 else np.inf
     return priorities
 
 
-def _lowest(priorities: Array, count: int) -> Array:
-    """The ``count`` lowest distinct values, in order."""
-    ordered = np.sort(priorities)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]][: count - 1]])
-
-
 def _join_lowest(first: Array, second: Array, count: int) -> Array:
-    return _lowest(np.concatenate([first, second]), count)
+    return lowest_distinct(np.concatenate([first, second]), count)
 
 
 Gathered = tuple[Array, Array, Array]  # Hashes, weights, and the rows or their numbers.
@@ -152,7 +119,7 @@ def _gather_step(block: Block, state: State, threshold: float, numbers: bool) ->
     else:
         chosen = (priorities < threshold).nonzero()[0]
         hashes = hash_rows(frozen(block.values.take(chosen, axis=0)))
-        odds = priorities[chosen] / (threshold * _UNIT * ((hashes >> _SPARE_BITS) + 1.0))
+        odds = priorities[chosen] / (threshold / LAST_DRAW * draw_of(hashes))
         weights = block.weights[chosen] * np.maximum(odds, 1)
     hashes, weights, first = _merge_copies(hashes, weights)
     chosen = chosen[first]

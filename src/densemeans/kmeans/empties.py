@@ -7,7 +7,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array, Block, Rows, State
 from densemeans.geometry.distances import row_costs
-from densemeans.geometry.samples import hash_rows
+from densemeans.geometry.hashes import hash_rows
 
 
 class Costliest(NamedTuple):
