@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.fuzzy.defaults import choose_m, crisper_values, surely_apart
+from densemeans.fuzzy.fuzzifier import choose_m, fit_apart, surely_apart
 from densemeans.fuzzy.methods import FuzzySettings, Method, make_rule
 from densemeans.fuzzy.sheets import units_of
 from densemeans.fuzzy.solvers import Partition, make_solver
@@ -29,24 +30,18 @@ def fit_rows(
     """
     units = units_of(problem.rows, problem.box)
     solve = make_solver(problem, units, method, settings, start, given_start)
-    given = None if method.possibilistic else settings.m
 
-    def attempt(m: float) -> Partition:
-        return solve(*make_rule(problem, units, method, settings, start, m))
+    def attempt(m: float) -> tuple[Partition, bool]:
+        found = solve(*make_rule(problem, units, method, settings, start, m))
+        met = found.validity.merged and not method.possibilistic
+        return found, met and least_separation(units, start) > 0
 
-    found = attempt(m := given or choose_m(problem.sample(), units))
-    if method.possibilistic or not found.validity.merged or not least_separation(units, start):
-        return found
-    if given:
-        return replace(found, better_m=_advise(problem, method, settings, start))
-    retries = map(attempt, crisper_values(m))
-    return next((crisper for crisper in retries if not crisper.validity.merged), found)
+    advise = partial(_advise, problem, method, settings, start)
+    return fit_apart(attempt, method, settings, lambda: choose_m(problem.sample(), units), advise)
 
 
-def _advise(
-    problem: Problem, method: Method, settings: FuzzySettings, start: Array
-) -> float | None:
-    """A lesser m that keeps the centres apart.
+def _advise(problem: Problem, method: Method, settings: FuzzySettings, start: Array) -> float:
+    """An m that keeps the centres apart, or infinity.
 
     The automatic one is tried on the sample, unless that would be slow and theory can name one.
     A smaller sample would not do: its noise splits clusters that all the rows do not.
@@ -58,4 +53,4 @@ def _advise(
         small = Problem(problem.sample().rows(problem.rows.n_jobs), problem.n_clusters)
         trial = fit_rows(small, method, replace(settings, m=None), start)
         m = math.inf if trial.validity.merged else trial.model.rule.m
-    return m if m < settings.m else None
+    return m

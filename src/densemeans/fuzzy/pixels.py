@@ -1,12 +1,12 @@
 """Fitting any fuzzy method to the pixels of an image or a volume."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.fuzzy.coupled import Coupled
-from densemeans.fuzzy.defaults import choose_m, crisper_values
+from densemeans.fuzzy.fuzzifier import choose_m, fit_apart
 from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import Assignment, Update, attach, iterate
 from densemeans.fuzzy.methods import (
@@ -57,7 +57,6 @@ def fit_pixels(
     """Cluster ``rows``, which are the pixels where ``inside`` holds, in C order."""
     problem = Problem(rows, n_clusters)
     units, start = units_of(rows, problem.box), starting_centers(problem)
-    given = None if method.possibilistic else settings.m
 
     def attempt(m: float) -> tuple[PixelFit, bool]:
         """A fit, and whether its two closest centres have all but met."""
@@ -72,12 +71,11 @@ def fit_pixels(
         met = least_separation(units, centers) < MET * least_separation(units, first)
         return PixelFit(update.finish(centers, intensity_order), n_iter, rule.m, used), met
 
-    found, met = attempt(m := given or choose_m(problem.sample(), units))
-    if met and settings.m:
-        safe = POSSIBILISTIC_M if method.possibilistic else choose_m(problem.sample(), units)
-        return replace(found, better_m=safe if safe < settings.m else None)
-    retries = map(attempt, crisper_values(m) if met and not method.possibilistic else [])
-    return next((crisper for crisper, met in retries if not met), found)
+    def automatic() -> float:
+        return choose_m(problem.sample(), units)
+
+    advise = (lambda: POSSIBILISTIC_M) if method.possibilistic else automatic
+    return fit_apart(attempt, method, settings, automatic, advise)
 
 
 def _with_windows(
