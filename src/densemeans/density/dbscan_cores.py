@@ -1,8 +1,7 @@
 """Finding DBSCAN's core rows, by counts that stop once they have enough, and its border rows."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,8 +29,7 @@ _WEIGHT_BITS = 44
 _MOST_CONTACTS = 32
 
 
-@dataclass(frozen=True)
-class NeighborCounts:
+class NeighborCounts(NamedTuple):
     """By position: which rows are core, and the leaves in which the others met a neighbour.
 
     A row whose ``n_contacts`` exceeds the width of ``contacts`` met more than are listed.
@@ -51,10 +49,8 @@ def count_neighbors(
     weights = np.ones(n_rows) if plain else _exact_weights(weights[tree.order], enough)
     width = min(min_samples, tree.low.shape[1], _MOST_CONTACTS)
     sums, contacts = np.zeros(n_rows), np.empty((n_rows, width), np.int32)
-    n_contacts, masses = np.zeros(n_rows, np.int32), _node_weights(tree, weights)
-    over_leaves(
-        _count, tree, n_rows, n_jobs, weights, masses, limit, enough, sums, contacts, n_contacts
-    )
+    n_contacts, weighed = np.zeros(n_rows, np.int32), (weights, _node_weights(tree, weights))
+    over_leaves(_count, tree, n_rows, n_jobs, weighed, limit, enough, (sums, contacts, n_contacts))
     return NeighborCounts((sums >= enough) & (weights > 0), contacts, n_contacts)
 
 
@@ -69,7 +65,7 @@ def border_keys(
     unlisted = ~(counts.core | listed)
     found = nearest_keys(tree, keys, tree, unlisted, 1, limit, n_jobs)[0][:, 0]
     n_listed = np.where(listed & ~counts.core, counts.n_contacts, 0)
-    over_leaves(_revisit, tree, LEAF, n_jobs, counts.contacts, n_listed, keys, limit, found)
+    over_leaves(_revisit, tree, LEAF, n_jobs, (counts.contacts, n_listed), keys, limit, found)
     return found
 
 
@@ -93,16 +89,9 @@ def _node_weights(tree: Tree, weights: Array) -> Array:
 
 @kernel
 def _count(
-    tree: Tree,
-    leaves: Array,
-    weights: Array,
-    masses: Array,
-    limit: float,
-    enough: float,
-    sums: Array,
-    contacts: Array,
-    n_contacts: Array,
+    tree: Tree, leaves: Array, weighed: tuple, limit: float, enough: float, outputs: tuple
 ) -> None:
+    (weights, masses), (sums, contacts, n_contacts) = weighed, outputs
     nodes, tile = np.empty(tree.depth + 2, np.int64), new_tile(tree)
     pairs, decided = np.empty((2, LEAF), np.int64), decides(tree)
     for leaf in leaves:
@@ -154,14 +143,9 @@ def _count(
 
 @kernel
 def _revisit(
-    tree: Tree,
-    leaves: Array,
-    contacts: Array,
-    n_listed: Array,
-    keys: Array,
-    limit: float,
-    found: Array,
+    tree: Tree, leaves: Array, listed: tuple, keys: Array, limit: float, found: Array
 ) -> None:
+    contacts, n_listed = listed
     distances = np.empty(LEAF)
     for leaf in leaves:
         for at in range(tree.starts[leaf], tree.stops[leaf]):

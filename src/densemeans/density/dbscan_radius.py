@@ -11,18 +11,16 @@ _HELD_NEIGHBORS = 2**21
 _CURVE_END = 0.995
 
 
-def knee_radius(core_radii: Array, n_columns: int) -> float:
+def knee_radius(radii: Array, n_columns: int) -> float:
     """A little more than the knee of the sorted core distances.
 
     The knee is the point farthest below the chord of their curve. At that radius chance gaps still
     break up a cluster of even density, so it is widened by one part in the number of columns, which
     makes the ball 2.25 to 2.72 times as large (1.5 times, for one column).
     """
-    core_radii = np.sort(core_radii)[: int(_CURVE_END * len(core_radii)) + 1]
-    sag = np.linspace(0, core_radii[-1] - core_radii[0], len(core_radii)) - (
-        core_radii - core_radii[0]
-    )
-    return float(core_radii[sag.argmax() if sag.max() > 0 else -1]) * (1 + 1 / max(n_columns, 2))
+    radii = np.sort(radii)[: int(_CURVE_END * len(radii)) + 1]
+    sag = np.linspace(0, radii[-1] - radii[0], len(radii)) - (radii - radii[0])
+    return float(radii[sag.argmax() if sag.max() > 0 else -1]) * (1 + 1 / max(n_columns, 2))
 
 
 def core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array:
@@ -30,7 +28,7 @@ def core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array
 
     Where all rows together weigh less, it is the radius that holds them all.
     """
-    core_radii, pending = np.empty(len(queries)), np.arange(len(queries))
+    radii, pending = np.empty(len(queries)), np.arange(len(queries))
     count = max(min_samples, 2)
     while len(pending):
         count = min(count, points.n_rows)
@@ -38,7 +36,7 @@ def core_distances(points: ArrayRows, queries: Array, min_samples: int) -> Array
         for batch in np.split(pending, range(step, len(pending), step)):
             found = nearest_neighbors(points.values, queries[batch], count, points.n_jobs)
             short = (points.weights[found.indices].cumsum(axis=1) < min_samples).sum(axis=1)
-            radii = found.distances[np.arange(len(batch)), short.clip(1, count - 1)]
-            core_radii[batch] = np.where((short < count) | (count == points.n_rows), radii, np.nan)
-        pending, count = np.flatnonzero(np.isnan(core_radii)), 4 * count
-    return core_radii
+            reached = found.distances[np.arange(len(batch)), short.clip(1, count - 1)]
+            radii[batch] = np.where((short < count) | (count == points.n_rows), reached, np.nan)
+        pending, count = np.flatnonzero(np.isnan(radii)), 4 * count
+    return radii

@@ -58,9 +58,9 @@ class _Judge:
         # Distinct rows are in the order of their hashes, so the first ones are a fair sample.
         sample = distinct.values[:_GROUPED]
         curve = sample[: _curve_rows(sample)]
-        self.core_radii = core_distances(distinct.rows(n_jobs), curve, index.min_samples)
+        self.radii = core_distances(distinct.rows(n_jobs), curve, index.min_samples)
         self.n_columns = int((distinct.values != sample[0]).any(axis=0).sum())
-        self.groups = _valley_groups(distinct, float(np.median(self.core_radii)), n_jobs)
+        self.groups = _valley_groups(distinct, float(np.median(self.radii)), n_jobs)
         self.sizes = np.bincount(self.groups)
         # A small group counts for more than its rows do, but less than a large one.
         self.shares = self.sizes**0.5 / (self.sizes**0.5).sum()
@@ -95,14 +95,14 @@ def search_radius(index: DensityIndex) -> DensityClusters:
     if len(distinct.values) < (2 * FEWEST if dense else 2):
         return index.clusters(0.0)
     judge = _Judge(index, distinct)
-    knee = judge.trial(knee_radius(judge.core_radii, judge.n_columns))
+    knee = judge.trial(knee_radius(judge.radii, judge.n_columns))
     best = _with_sparse_groups(judge, knee)
     if knee.joined:
         best = _narrowed(judge, knee, best)
     if best.found.eps < knee.found.eps:
         return best.found
     best = _widened(judge, best)
-    if len(distinct.values) > len(judge.core_radii):
+    if len(distinct.values) > len(judge.radii):
         best = _with_rare_clusters(judge, best)
     return best.found
 
@@ -110,10 +110,7 @@ def search_radius(index: DensityIndex) -> DensityClusters:
 def _with_sparse_groups(judge: _Judge, best: _Trial) -> _Trial:
     """Move up to the knees of the groups that are missed, while that fits better."""
     while True:
-        curves = (
-            judge.core_radii[judge.groups[: len(judge.core_radii)] == group]
-            for group in best.missed
-        )
+        curves = (judge.radii[judge.groups[: len(judge.radii)] == group] for group in best.missed)
         knees = [knee_radius(curve, judge.n_columns) for curve in curves if len(curve)]
         if not (knees := [eps for eps in knees if eps > best.found.eps * (1 + _MARGIN)]):
             return best
@@ -125,7 +122,7 @@ def _with_sparse_groups(judge: _Judge, best: _Trial) -> _Trial:
 
 def _narrowed(judge: _Judge, knee: _Trial, best: _Trial) -> _Trial:
     """Move down from the knee while groups are joined and a better fit is still possible."""
-    trial, lowest = knee, np.quantile(judge.core_radii, _LEAST_CORE)
+    trial, lowest = knee, np.quantile(judge.radii, _LEAST_CORE)
     for step in range(1, _RUNGS + 1):
         if not trial.joined or trial.ceiling < best.fit + _MARGIN:
             break
@@ -179,9 +176,9 @@ def _with_rare_clusters(judge: _Judge, best: _Trial) -> _Trial:
     if len(noise.values) < 2:
         return best
     curve = noise.values[: _curve_rows(noise.values)]
-    core_radii = core_distances(noise.rows(rows.n_jobs), curve, min_samples)
+    radii = core_distances(noise.rows(rows.n_jobs), curve, min_samples)
     # Not the knee itself: stray rows among the noise would set it.
-    eps = 2 * float(np.quantile(core_radii, 0.5))
+    eps = 2 * float(np.quantile(radii, 0.5))
     if eps <= best.found.eps:
         return best
     trial = judge.trial(eps)

@@ -87,9 +87,8 @@ class Coupled:
         shares = self._memberships
 
         def task(at: slice, low: int) -> tuple[float]:
-            return (
-                self._sweep(at, low, inside, memberships=shares[at], labels=labels[at]).objective,
-            )
+            sums = self._sweep(at, low, inside, memberships=shares[at], labels=labels[at])
+            return (sums.objective,)
 
         def count(block: Block, state: State) -> Array:
             return np.bincount(labels[block.span], block.weights, len(centers))
@@ -111,9 +110,8 @@ class Coupled:
         rows, graph, k = self.rows, self.graph, len(centers)
         self._band = max(_BAND_VALUES // k, 2 * graph.reach)
         self._memberships = np.empty((rows.n_rows, k), rows.dtype)
-        self._penalties = spare_table(
-            min(self._band + 2 * graph.reach, graph.n_slots), k, rows.dtype
-        )
+        n_held = min(self._band + 2 * graph.reach, graph.n_slots)
+        self._penalties = spare_table(n_held, k, rows.dtype)
 
         def task(at: slice) -> None:
             parts = rows.values[at], self._masses[at], self.units, centers, self.rule

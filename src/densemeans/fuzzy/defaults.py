@@ -24,9 +24,8 @@ def choose_smoothing(rows: ArrayRows, neighbors: KnnGraph, start: Array) -> floa
     few = np.count_nonzero(np.ptp(rows.values[: len(neighbors.indices)], axis=0)) <= _FEW_COLUMNS
     involved = np.c_[np.arange(len(neighbors.indices)), neighbors.indices]
     used, places = np.unique(involved, return_inverse=True)
-    labels = label_block(make_block(rows.values[used], None, 0), start)[
-        places.reshape(involved.shape)
-    ]
+    labels = label_block(make_block(rows.values[used], None, 0), start)
+    labels = labels[places.reshape(involved.shape)]
     votes = neighbors.strengths * rows.weights[: len(labels), None]
     crossing = votes[labels[:, 1:] != labels[:, :1]].sum() / (votes.sum() or 1.0)
     return round(float(np.interp(crossing, _CROSSING_IF_FEW if few else _CROSSING, (1, 0))) ** 3, 3)

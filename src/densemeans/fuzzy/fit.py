@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.fuzzy.fuzzifier import choose_m, fit_apart, surely_apart
-from densemeans.fuzzy.methods import FuzzySettings, Method, make_rule
+from densemeans.fuzzy.fuzzifier import fit_apart, surely_apart
+from densemeans.fuzzy.methods import FuzzyProblem, FuzzySettings, Method, make_rule
 from densemeans.fuzzy.sheets import units_of
 from densemeans.fuzzy.solvers import Partition, make_solver
 from densemeans.fuzzy.validity import least_separation
@@ -29,23 +28,24 @@ def fit_rows(
     Methods with neighbours need the rows in memory.
     """
     units = units_of(problem.rows, problem.box)
-    solve = make_solver(problem, units, method, settings, start, given_start)
+    fuzzy = FuzzyProblem(problem, units, method, settings, start)
+    solve = make_solver(fuzzy, given_start)
 
     def attempt(m: float) -> tuple[Partition, bool]:
-        found = solve(*make_rule(problem, units, method, settings, start, m))
+        found = solve(*make_rule(fuzzy, m))
         met = found.validity.merged and not method.possibilistic
         return found, met and least_separation(units, start) > 0
 
-    advise = partial(_advise, problem, method, settings, start)
-    return fit_apart(attempt, method, settings, lambda: choose_m(problem.sample(), units), advise)
+    return fit_apart(fuzzy, attempt, lambda: _advise(fuzzy))
 
 
-def _advise(problem: Problem, method: Method, settings: FuzzySettings, start: Array) -> float:
+def _advise(fuzzy: FuzzyProblem) -> float:
     """An m that keeps the centres apart, or infinity.
 
     The automatic one is tried on the sample, unless that would be slow and theory can name one.
     A smaller sample would not do: its noise splits clusters that all the rows do not.
     """
+    problem, _, method, settings, start = fuzzy
     assert settings.m is not None
     plain, box = not (method.kernel or method.has_neighbors), problem.box
     m = surely_apart(int(np.count_nonzero(box.high > box.low)))

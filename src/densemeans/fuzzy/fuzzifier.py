@@ -10,7 +10,7 @@ import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
-from densemeans.fuzzy.methods import FuzzySettings, Method
+from densemeans.fuzzy.methods import FuzzyProblem
 from densemeans.fuzzy.sheets import Units
 from densemeans.geometry.samples import Sample
 
@@ -23,18 +23,16 @@ _LANCZOS_STEPS, _RESIDUAL = 10, 0.01
 
 
 def fit_apart(
-    attempt: Callable[[float], tuple[Any, bool]],
-    method: Method,
-    settings: FuzzySettings,
-    automatic: Callable[[], float],
-    advise: Callable[[], float],
+    fuzzy: FuzzyProblem, attempt: Callable[[float], tuple[Any, bool]], advise: Callable[[], float]
 ) -> Any:
     """The fit that ``attempt(m)`` gives, which also says whether the centres met.
 
     If they did, an automatic m is lowered until they stay apart. A given m stands, and a lesser
     one from ``advise`` is noted as ``better_m``. A possibilistic method tries m only on its start.
     """
-    found, met = attempt(m := (None if method.possibilistic else settings.m) or automatic())
+    problem, units, method, settings, _ = fuzzy
+    given = None if method.possibilistic else settings.m
+    found, met = attempt(m := given or choose_m(problem.sample(), units))
     if met and settings.m:
         return replace(found, better_m=safe if (safe := advise()) < settings.m else None)
     if not met or method.possibilistic:

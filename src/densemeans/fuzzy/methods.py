@@ -1,7 +1,7 @@
 """Each fuzzy method as a choice of pieces, and the settings that the pieces read."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import Argument, InputError
@@ -105,10 +105,19 @@ def without_copies(problem: Problem) -> Rows:
     return sample.rows(problem.rows.n_jobs) if few else problem.rows
 
 
-def make_rule(
-    problem: Problem, units: Units, method: Method, settings: FuzzySettings, start: Array, m: float
-) -> tuple[Rule, Array]:
+class FuzzyProblem(NamedTuple):
+    """What every attempt at a fit shares, whatever its m."""
+
+    problem: Problem
+    units: Units
+    method: Method
+    settings: FuzzySettings
+    start: Array
+
+
+def make_rule(fuzzy: FuzzyProblem, m: float) -> tuple[Rule, Array]:
     """The method's rule, and its start. A possibilistic one takes both from FCM with this m."""
+    problem, units, method, settings, start = fuzzy
     decay = 0.5 / (settings.kernel_width * units.spread) ** 2 if method.kernel else 0.0
     if not method.possibilistic:
         return Rule(m, decay), start

@@ -110,10 +110,19 @@ def _beside_training(
     matches[order] = np.minimum(known.hashes.searchsorted(hashes[order]), len(known.hashes) - 1)
     memberships = known.memberships.take(matches, axis=0).astype(values.dtype, copy=False)
     labels, new = known.labels[matches], np.flatnonzero(known.hashes[matches] != hashes)
-    if len(new):
-        rows = ArrayRows(frozen(values.take(new, axis=0), np.float64), None, n_jobs)
-        terms = _neighbor_terms(model, known, inside := model.frame.enter(centers), rows)
-        rows.fold(_new_rows_step, model, inside, terms, new, memberships, labels)
+    if not len(new):
+        return memberships, labels
+    rows = ArrayRows(frozen(values.take(new, axis=0), np.float64), None, n_jobs)
+    terms = _neighbor_terms(model, known, inside := model.frame.enter(centers), rows)
+
+    def step(block: Block, state: State) -> None:
+        (swept, extra), at = terms(block), new[block.span]
+        shares, best = np.empty((len(at), len(centers))), np.empty(len(at), np.int32)
+        parts = frozen(swept), block.weights, model.frame, inside, model.rule
+        sweep(*parts, extra=extra, memberships=shares, labels=best)
+        memberships[at], labels[at] = shares, best
+
+    rows.fold(step)
     return memberships, labels
 
 
@@ -140,20 +149,3 @@ def _neighbor_terms(
     write_penalties(others, shares, NO_FACTORS, place, model.rule.m, neighbors.slots, penalties)
     faded = fade(neighbors, distances, known.reach, known.strength)
     return lambda block: (block.values, faded.gather(block.span, penalties))
-
-
-def _new_rows_step(
-    block: Block,
-    state: State,
-    model: Model,
-    centers: Array,
-    terms: Callable[[Block], tuple[Array, Array]],
-    places: Array,
-    memberships: Array,
-    labels: Array,
-) -> None:
-    (values, extra), at = terms(block), places[block.span]
-    shares, best = np.empty((len(at), len(centers))), np.empty(len(at), np.int32)
-    parts = frozen(values), block.weights, model.frame, centers, model.rule
-    sweep(*parts, extra=extra, memberships=shares, labels=best)
-    memberships[at], labels[at] = shares, best

@@ -93,9 +93,8 @@ def _fill_places(indices: Array, squares: Array, weights: Array, count: int, cop
 def mean_distance(neighbors: KnnGraph, distances: Array, weights: Array) -> float:
     """The mean distance to a neighbour, which frees the strengths from the rows' units."""
     count = np.einsum("ij,i->", neighbors.strengths, weights)
-    return (
-        float(np.einsum("ij,ij,i->", neighbors.strengths, distances, weights) / (count or 1)) or 1.0
-    )
+    summed = np.einsum("ij,ij,i->", neighbors.strengths, distances, weights)
+    return float(summed / (count or 1)) or 1.0
 
 
 def fade(neighbors: KnnGraph, distances: Array, reach: float, strength: float) -> KnnGraph:
@@ -115,30 +114,23 @@ def blend(
     the blended row's D and its offset. So the loop needs no neighbours.
     """
     blended, offsets = np.empty_like(values), np.empty((len(values), 1), values.dtype)
-    indices, strengths = frozen(neighbors.indices, np.int32), frozen(neighbors.strengths, float)
-    _blend(frozen(values), frozen(others), indices, strengths, alpha, scale, blended, offsets)
+    graph = frozen(neighbors.indices, np.int32), frozen(neighbors.strengths, float)
+    _blend(frozen(values), frozen(others), graph, alpha, scale, (blended, offsets))
     return blended, offsets
 
 
 @kernel
 def _blend(
-    values: Array,
-    others: Array,
-    indices: Array,
-    counts: Array,
-    alpha: float,
-    scale: float,
-    blended: Array,
-    offsets: Array,
+    values: Array, others: Array, graph: tuple, alpha: float, scale: float, outputs: tuple
 ) -> None:
+    (indices, counts), (blended, offsets) = graph, outputs
     for i in range(len(values)):
         count = squares = 0.0
         for at in range(indices.shape[1]):
             if counts[i, at] > 0:
                 count += counts[i, at]
-                squares += counts[i, at] * squared_distance(
-                    values, i, others, indices[i, at], scale
-                )
+                square = squared_distance(values, i, others, indices[i, at], scale)
+                squares += counts[i, at] * square
         share = alpha / (1 + alpha) / count if count > 0 else 0.0
         offset = share * squares
         for j in range(values.shape[1]):

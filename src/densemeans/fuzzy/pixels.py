@@ -11,6 +11,7 @@ from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import Assignment, Update, attach, iterate
 from densemeans.fuzzy.methods import (
     POSSIBILISTIC_M,
+    FuzzyProblem,
     FuzzySettings,
     Method,
     make_rule,
@@ -19,7 +20,7 @@ from densemeans.fuzzy.methods import (
 )
 from densemeans.fuzzy.noise import estimate_noise
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Units, units_of
+from densemeans.fuzzy.sheets import units_of
 from densemeans.fuzzy.validity import MET, least_separation
 from densemeans.fuzzy.windows import Windows
 from densemeans.kmeans.problem import Problem
@@ -57,12 +58,13 @@ def fit_pixels(
     """Cluster ``rows``, which are the pixels where ``inside`` holds, in C order."""
     problem = Problem(rows, n_clusters)
     units, start = units_of(rows, problem.box), starting_centers(problem)
+    fuzzy = FuzzyProblem(problem, units, method, settings, start)
 
     def attempt(m: float) -> tuple[PixelFit, bool]:
         """A fit, and whether its two closest centres have all but met."""
-        rule, first = make_rule(problem, units, method, settings, start, m)
+        rule, first = make_rule(fuzzy, m)
         if method.dense or method.has_neighbors:
-            update, used = _with_windows(rows, Windows(inside), units, rule, method, smoothing)
+            update, used = _with_windows(fuzzy, rows, Windows(inside), rule, smoothing)
             few = update
         else:
             update, used = Independent(rows.fresh(), units, rule), None
@@ -71,22 +73,17 @@ def fit_pixels(
         met = least_separation(units, centers) < MET * least_separation(units, first)
         return PixelFit(update.finish(centers, intensity_order), n_iter, rule.m, used), met
 
-    def automatic() -> float:
-        return choose_m(problem.sample(), units)
+    def advise() -> float:
+        return POSSIBILISTIC_M if method.possibilistic else choose_m(problem.sample(), units)
 
-    advise = (lambda: POSSIBILISTIC_M) if method.possibilistic else automatic
-    return fit_apart(attempt, method, settings, automatic, advise)
+    return fit_apart(fuzzy, attempt, advise)
 
 
 def _with_windows(
-    rows: ArrayRows,
-    windows: Windows,
-    units: Units,
-    rule: Rule,
-    method: Method,
-    smoothing: float | None,
+    fuzzy: FuzzyProblem, rows: ArrayRows, windows: Windows, rule: Rule, smoothing: float | None
 ) -> tuple[Update, float | None]:
     """The method's update, and the smoothing that it uses."""
+    units, method = fuzzy.units, fuzzy.method
     if method.blended:
         smoothing = _ALPHA if smoothing is None else smoothing
         values, offsets = windows.blended(rows, smoothing, units.scale)
@@ -95,9 +92,8 @@ def _with_windows(
         smoothing = 1.0 if smoothing is None else smoothing
         windows.strengths *= smoothing
         return Coupled(rows, units, rule, windows, rows.weights), smoothing
-    masses, speckle = windows.densities(
-        rows, units.scale, FuzzySettings.density_width * units.spread
-    )
+    width = FuzzySettings.density_width * units.spread
+    masses, speckle = windows.densities(rows, units.scale, width)
     if not method.coupled:
         rows = rows.fresh()
         rows.fold(attach, "masses", masses)

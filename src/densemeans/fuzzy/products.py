@@ -123,10 +123,8 @@ def _add_rows(
             for i in range(count):
                 row = convert(load_part(rows, (first + i, j), _STRIP, room, 0), np.float64)
                 row = row - shifts
-                on_a, on_b = (
-                    fma(row, weighted[np.uint64(a), i], on_a),
-                    fma(row, weighted[b, i], on_b),
-                )
+                on_a = fma(row, weighted[np.uint64(a), i], on_a)
+                on_b = fma(row, weighted[b, i], on_b)
                 on_c, on_d = fma(row, weighted[c, i], on_c), fma(row, weighted[d, i], on_d)
             for step in range(min(4, k - a)):
                 line, center = (a + step, j), load_part(centers, (a + step, j), _STRIP, room, 0)

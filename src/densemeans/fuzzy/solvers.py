@@ -11,14 +11,12 @@ from densemeans.fuzzy.defaults import choose_smoothing
 from densemeans.fuzzy.density import weigh_by_density
 from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import Assignment, Ordering, Update, attach, iterate
-from densemeans.fuzzy.methods import FuzzySettings, Method, without_copies
+from densemeans.fuzzy.methods import FuzzyProblem, without_copies
 from densemeans.fuzzy.model import Model, Training, assign
 from densemeans.fuzzy.neighbors import KnnGraph, blend, fade, find_neighbors, mean_distance
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.validity import Validity, judge
 from densemeans.kmeans.lloyd import size_order
-from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.approximate import ApproximateIndex
 
 _PROBED_ROWS = 2048  # Enough to tell the share of neighbours across a border to about 0.01.
@@ -38,33 +36,21 @@ class Partition:
 Solver = Callable[[Rule, Array], Partition]
 
 
-def make_solver(
-    problem: Problem,
-    units: Units,
-    method: Method,
-    settings: FuzzySettings,
-    start: Array,
-    given_start: bool,
-) -> Solver:
+def make_solver(fuzzy: FuzzyProblem, given_start: bool) -> Solver:
     """Prepare all that does not depend on m. Clusters go by size, unless the start was given."""
+    problem, _, method, settings, _ = fuzzy
     ordering = None if given_start else size_order
-    if method.has_neighbors and (graph := _find_graph(problem, units, method, settings, start)):
-        return _with_neighbors(problem, units, method, settings, ordering, graph)
+    if method.has_neighbors and (graph := _find_graph(fuzzy)):
+        return _with_neighbors(fuzzy, ordering, graph)
     # With both a start and an m, no sample has been drawn that could show copies.
     bare = given_start and settings.m and not method.possibilistic
     few = problem.rows if bare else without_copies(problem)
-    return _without_neighbors(problem, few, units, method, settings, ordering)
+    return _without_neighbors(fuzzy, few, ordering)
 
 
-def _without_neighbors(
-    problem: Problem,
-    few: Rows,
-    units: Units,
-    method: Method,
-    settings: FuzzySettings,
-    ordering: Ordering | None,
-) -> Solver:
+def _without_neighbors(fuzzy: FuzzyProblem, few: Rows, ordering: Ordering | None) -> Solver:
     """Iterate on ``few``, which stand for the rows exactly, and then assign the rows."""
+    problem, units, method, settings, _ = fuzzy
 
     def weighed(rows: Rows) -> Rows:
         width = settings.density_width
@@ -92,22 +78,17 @@ class _Graph(NamedTuple):
     strength: float
 
 
-def _find_graph(
-    problem: Problem, units: Units, method: Method, settings: FuzzySettings, start: Array
-) -> _Graph | None:
+def _find_graph(fuzzy: FuzzyProblem) -> _Graph | None:
     """The graph of neighbours, unless they count for nothing."""
+    problem, units, method, settings, start = fuzzy
     strength = settings.alpha if method.blended else settings.smoothing
     if strength == 0:
         return None
-    distinct = problem.sample(problem.rows.n_rows)
+    distinct, n_jobs = problem.sample(problem.rows.n_rows), problem.rows.n_jobs
     # Memberships are kept in the rows' type, whose rounding would steer the iterations.
-    rows = ArrayRows(
-        distinct.values.astype(float, copy=False), distinct.weights, problem.rows.n_jobs
-    )
-    index = ApproximateIndex(units.enter(rows.values), rows.n_jobs)
-    find = partial(
-        find_neighbors, index, rows.weights, count=settings.n_neighbors, n_jobs=rows.n_jobs
-    )
+    rows = ArrayRows(distinct.values.astype(float, copy=False), distinct.weights, n_jobs)
+    index = ApproximateIndex(units.enter(rows.values), n_jobs)
+    find = partial(find_neighbors, index, rows.weights, count=settings.n_neighbors, n_jobs=n_jobs)
     whole = strength is not None or rows.n_rows <= 2 * _PROBED_ROWS
     # Rows are in the order of their hashes, so the leading ones are a fair sample.
     found = find(None if whole else units.enter(rows.values[:_PROBED_ROWS]))
@@ -116,14 +97,8 @@ def _find_graph(
     return _Graph(rows, *(found if whole else find(None)), strength)
 
 
-def _with_neighbors(
-    problem: Problem,
-    units: Units,
-    method: Method,
-    settings: FuzzySettings,
-    ordering: Ordering | None,
-    graph: _Graph,
-) -> Solver:
+def _with_neighbors(fuzzy: FuzzyProblem, ordering: Ordering | None, graph: _Graph) -> Solver:
+    problem, units, method, settings, _ = fuzzy
     rows, neighbors, distances, strength = graph
     n_jobs, count, reach, masses = rows.n_jobs, settings.n_neighbors, None, rows.weights
     if method.blended:
@@ -143,10 +118,8 @@ def _with_neighbors(
         centers, n_iter = iterate(update, start, settings.max_iter, settings.tol)
         found = update.finish(centers.astype(problem.rows.dtype), ordering)
         rows.fold(attach, "memberships", found.memberships)
-        known = found.memberships, found.labels
-        model = Model(
-            units, rule, Training(rows.values, rows.weights, *known, count, strength, reach)
-        )
+        known = rows.values, rows.weights, found.memberships, found.labels
+        model = Model(units, rule, Training(*known, count, strength, reach))
         memberships, labels = assign(model, found.centers, problem.rows)
         objective = found.objective * (1 + strength if method.blended else 1)
         found = replace(found, memberships=memberships, labels=labels, objective=objective)

@@ -7,7 +7,7 @@ import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import convert, fma, load, load_part, splat, total
-from densemeans.engine.rows import Array, Block, Rows, State, frozen
+from densemeans.engine.rows import Array, Block, Rows, State, frozen, make_block
 from densemeans.engine.sparse import SparseValues, by_storage, cell, cell_span
 
 # Differences are scaled to about 2**50: squares of the largest still fit in float32, and so do
@@ -138,7 +138,7 @@ center_distance = by_storage(_dense_distance, _sparse_distance)
 
 
 @kernel
-def measure_errors(
+def _measure_errors(
     rows: Array, weights: Array, labels: Array, centers: Array, scale: float, costs: Array
 ) -> Array:
     """Each cluster's share of J, in scaled units. Each row's share goes to ``costs``."""
@@ -154,7 +154,12 @@ def measure_errors(
 def row_costs(block: Block, labels: Array, centers: Array, scale: float) -> tuple[Array, Array]:
     """Each cluster's and each row's share of J within a block, in scaled units."""
     costs = np.empty(len(labels))
-    return measure_errors(block.values, block.weights, labels, centers, scale, costs), costs
+    return _measure_errors(block.values, block.weights, labels, centers, scale, costs), costs
+
+
+def own_squares(values: Array, labels: Array, centers: Array, scale: float) -> Array:
+    """Each row's squared, scaled distance to the centre of its label."""
+    return row_costs(make_block(values, None, 0), labels, centers, scale)[1]
 
 
 def cluster_errors(rows: Rows, centers: Array, scale: float) -> Array:

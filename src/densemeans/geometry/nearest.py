@@ -43,7 +43,7 @@ def find_nearest(
     distances, exact, memo = room[2], np.empty(TILE), np.zeros(n_centers)
     error = relative_error(len(room[1]), quantizer)
     for first in range(0, len(picks), TILE):
-        error_bound = screen_tile(rows, picks, first, codes, n_centers, quantizer, room)
+        error_bound = screen_tile(rows, picks, first, codes, quantizer, room)
         label, best, second = two_least(distances, n_centers)
         reach = sqrt(best) * (1 + error) + error_bound + error_bound
         margin = sqrt(second) * (1 - error) - reach
@@ -116,17 +116,12 @@ def scale_among(centers: Array) -> float:
 def _quantizer_for(block: Block, centers: Array) -> Quantizer:
     if isinstance(block.values, SparseValues):
         return float_quantizer(centers[:1] * 0, scale_for(np.abs(centers).max() or 1.0))
-    quantizer = float_quantizer(centers, scale_among(centers))
+    quantizer = float_quantizer(centers, scale := scale_among(centers))
     if not suits_integers(centers.shape[1], len(centers) // 2):  # It costs one more pass here.
         return quantizer
+    offsets = np.zeros(len(quantizer.origin))
     (inmost, weight, squares), (outmost, _, _) = (
-        moments(
-            frozen(points),
-            unit_weights(len(points)),
-            quantizer.origin,
-            quantizer.scale,
-            quantizer.origin * 0,
-        )
+        moments(frozen(points), unit_weights(len(points)), quantizer.origin, scale, offsets)
         for points in (block.values, centers)
     )
     return integer_quantizer(quantizer, max(inmost, outmost), squares / weight)

@@ -95,18 +95,16 @@ def aligned_lines(n_lines: int, width: int) -> Array:
 @inner
 def encode(rows: Array, i: int, quantizer: Quantizer, codes: Array, line: int) -> None:
     """Write the codes of ``rows[i]`` to a line of ``codes``."""
-    n_columns = rows.shape[1]
+    n_columns, origin, zoom = rows.shape[1], quantizer.origin, quantizer.zoom
     if quantizer.integer:
         for at in range(0, n_columns, 32):
             wide = convert(load_part(rows, (i, at), 32, n_columns - at, 0), np.float64)
-            pairs = convert((wide - load(quantizer.origin, at, 32)) * quantizer.zoom, np.int16)
+            pairs = convert((wide - load(origin, at, 32)) * zoom, np.int16)
             store(codes, (line, at >> 1), reinterpret(pairs, np.int32))
     else:
         for at in range(0, n_columns, 16):
             values = convert(load_part(rows, (i, at), 16, n_columns - at, 0), np.float64)
-            singles = convert(
-                (values - load(quantizer.origin, at, 16)) * quantizer.zoom, np.float32
-            )
+            singles = convert((values - load(origin, at, 16)) * zoom, np.float32)
             store(codes, (line, at), reinterpret(singles, np.int32))
 
 
@@ -127,18 +125,13 @@ def encode_centers(centers: Array, quantizer: Quantizer) -> Array:
 
 @inner
 def fill_tile(
-    rows: Array,
-    picks: Array,
-    first: int,
-    stop: int,
-    quantizer: Quantizer,
-    lines: Array,
-    tile: Array,
+    rows: Array, picks: Array, first: int, quantizer: Quantizer, lines: Array, tile: Array
 ) -> None:
-    """Transpose the rows ``picks[first:stop]`` into a tile; the last one fills any spare lanes.
+    """Transpose the rows from ``picks[first]`` on into a tile; the last one fills any spare lanes.
 
     The picks are in rising order.
     """
+    stop = len(picks)
     if rows.shape[1] <= _FEW_COLUMNS:
         if first + TILE <= stop and picks[first + TILE - 1] - picks[first] == TILE - 1:
             _deinterleave(rows, picks[first], quantizer, tile)
@@ -196,9 +189,8 @@ def tile_distances(
             products = splat(np.int32(0), _GROUP_LANES)
             for at in range(np.uint64(n_codes)):
                 pairs = repeat(load(tile, (at, 0), TILE), GROUP)
-                products = products + pair_products(
-                    pairs, splat_column(centers, (c, at), GROUP, TILE)
-                )
+                theirs = splat_column(centers, (c, at), GROUP, TILE)
+                products = products + pair_products(pairs, theirs)
             # In integers, |x|² + |c|² - 2x·c is exact: nothing cancels.
             both = repeat(lengths, GROUP) + splat_column(centers, (c, n_codes), GROUP, TILE)
             _put(out, c, convert(both - products - products, np.float32))

@@ -17,11 +17,9 @@ from densemeans.geometry.screen import Quantizer, float_quantizer
 
 def sketch(sample: Sample, quantizer: Quantizer, width: int) -> tuple[Sample, Quantizer]:
     """The sample with ``width`` columns, and a quantiser for it."""
-    signs = np.random.default_rng(0).choice(
-        [-quantizer.scale, quantizer.scale], len(quantizer.origin)
-    )
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(quantizer.origin))
     sums = np.zeros((len(sample.values), width), np.float32)
-    _add_columns(sample.values, quantizer.origin, signs, sums)
+    _add_columns(sample.values, quantizer.origin, signs * quantizer.scale, sums)
     scale = scale_for(float(sums.max() - sums.min()))
     return replace(sample, values=frozen(sums)), float_quantizer(sums, scale)
 

@@ -27,9 +27,8 @@ def make_space(
     """A space for ``n_centers`` centres that stay among the rows and the ``landmarks``."""
     box = box or bounding_box(rows)
     # Centring would make sparse rows dense.
-    quantizer = float_quantizer(
-        np.zeros((1, rows.n_columns)) if rows.sparse else landmarks, box.scale
-    )
+    around = np.zeros((1, rows.n_columns)) if rows.sparse else landmarks
+    quantizer = float_quantizer(around, box.scale)
     origin = quantizer.origin[: rows.n_columns]
     np.minimum(np.maximum(origin, box.low), box.high, out=origin)
     spread = cache(partial(spread_about, rows, quantizer.origin, box.scale))

@@ -56,9 +56,8 @@ def _box_step(block: Block, state: State) -> tuple[Array, Array]:
     if isinstance(block.values, SparseValues):  # One range for all columns serves as well.
         require_finite(block)
         cells = block.values.matrix.data
-        return np.full(n_columns, cells.min(initial=0), float), np.full(
-            n_columns, cells.max(initial=0), float
-        )
+        low, high = float(cells.min(initial=0)), float(cells.max(initial=0))
+        return np.full(n_columns, low), np.full(n_columns, high)
     limits = np.empty((2, n_columns + 8))
     limits[0], limits[1] = np.inf, -np.inf
     if not _widen(block.values, limits):

@@ -34,7 +34,8 @@ from densemeans.geometry.screen import (
 
 # Rows up to this size are fetched a tile ahead. The processor streams longer ones by itself.
 _PREFETCHED_BYTES = 1024
-Room = tuple[Array, Array, Array]  # Lines of codes, a tile, and a line of distances per centre.
+# Lines of codes, a tile, a line of distances per centre, and the number of centres.
+Room = tuple[Array, Array, Array, int]
 
 
 @kernel
@@ -61,31 +62,22 @@ def _sparse_codes(rows: Any, centers: Array, quantizer: Quantizer) -> Array:
 @kernel
 def _dense_room(rows: Any, n_centers: int, quantizer: Quantizer) -> Room:
     n_codes = code_length(rows.shape[1], quantizer)
-    return (
-        aligned_lines(TILE, n_codes),
-        aligned_lines(n_codes, TILE),
-        aligned_lines(n_centers, TILE),
-    )
+    lines, tile = aligned_lines(TILE, n_codes), aligned_lines(n_codes, TILE)
+    return lines, tile, aligned_lines(n_centers, TILE), n_centers
 
 
 @kernel
 def _sparse_room(rows: Any, n_centers: int, quantizer: Quantizer) -> Room:
     lines = aligned_lines(TILE, n_centers + TILE)
-    return lines, aligned_lines(1, TILE), aligned_lines(n_centers, TILE)
+    return lines, aligned_lines(1, TILE), aligned_lines(n_centers, TILE), n_centers
 
 
 @inner
 def _screen_dense(
-    rows: Any,
-    picks: Array,
-    first: int,
-    codes: Array,
-    n_centers: int,
-    quantizer: Quantizer,
-    room: Room,
+    rows: Any, picks: Array, first: int, codes: Array, quantizer: Quantizer, room: Room
 ) -> Any:
-    lines, tile, distances = room
-    fill_tile(rows, picks, first, len(picks), quantizer, lines, tile)
+    lines, tile, distances, n_centers = room
+    fill_tile(rows, picks, first, quantizer, lines, tile)
     if rows.shape[1] * rows.itemsize <= _PREFETCHED_BYTES:
         for ahead in range(first + TILE, min(first + 2 * TILE, len(picks))):
             for j in range(0, rows.shape[1], 64 // rows.itemsize):
@@ -96,16 +88,10 @@ def _screen_dense(
 
 @inner
 def screen_sparse(
-    rows: Any,
-    picks: Array,
-    first: int,
-    codes: Array,
-    n_centers: int,
-    quantizer: Quantizer,
-    room: Room,
+    rows: Any, picks: Array, first: int, codes: Array, quantizer: Quantizer, room: Room
 ) -> Any:
     """|x|² + |c|² - 2x·c over the stored cells, with the centres in the lanes; then transposed."""
-    lines, errors, distances = room
+    lines, errors, distances, n_centers = room
     last, longest = rows.shape[1], 0.0
     for c in range(n_centers):
         longest = max(longest, float(np.int32(codes[last, c]).view(np.float32)))
@@ -135,7 +121,7 @@ def screen_sparse(
 
 # The centres, made ready for `screen_tile`.
 center_words = by_storage(_dense_codes, _sparse_codes)
-# The room that `screen_tile` works in. Its last part receives the squared distances.
+# The room that `screen_tile` works in. Its third part receives the squared distances.
 tile_room = by_storage(_dense_room, _sparse_room)
 # Screen the rows `picks[first : first + TILE]`, and return each lane's error bound.
 screen_tile = by_storage(_screen_dense, screen_sparse)

@@ -20,23 +20,18 @@ from densemeans.geometry.sums import Sums, write_mean
 
 # Each rounding of a bound goes to the safe side, by more than float32 can lose.
 _DOWN, _UP = np.float32(1 - 2.0**-22), 1 + 2.0**-20
+Bounded = tuple[Array, Array, Array, Array]  # A block's rows, weights, labels and slack.
 
 
 @kernel
 def reassign(
-    rows: Array,
-    weights: Array,
-    labels: Array,
-    slack: Array,
-    centers: Array,
-    codes: Array,
-    drift: Array,
-    quantizer: Quantizer,
+    bounded: Bounded, centers: Array, codes: Array, drift: Array, quantizer: Quantizer
 ) -> tuple[Array, Array, int]:
     """Update labels and slack. Returns the rows that moved, their old labels, and rows examined.
 
     ``drift`` has an entry for rows that are still labelled -1, and then one per cluster.
     """
+    rows, weights, labels, slack = bounded
     due = np.empty(len(rows), np.int32)
     n_due = _charge(labels, slack, drift, due)
     found, margins = np.empty(n_due + TILE, np.int32), np.empty(n_due + TILE, np.float32)
@@ -105,15 +100,13 @@ def move_centers(
 @kernel
 def note_drift(shifts: Array, quantizer: Quantizer, drift: Array) -> None:
     """A row loses its own centre's shift, plus the largest shift among the others."""
-    largest = second = 0.0
+    largest, second, zoom = 0.0, 0.0, quantizer.zoom / quantizer.scale
     for shift in shifts:
         second = max(second, min(largest, shift))
         largest = max(largest, shift)
     for c in range(len(shifts)):
         rival = second if shifts[c] == largest else largest
-        drift[c + 1] = (
-            (math.sqrt(shifts[c]) + math.sqrt(rival)) * (quantizer.zoom / quantizer.scale) * _UP
-        )
+        drift[c + 1] = (math.sqrt(shifts[c]) + math.sqrt(rival)) * zoom * _UP
 
 
 @kernel

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from densemeans.engine.rows import Array, Block, Rows, State, unit_weights
-from densemeans.geometry.distances import measure_errors
+from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.geometry.distances import own_squares
 from densemeans.geometry.samples import Sample, draw_sample, repeat_masses, round_bits
 from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import Box, bounding_box
@@ -42,13 +42,8 @@ def sample_around(rough: Solution, size: int, scale: float, masses: Array | None
     n_clusters = len(rough.centers)
     floors = (1 / n_clusters + rough.weights / rough.weights.sum()) / rough.weights / 2
     slope = rough.weights.sum() / rough.error if rough.error else 0.0
-    importance = partial(
-        _importance,
-        centers=rough.means,
-        scale=scale,
-        floors=round_bits(floors * rough.weights.sum(), 16),
-        slope=round_bits(slope, 16),
-    )
+    floors, slope = round_bits(floors * rough.weights.sum(), 16), round_bits(slope, 16)
+    importance = partial(_importance, centers=rough.means, scale=scale, floors=floors, slope=slope)
     return draw_sample(rough.rows, size, importance, masses)
 
 
@@ -56,6 +51,4 @@ def _importance(
     block: Block, state: State, centers: Array, scale: float, floors: Array, slope: Array
 ) -> Array:
     labels = state["labels"]
-    distances = np.empty(len(labels))
-    measure_errors(block.values, unit_weights(len(labels)), labels, centers, scale, distances)
-    return distances * slope + floors[labels]
+    return own_squares(block.values, labels, centers, scale) * slope + floors[labels]

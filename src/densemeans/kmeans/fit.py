@@ -105,13 +105,10 @@ def fit_quickly(
     space = small.space(start)
     whole = space.spread().variance * small.sample().weights.sum()
     least_gain = _QUICK_GAIN * math.sqrt(len(start)) * whole
-    stop = Stop(
-        settings.max_iter - 1, math.inf, least_gain, usual_relaxation(problem.rows.n_columns)
-    )
+    stop = Stop(settings.max_iter - 1, math.inf, least_gain, usual_relaxation(start.shape[1]))
     centers, _, n_iter = rough_centers(space, start, stop)
-    solution = _finish(
-        problem, centers, replace(settings, search="off", max_iter=1, tol=0), math.inf
-    )
+    once = replace(settings, search="off", max_iter=1, tol=0)
+    solution = _finish(problem, centers, once, math.inf)
     return _named(problem, replace(solution, n_iter=n_iter + 1), start)
 
 

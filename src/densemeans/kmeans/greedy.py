@@ -60,17 +60,14 @@ def _pick_rows(sample: Sample, quantizer: Quantizer, draws: Array) -> Array:
     shares[:n_rows] = sample.weights / sample.weights.sum()
     nearest = np.ones(len(shares), np.float32)
     everyone = np.arange(n_rows, dtype=np.int32)
-    tiles = (
-        everyone
-        if isinstance(sample.values, SparseValues)
-        else _tiles(sample.values, everyone, quantizer)
-    )
+    sparse = isinstance(sample.values, SparseValues)
+    tiles = everyone if sparse else _tiles(sample.values, everyone, quantizer)
     picks = np.empty(len(draws), np.int64)
     stride = int(_CALL_COST / (n_rows * (width + 8) * draws.shape[1])) + 1
     for first in range(0, len(draws), stride):
         announce("Seeding", first, len(draws))
         stop = min(first + stride, len(draws))
-        _pick(sample.values, tiles, shares, nearest, quantizer, draws, picks, first, stop)
+        _pick((sample.values, tiles, shares, quantizer), nearest, draws, picks, first, stop)
     if len(distinct := dict.fromkeys(picks.tolist())) < n_centers:
         # The rows that are left are too near those picked for their codes to tell them apart.
         picks = np.array([*(distinct | dict.fromkeys(range(n_centers)))][:n_centers])
@@ -82,24 +79,17 @@ def _tiles(rows: Array, everyone: Array, quantizer: Quantizer) -> Array:
     n_codes, n_tiles = code_length(rows.shape[1], quantizer), -(-len(rows) // TILE)
     lines, tiles = aligned_lines(TILE, n_codes), aligned_lines(n_tiles * n_codes + 16, TILE)
     for t in range(n_tiles):
-        fill_tile(rows, everyone, t * TILE, len(rows), quantizer, lines, tiles[t * n_codes :])
+        fill_tile(rows, everyone, t * TILE, quantizer, lines, tiles[t * n_codes :])
     return tiles
 
 
 @inner
 def _screen_transposed(
-    rows: Any,
-    tiles: Array,
-    first: int,
-    codes: Array,
-    n_centers: int,
-    quantizer: Quantizer,
-    room: Room,
+    rows: Any, tiles: Array, first: int, codes: Array, quantizer: Quantizer, room: Room
 ) -> Any:
     n_codes = code_length(rows.shape[1], quantizer)
-    return tile_distances(
-        tiles[first // TILE * n_codes :], n_codes, codes, n_centers, quantizer, room[2]
-    )
+    tile = tiles[first // TILE * n_codes :]
+    return tile_distances(tile, n_codes, codes, room[3], quantizer, room[2])
 
 
 # Dense rows are transposed once for all the picks. Sparse rows come with their numbers instead.
@@ -107,17 +97,8 @@ _screen_kept = by_storage(_screen_transposed, screen_sparse)
 
 
 @kernel
-def _pick(
-    rows: Array,
-    tiles: Array,
-    shares: Array,
-    nearest: Array,
-    quantizer: Quantizer,
-    draws: Array,
-    picks: Array,
-    first: int,
-    stop: int,
-) -> None:
+def _pick(data: tuple, nearest: Array, draws: Array, picks: Array, first: int, stop: int) -> None:
+    rows, tiles, shares, quantizer = data
     n_tiles, n_candidates = len(shares) // TILE, draws.shape[1]
     span, room = (n_candidates + GROUP - 1) & -GROUP, tile_room(rows, n_candidates, quantizer)
     distances = aligned_lines(n_tiles * span + 16, TILE)
@@ -141,8 +122,8 @@ def _pick(
             for i in range(len(nearest)):
                 nearest[i] = np.inf
         for t in range(n_tiles):
-            into = room[0], room[1], distances[t * span :]
-            _screen_kept(rows, tiles, t * TILE, codes, n_candidates, quantizer, into)
+            into = room[0], room[1], distances[t * span :], n_candidates
+            _screen_kept(rows, tiles, t * TILE, codes, quantizer, into)
             share, before = load(shares, t * TILE, TILE), load(nearest, t * TILE, TILE)
             for c in range(n_candidates):
                 after = minimum(line_of(distances, t * span + c), before)

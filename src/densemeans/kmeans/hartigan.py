@@ -30,11 +30,9 @@ def move_rows(sample: Sample, space: Space, solution: Solution, least_gain: floa
         means *= 1 - (solution.errors / masses / quantizer.scale**2 / 2)[:, None]
     labels = solution.rows.collect("labels").copy()
     picks = np.arange(len(labels), dtype=np.int32)
+    data = sample.values, sample.weights, labels
     for _ in range(_PASSES):
-        codes = center_words(sample.values, means, quantizer)
-        gain, n_close = _sweep(
-            sample.values, sample.weights, picks, labels, means, codes, masses, quantizer
-        )
+        gain, n_close = _sweep(data, picks, means, masses, quantizer)
         picks = picks[:n_close]
         if gain <= least_gain:
             break
@@ -43,22 +41,17 @@ def move_rows(sample: Sample, space: Space, solution: Solution, least_gain: floa
 
 @kernel
 def _sweep(
-    rows: Any,
-    weights: Array,
-    picks: Array,
-    labels: Array,
-    means: Array,
-    codes: Array,
-    masses: Array,
-    quantizer: Quantizer,
+    data: tuple, picks: Array, means: Array, masses: Array, quantizer: Quantizer
 ) -> tuple[float, int]:
     """The quantised filter proposes a cluster for each picked row, and exact distances decide."""
+    rows, weights, labels = data
+    codes = center_words(rows, means, quantizer)
     room, memo = tile_room(rows, len(means), quantizer), np.zeros(len(means))
     homes, targets = np.empty(TILE, np.int32), np.empty(TILE, np.int32)
     shares, home_shares = np.empty(TILE, np.float32), np.empty(TILE, np.float32)
     unit, gain, n_close = 1 / masses[0], 0.0, 0
     for first in range(0, len(picks), TILE):
-        screen_tile(rows, picks, first, codes, len(means), quantizer, room)
+        screen_tile(rows, picks, first, codes, quantizer, room)
         for lane in range(TILE):
             i = picks[min(first + lane, len(picks) - 1)]
             homes[lane], shares[lane] = labels[i], weights[i] * unit

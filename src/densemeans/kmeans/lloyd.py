@@ -11,11 +11,10 @@ from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, make_block
 from densemeans.geometry.distances import row_costs, unit_length
 from densemeans.geometry.nearest import label_block
-from densemeans.geometry.screen import Quantizer
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import Sums, cluster_weights, transfer, zero_sums
 from densemeans.geometry.tiles import center_words
-from densemeans.kmeans.bounds import move_centers, note_drift, reassign, relax_bounds
+from densemeans.kmeans.bounds import Bounded, move_centers, note_drift, reassign, relax_bounds
 from densemeans.kmeans.changes import Changes, Moves, carry
 from densemeans.kmeans.empties import costliest_rows
 
@@ -78,9 +77,8 @@ def lloyd(
         # at once from exact labels.
         loop.drift, loop.deferred = loop.deferred, np.zeros_like(loop.deferred)
         left = max(stop.max_iter - n_iter, 0) if taken > 1 else 0
-        stop = stop._replace(
-            max_iter=n_iter + left, relaxation=min(2 * stop.relaxation, 1.0) if left else 1.0
-        )
+        relaxation = min(2 * stop.relaxation, 1.0) if left else 1.0
+        stop = stop._replace(max_iter=n_iter + left, relaxation=relaxation)
         n_iter += (taken := loop.converge(stop._replace(max_iter=left)))
     loop.fill_empties()
     means, origins = loop.centers, loop.origins
@@ -176,15 +174,8 @@ class _Loop:
         # The rows' storage alone decides the codes' form, and sparse rows are always in memory.
         held = self.rows.values if isinstance(self.rows, ArrayRows) else None
         codes = center_words(self.centers if held is None else held, self.centers, self.quantizer)
-        changes = self.rows.fold(
-            _assign_step,
-            self.centers,
-            codes,
-            self.drift,
-            self.quantizer,
-            held is not None,
-            combine=Changes.join,
-        )
+        terms = self.centers, codes, self.drift, self.quantizer
+        changes = self.rows.fold(_assign_step, terms, held is not None, combine=Changes.join)
         changes.apply(self.sums, self.rows.n_jobs)
         self.examined += changes.examined
         return changes.moved
@@ -223,12 +214,9 @@ class _Loop:
             return None
         empty = (self.sums.counts == 0).nonzero()[0].astype(np.int32)
         found = costliest_rows(self.rows, self.centers, self.quantizer.scale, len(empty))
-        count = len(found.costs)
-        return (
-            Moves.of_all(found.values, found.weights, empty[:count], found.labels)
-            if count
-            else None
-        )
+        if not (count := len(found.costs)):
+            return None
+        return Moves.of_all(found.values, found.weights, empty[:count], found.labels)
 
     def _run_alone(self, rounds: int, stop: Stop) -> tuple[int, int, bool]:
         moved, rounds, settled, examined = self.rows.fold(_alone_step, self, rounds, stop)
@@ -236,7 +224,7 @@ class _Loop:
         return moved, rounds, settled
 
 
-def _bounds(block: Block, state: State) -> tuple[Array, Array, Array, Array]:
+def _bounds(block: Block, state: State) -> Bounded:
     if not state:
         # Rows of no weight may lie outside the codes' range. They wait for the last step.
         absent = block.weights == 0
@@ -250,19 +238,10 @@ def _renumber_step(block: Block, state: State, numbers: Array) -> None:
     numbers.take(labels, out=labels, mode="clip")
 
 
-def _assign_step(
-    block: Block,
-    state: State,
-    centers: Array,
-    codes: Array,
-    drift: Array,
-    quantizer: Quantizer,
-    in_memory: bool,
-) -> Changes:
-    rows, weights, labels, slack = _bounds(block, state)
-    moved, old, examined = reassign(rows, weights, labels, slack, centers, codes, drift, quantizer)
-    changes = Changes(centers.shape, in_memory, len(moved), examined)
-    changes.record(block, labels, moved, old)
+def _assign_step(block: Block, state: State, terms: tuple, in_memory: bool) -> Changes:
+    moved, old, examined = reassign(_bounds(block, state), *terms)
+    changes = Changes(terms[0].shape, in_memory, len(moved), examined)
+    changes.record(block, state["labels"], moved, old)
     return changes
 
 
@@ -278,32 +257,21 @@ def _alone_step(
     block: Block, state: State, loop: _Loop, rounds: int, stop: Stop
 ) -> tuple[int, int, bool, int]:
     shared = loop.centers, loop.sums, loop.drift, loop.deferred, loop.quantizer, loop.spherical
-    return _iterate(*_bounds(block, state), *shared, rounds, stop.shift, stop.gain, stop.relaxation)
+    return _iterate(_bounds(block, state), shared, rounds, (stop.shift, stop.gain, stop.relaxation))
 
 
 @kernel
 def _iterate(
-    rows: Array,
-    weights: Array,
-    labels: Array,
-    slack: Array,
-    centers: Array,
-    sums: Sums,
-    drift: Array,
-    deferred: Array,
-    quantizer: Quantizer,
-    spherical: bool,
-    rounds: int,
-    least_shift: float,
-    least_gain: float,
-    relaxation: float,
+    bounded: Bounded, shared: tuple, rounds: int, stop: tuple
 ) -> tuple[int, int, bool, int]:
     """Assign, then run up to ``rounds`` uneventful iterations without returning to Python."""
+    centers, sums, drift, deferred, quantizer, spherical = shared
+    (rows, weights, labels, _), (least_shift, least_gain, relaxation) = bounded, stop
     done, examined, settled = 0, 0, False
     while True:
         codes = center_words(rows, centers, quantizer)
-        moved, old, n_due = reassign(rows, weights, labels, slack, centers, codes, drift, quantizer)
-        transfer(rows, weights, labels, moved, old, sums, np.int64(0), len(centers))
+        moved, old, n_due = reassign(bounded, centers, codes, drift, quantizer)
+        transfer((rows, weights, labels, moved, old), sums, np.int64(0), len(centers))
         examined += n_due
         eventful = settled or len(moved) == 0
         for count in sums.counts:

@@ -8,10 +8,7 @@ from densemeans.engine.rows import Array, Block, State
 from densemeans.geometry.distances import center_distance, cluster_errors, squared_distance
 from densemeans.geometry.nearest import label_rows, two_least
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import (
-    TILE,
-    Quantizer,
-)
+from densemeans.geometry.screen import TILE, Quantizer
 from densemeans.geometry.space import Space
 from densemeans.geometry.tiles import center_words, screen_tile, tile_room
 from densemeans.kmeans.lloyd import Solution
@@ -36,22 +33,15 @@ def add_centers(
         rows = label_rows(sample.rows(space.rows.n_jobs), centers)
         labels, errors = rows.collect("labels"), cluster_errors(rows, centers, scale)
     targets = errors[clusters] * shares
-    members = _members(sample.values, sample.weights, labels, centers, scale, clusters, targets)
+    members = _members((sample.values, sample.weights, labels), centers, scale, clusters, targets)
     steps, parents = np.where(leaps < _LEAP_ODDS, 1, _SPLIT_STEP)[:, None], centers[clusters]
     return np.concatenate([centers, parents + steps * (sample.values[members] - parents)])
 
 
 @kernel
-def _members(
-    rows: Array,
-    weights: Array,
-    labels: Array,
-    centers: Array,
-    scale: float,
-    clusters: Array,
-    targets: Array,
-) -> Array:
+def _members(data: tuple, centers: Array, scale: float, clusters: Array, targets: Array) -> Array:
     """For each listed cluster, the row at which its running error passes the target."""
+    rows, weights, labels = data
     members, memo = np.zeros(len(clusters), np.int64), np.zeros(len(centers))
     latest, earlier = np.full(len(centers), -1), np.empty(len(clusters), np.int64)
     for at in range(len(clusters)):  # A cluster may be listed more than once: chain its entries.
@@ -100,7 +90,7 @@ def _losses(
     room, losses = tile_room(rows, n_centers, quantizer), np.zeros(n_centers)
     labels, rises = np.empty(TILE, np.int32), np.empty(TILE, np.float32)
     for first in range(0, len(rows), TILE):
-        screen_tile(rows, everyone, first, codes, n_centers, quantizer, room)
+        screen_tile(rows, everyone, first, codes, quantizer, room)
         label, best, second = two_least(room[2], n_centers)
         store(labels, 0, label)
         store(rises, 0, second - best)

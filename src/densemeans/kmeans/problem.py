@@ -71,9 +71,7 @@ class Problem:
 
     def space(self, landmarks: Array, sample: Sample | None = None) -> Space:
         """The space of all rows, or of a sample, for centres among them and the ``landmarks``."""
-        if sample is None:
-            return make_space(self.rows, landmarks, self.n_clusters, self.spherical, self.box)
-        rows = sample.rows(self.rows.n_jobs)
+        rows = self.rows if sample is None else sample.rows(self.rows.n_jobs)
         return make_space(rows, landmarks, self.n_clusters, self.spherical, self.box)
 
 

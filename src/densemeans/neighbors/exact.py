@@ -80,8 +80,8 @@ def nearest_keys(
     """
     shape = len(queries.order), count
     found, squares = np.full(shape, ABSENT), np.full(shape, limit)
-    lowest = lowest_keys(tree, keys)
-    over_leaves(_search, queries, len(keys), n_jobs, wanted, tree, keys, lowest, found, squares)
+    keyed = tree, keys, lowest_keys(tree, keys)
+    over_leaves(_search, queries, len(keys), n_jobs, wanted, keyed, found, squares)
     return found, squares
 
 
@@ -100,15 +100,9 @@ def lowest_keys(tree: Tree, keys: Array) -> Array:
 
 @kernel
 def _search(
-    queries: Tree,
-    leaves: Array,
-    wanted: Array,
-    tree: Tree,
-    keys: Array,
-    lowest: Array,
-    found: Array,
-    squares: Array,
+    queries: Tree, leaves: Array, wanted: Array, keyed: tuple, found: Array, squares: Array
 ) -> None:
+    tree, keys, lowest = keyed
     nodes, bounds = np.empty(tree.depth + 2, np.int64), np.empty((tree.depth + 2, LEAF))
     worst, worst_keys, distances = np.empty(LEAF), np.empty(LEAF, np.int64), np.empty(LEAF)
     tile = new_tile(tree)
@@ -134,9 +128,8 @@ def _search(
             if child:
                 left = to_box(queries, leaf, tree, child)
                 right = to_box(queries, leaf, tree, child + 1)
-                votes = count_lanes(bits(left < right) & active) - count_lanes(
-                    bits(right < left) & active
-                )
+                for_left, for_right = bits(left < right) & active, bits(right < left) & active
+                votes = count_lanes(for_left) - count_lanes(for_right)
                 left_first = np.int64(votes > 0 if votes else lowest[child] <= lowest[child + 1])
                 nodes[top + left_first], nodes[top + 1 - left_first] = child, child + 1
                 store(bounds, (top + left_first, 0), left)

@@ -64,7 +64,7 @@ class Lookup:
 
         def search(task: int) -> None:
             part = slice(task * step, (task + 1) * step)
-            _search(rows[part], *arranged, found[part], squares[part])
+            _search(rows[part], arranged, found[part], squares[part])
 
         fold_tasks(search, -(-len(rows) // step), n_jobs)
         return found, np.sqrt(squares, out=squares)
@@ -173,16 +173,8 @@ def _outside(value: Any, boxes: Array, at: int, j: int) -> Any:
 
 
 @kernel
-def _search(
-    rows: Array,
-    tiles: Array,
-    members: Array,
-    boxes: Array,
-    n_points: int,
-    n_numbers: int,
-    found: Array,
-    squares: Array,
-) -> None:
+def _search(rows: Array, arranged: tuple, found: Array, squares: Array) -> None:
+    tiles, members, boxes, n_points, n_numbers = arranged
     bounds, near = np.empty(len(boxes) * TILE, _F), np.empty(TILE, _F)
     lone = found.shape[1] == 1  # Then only a tile's nearest point is worth an offer.
     for i in range(len(rows)):

@@ -1,10 +1,12 @@
 """Splitting points into compact parts, by cutting each part in two along one column."""
 
+import operator
+
 import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, frozen
-from densemeans.engine.threads import map_tasks
+from densemeans.engine.threads import fold_tasks
 from densemeans.geometry.screen import TILE
 
 # A cut is chosen from about this many rows, which is cheap and seldom catches an outlier.
@@ -29,49 +31,35 @@ def kd_partition(
     rows, (n_rows, n_columns) = frozen(rows, np.float64), rows.shape
     order, spare, cuts = np.arange(n_rows), np.empty(n_rows, int), np.zeros(n_rows, int)
     rule = full, n_columns if n_numbers is None else int(n_numbers)
-    parts = np.array([[0, n_rows, 0]])
+    parts = [(0, n_rows, 0)]
     if n_jobs == 1 or n_rows < _SHARED_ROWS:
         _divide(rows, order, spare, cuts, parts[0], TILE, rule)
         return order, cuts
     # Each wave cuts its parts in parallel, down to a size that gives the next one more parts.
     for size in n_rows - 1, n_rows // 16, TILE:
 
-        def divide(at: int, parts: Array = parts, size: int = size) -> Array:
+        def divide(at: int, parts: list = parts, size: int = size) -> list:
             return _divide(rows, order, spare, cuts, parts[at], size, rule)
 
-        parts = np.concatenate([parts[:0], *map_tasks(divide, len(parts), n_jobs)])
+        parts = fold_tasks(divide, len(parts), n_jobs, operator.iadd, [])
     return order, cuts
 
 
 @kernel
 def _divide(
-    rows: Array, order: Array, spare: Array, cuts: Array, part: Array, size: int, rule: tuple
-) -> Array:
+    rows: Array, order: Array, spare: Array, cuts: Array, part: tuple, size: int, rule: tuple
+) -> list:
     """Cut a part (start, stop, slot) into parts of up to ``size`` rows; give those over a tile."""
-    pending = np.empty(((part[1] - part[0]) // size + 2, 3), np.int64)
-    finished = np.empty((0 if size == TILE else (part[1] - part[0]) // TILE + 1, 3), np.int64)
-    _put_part(pending, 0, part[0], part[1], part[2])
-    n_pending, n_finished = 1 if part[1] - part[0] > size else 0, 0
-    if TILE < part[1] - part[0] <= size:
-        _put_part(finished, 0, part[0], part[1], part[2])
-        n_finished = 1
-    while n_pending:
-        n_pending -= 1
-        start, stop = pending[n_pending, 0], pending[n_pending, 1]
-        middle = cuts[pending[n_pending, 2]] = _cut(rows, order, spare, start, stop, rule)
-        for first, last, slot in (middle, stop, middle), (start, middle, middle - 1):
-            if last - first > size:
-                _put_part(pending, n_pending, first, last, slot)
-                n_pending += 1
-            elif last - first > TILE:
-                _put_part(finished, n_finished, first, last, slot)
-                n_finished += 1
-    return finished[:n_finished]
-
-
-@inner
-def _put_part(parts: Array, at: int, start: int, stop: int, slot: int) -> None:
-    parts[at, 0], parts[at, 1], parts[at, 2] = start, stop, slot
+    pending, finished = [part], []
+    while len(pending):
+        start, stop, slot = pending.pop()
+        if stop - start > size:
+            middle = cuts[slot] = _cut(rows, order, spare, start, stop, rule)
+            pending.append((middle, stop, middle))
+            pending.append((start, middle, middle - 1))
+        elif stop - start > TILE:
+            finished.append((start, stop, slot))
+    return finished
 
 
 @inner
@@ -83,9 +71,9 @@ def _cut(rows: Array, order: Array, spare: Array, start: int, stop: int, rule: t
     for stride in (stop - start) // _SAMPLED, 1:
         for j in range(rows.shape[1]):
             low, high = _extent(rows, order, start, stop, stride, j)
-            width = (
-                high - low if j < n_numbers else _category_width(rows, order[start:stop], stride, j)
-            )
+            width = high - low
+            if j >= n_numbers:
+                width = _category_width(rows, order[start:stop], stride, j)
             if width > widest:
                 column, widest, value = j, width, _between(low, high)
         if widest:

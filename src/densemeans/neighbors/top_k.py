@@ -22,13 +22,12 @@ def offer(keys: Array, squares: Array, row: int, square: float, key: int) -> Non
     if keys.shape[1] > _SORTED:
         _replace_top(keys, squares, row, keys.shape[1], square, key)
         return
-    at = np.uint64(0)
-    for ahead in range(np.uint64(1), np.uint64(keys.shape[1])):
-        if squares[row, ahead] <= square and (
-            squares[row, ahead] < square or keys[row, ahead] <= key
-        ):
+    at, one = np.uint64(0), np.uint64(1)
+    while at + one < np.uint64(keys.shape[1]):
+        next_square, next_key = squares[row, at + one], keys[row, at + one]
+        if next_square < square or (next_square == square and next_key <= key):
             break
-        squares[row, at], keys[row, at], at = squares[row, ahead], keys[row, ahead], ahead
+        squares[row, at], keys[row, at], at = next_square, next_key, at + one
     squares[row, at], keys[row, at] = square, key
 
 

@@ -64,9 +64,8 @@ def frame_around(rows: Array, others: Array, n_jobs: int | None) -> Frame:
     box = boxes[0] if len(boxes) == 1 else bounding_box(ArrayRows(corners))
     # Only a constant column can be so large, beside the differences, that scaling overflows it.
     # These squares stay in float64, whose range has room for a greater scale than float32's.
-    frame = Frame(
-        np.where(box.low == box.high, box.low, 0), min(box.scale * 2.0**400, 2.0**1000), None
-    )
+    scale = min(box.scale * 2.0**400, 2.0**1000)
+    frame = Frame(np.where(box.low == box.high, box.low, 0), scale, None)
     enough = min(max(_SCREENED_WIDE_CELLS // len(box.low), 3 * LEAF), _SCREENED_ROWS)
     if len(box.low) < _SCREENED_COLUMNS or min(map(len, tables)) < enough:
         return frame
@@ -85,14 +84,10 @@ def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:
     values, _, boxes = lay_out(rows, order, bounds, float, frame.origin[None], frame.scale, n_jobs)
     low, high = np.empty((2, len(starts), rows.shape[1]))
     _fill_boxes(children, leaves, boxes, low, high)
-    quantizer, codes = Quantizer(frame.origin, 1.0, 1.0, False), np.empty((0, 0), np.int32)
-    if frame.quantizer:
-        # Tiles read up to a leaf beyond the last row.
-        padded = np.append(order, order[-1:].repeat(LEAF))
-        quantizer, codes = (
-            frame.quantizer,
-            encode_centers(rows, frame.quantizer).take(padded, axis=0),
-        )
+    quantizer = frame.quantizer or Quantizer(frame.origin, 1.0, 1.0, False)
+    codes = np.empty((0, 0), np.int32)
+    if frame.quantizer:  # Tiles read up to a leaf beyond the last row.
+        codes = encode_centers(rows, quantizer).take(np.append(order, [order[-1]] * LEAF), axis=0)
     zoom = quantizer.zoom / frame.scale
     return Tree(
         order, values, starts, stops, children, low, high, leaves, depth, codes, quantizer, zoom
@@ -109,11 +104,8 @@ def over_leaves(
         return
     fewest = _SHARED_CELLS // cells // (8 if n_others > 1000 else 1)
     step = max(min(max(n_leaves // 32, fewest), _TASK_CELLS // (cells * n_others)), 1)
-    fold_tasks(
-        lambda at: search(tree, tree.leaves[at * step : (at + 1) * step], *params),
-        -(-n_leaves // step),
-        n_jobs,
-    )
+    shares = [tree.leaves[at : at + step] for at in range(0, n_leaves, step)]
+    fold_tasks(lambda at: search(tree, shares[at], *params), len(shares), n_jobs)
 
 
 @inner

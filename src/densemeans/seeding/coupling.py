@@ -5,6 +5,7 @@ columns it accepts every row. In both cases it starts afresh at smaller radii, w
 """
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,14 @@ _WIDEST_PRINTED = 2 / 3
 _RADIUS_RATIO, _N_RADII, _MOST_COUPLING = 0.8, 15, 0.5
 
 
+class _Test(NamedTuple):
+    """A point passes if its coupling with each earlier pick is below ``limit``."""
+
+    radius: float
+    limit: float
+    apart: bool  # Whether it must also lie outside their neighbourhoods.
+
+
 def unit_box(values: Array) -> Array:
     """Each column scaled to [0, 1]. A constant one becomes 0."""
     shifted = values - values.min(axis=0).astype(np.float64)
@@ -41,15 +50,14 @@ def loosely_coupled(pool: Pool, ranking: Ranking) -> Array:
     tiled, places = pool.arranged(points)
     rows_at = places.argsort()
     epsilon = mean_distance(tiled, n_jobs)
-    radii = epsilon * _RADIUS_RATIO ** np.arange(
-        0 if epsilon <= _WIDEST_PRINTED else 1, _N_RADII + 1
-    )
+    first = 0 if epsilon <= _WIDEST_PRINTED else 1
+    radii = epsilon * _RADIUS_RATIO ** np.arange(first, _N_RADII + 1)
     complete = []
     for at, scores in enumerate(ranking(tiled, radii, n_jobs)):
-        printed = at == 0 and epsilon <= _WIDEST_PRINTED
+        printed = first + at == 0
         order = places[(-round_scores(scores[places])).argsort(kind="stable")]
         limit = epsilon if printed else min(epsilon, _MOST_COUPLING)
-        picks = rows_at[_accept(tiled, order, k, radii[at], limit, apart=not printed)]
+        picks = rows_at[_accept(tiled, order, k, _Test(radii[at], limit, apart=not printed))]
         if len(picks) == k:
             if printed:
                 return values[picks]
@@ -68,57 +76,27 @@ def _error(pool: Pool, picks: Array) -> float:
     return float(round_scores(cluster_errors(rows, centers, pool.problem.box.scale).sum()))
 
 
-def _accept(
-    tiled: TiledPoints, order: Array, k: int, radius: float, limit: float, apart: bool
-) -> Array:
-    """Up to k points, each coupled with those before by less than ``limit``.
-
-    With ``apart``, none lies in another's neighbourhood either.
-    """
-    picks, masses = np.empty(k, np.int64), np.empty(k)
-    balls, covered = (
-        np.empty((k, len(tiled.tiles)), np.uint32),
-        np.zeros(len(tiled.tiles), np.uint32),
-    )
+def _accept(tiled: TiledPoints, order: Array, k: int, test: _Test) -> Array:
+    """Up to k points that pass the test, tried in order."""
+    picks, masses, n_tiles = np.empty(k, np.int64), np.empty(k), len(tiled.tiles)
+    kept = picks, masses, np.empty((k, n_tiles), np.uint32), np.zeros(n_tiles, np.uint32)
     n_batches = int(CALL_COST / (BATCH * len(order) * (tiled.points.shape[1] + 16))) + 1
     tried = found = 0
     while tried < len(order) and found < k:
         announce("Seeding", found, k)
-        tried, found = _walk(
-            tiled,
-            order,
-            radius,
-            limit,
-            apart,
-            picks,
-            masses,
-            balls,
-            covered,
-            tried,
-            found,
-            n_batches,
-        )
+        tried, found = _walk(tiled, order, test, kept, (tried, found), n_batches)
     return picks[:found]
 
 
 @kernel
 def _walk(
-    tiled: TiledPoints,
-    order: Array,
-    radius: float,
-    limit: float,
-    apart: bool,
-    picks: Array,
-    masses: Array,
-    balls: Array,
-    covered: Array,
-    tried: int,
-    found: int,
-    n_batches: int,
+    tiled: TiledPoints, order: Array, test: _Test, kept: tuple, done: tuple, n_batches: int
 ) -> tuple[int, int]:
+    (radius, limit, apart), (picks, masses, balls, covered), (tried, found) = test, kept, done
     points, weights = tiled.points, tiled.weights
     batch, members = np.zeros((BATCH, points.shape[1])), np.empty(BATCH, np.int64)
     theirs = np.empty((BATCH, len(covered)), np.uint32)
+    touching = 4.1 * radius**2  # Balls more than two radii apart share nothing.
     for _ in range(n_batches):
         size = 0
         while size < BATCH and tried < len(order):
@@ -132,16 +110,10 @@ def _walk(
         fill_ball_bits(tiled, batch, radius, theirs)
         for at in range(size):
             i, ball = members[at], theirs[at]
-            mass, accepted = (
-                shared_weight(weights, ball, ball),
-                not covered[i // TILE] >> i % TILE & 1,
-            )
+            mass = shared_weight(weights, ball, ball)
+            accepted = not covered[i // TILE] >> i % TILE & 1
             for c in range(found):
-                # Balls more than two radii apart share nothing.
-                if (
-                    accepted
-                    and squared_distance(points, i, points, picks[c], 1.0) <= 4.1 * radius**2
-                ):
+                if accepted and squared_distance(points, i, points, picks[c], 1.0) <= touching:
                     shared = shared_weight(weights, ball, balls[c])
                     accepted = shared < limit * (1 - ROUNDING) * (mass + masses[c] - shared)
             if accepted:

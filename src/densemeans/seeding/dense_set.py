@@ -27,10 +27,8 @@ def spread_dense_rows(
 
     def choose(pool: Pool) -> Array:
         dense, densest = _dense_rows(pool, eps, min_samples)
-        tiled, scores = (
-            make_cloud(pool.points[dense], pool.copies[dense]),
-            np.full(len(dense), start),
-        )
+        tiled = make_cloud(pool.points[dense], pool.copies[dense])
+        scores = np.full(len(dense), start)
         scores[densest] = -np.inf
         more = spread_out(tiled, tiled.points[[densest]], problem.n_clusters - 1, scores, combine)
         return pool.sample.values[dense[[densest, *more]]]

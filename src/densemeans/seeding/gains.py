@@ -14,19 +14,20 @@ def gains(
 ) -> Array:
     """Σ weight·max(d² − |candidate − point|², 0). ``distances`` holds each point's d²."""
     out = np.empty(len(candidates.weights))
-    sweep(_sum_gains, candidates, n_jobs, tiled, *_by_tile(tiled, distances), out)
+    sweep(_sum_gains, candidates, n_jobs, tiled, _by_tile(tiled, distances), out)
     return out[: candidates.n_points]
 
 
 def captured_means(tiled: TiledPoints, distances: Array, n_jobs: int | None) -> Array:
     """For each point, the mean of those that it would take over; itself, if there are none."""
     sums, masses = np.zeros_like(tiled.tiles), np.empty(len(tiled.weights))
-    sweep(_sum_captured, tiled, n_jobs, *_by_tile(tiled, distances), sums, masses)
+    sweep(_sum_captured, tiled, n_jobs, _by_tile(tiled, distances), sums, masses)
     sums, masses = sums.transpose(0, 2, 1).reshape(tiled.points.shape), masses[:, None]
     return np.divide(sums, masses, out=tiled.points.copy(), where=masses > 0)[: tiled.n_points]
 
 
 def _by_tile(tiled: TiledPoints, distances: Array) -> tuple[Array, Array]:
+    """The squared distances with a line for each tile, and the greatest of each line."""
     padded = np.zeros((len(tiled.tiles), TILE))
     padded.ravel()[: len(distances)] = distances
     return padded, padded.max(axis=1)
@@ -34,14 +35,9 @@ def _by_tile(tiled: TiledPoints, distances: Array) -> tuple[Array, Array]:
 
 @kernel
 def _sum_gains(
-    candidates: TiledPoints,
-    first: int,
-    stop: int,
-    tiled: TiledPoints,
-    distances: Array,
-    widest: Array,
-    out: Array,
+    candidates: TiledPoints, first: int, stop: int, tiled: TiledPoints, own: tuple, out: Array
 ) -> None:
+    distances, widest = own
     panel = np.empty((TILE, TILE))
     for t in range(first, stop):
         sums = splat(0.0, TILE)
@@ -56,14 +52,9 @@ def _sum_gains(
 
 @kernel
 def _sum_captured(
-    tiled: TiledPoints,
-    first: int,
-    stop: int,
-    distances: Array,
-    widest: Array,
-    sums: Array,
-    masses: Array,
+    tiled: TiledPoints, first: int, stop: int, own: tuple, sums: Array, masses: Array
 ) -> None:
+    distances, widest = own
     panel, taken = np.empty((TILE, TILE)), np.empty(TILE, np.uint64)
     for t in range(first, stop):
         mass = splat(0.0, TILE)

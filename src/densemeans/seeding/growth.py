@@ -8,8 +8,8 @@ import numpy as np
 
 from densemeans.engine.once import once
 from densemeans.engine.progress import announce, listening
-from densemeans.engine.rows import Array, unit_weights
-from densemeans.geometry.distances import measure_errors
+from densemeans.engine.rows import Array
+from densemeans.geometry.distances import own_squares
 from densemeans.kmeans.lloyd import Solution, Stop, lloyd
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.pairs import TiledPoints
@@ -37,12 +37,10 @@ class Growth:
 
     def distances(self) -> Array:
         """The squared distance from each arranged point to its centre."""
-        values, places = self.pool.sample.values, self.arranged[1]
-        labels, scale = self.solution.rows.collect("labels"), self.pool.problem.box.scale
-        squares, distances = np.empty((2, len(values)))
-        ones = unit_weights(len(values))
-        measure_errors(values, ones, labels, self.solution.centers, scale, squares)
-        distances[places] = squares
+        labels, centers = self.solution.rows.collect("labels"), self.solution.centers
+        squares = own_squares(self.pool.sample.values, labels, centers, self.pool.problem.box.scale)
+        distances = np.empty(len(squares))
+        distances[self.arranged[1]] = squares
         return distances
 
     def most_gainful(self, candidates: TiledPoints, distances: Array) -> Array:

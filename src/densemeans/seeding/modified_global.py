@@ -20,9 +20,8 @@ def modified_global(problem: Problem, exact: bool = False) -> Array:
 
 def _settled_mean(growth: Growth) -> Array:
     tiled = growth.arranged[0]
-    distances = growth.distances() * (
-        1 - ROUNDING
-    )  # A row that is as near to its centre stays there.
+    # A row that is as near to its centre stays there.
+    distances = growth.distances() * (1 - ROUNDING)
     points, weights = tiled.points[: len(distances)], tiled.weights[: len(distances)]
     means = captured_means(tiled, distances, growth.n_jobs)
     center = means[growth.most_gainful(make_cloud(means, weights), distances)]  # The lowest f.

@@ -53,9 +53,8 @@ def starts(
         if not seeding.restarts:
             yield seeding.choose(problem, **options)
             return
-        rng = np.random.default_rng(
-            _legacy_generator(random_state).randint(2**31, size=4, dtype="u4")
-        )
+        seed = _legacy_generator(random_state).randint(2**31, size=4, dtype="u4")
+        rng = np.random.default_rng(seed)
         for _ in range(seeding.restarts if isinstance(n_init, str) else n_init):
             yield seeding.choose(problem, rng=rng, **options)
     elif callable(init):
