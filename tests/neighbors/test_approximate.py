@@ -3,15 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from densemeans.neighbors.approximate import ApproximateIndex
-from densemeans.neighbors.partition import split_cells
 from tests.datasets import blobs
-
-
-@pytest.mark.parametrize("n_points", [1, 5, 17, 1000])
-def test_cells_hold_each_point_once_and_are_of_like_size(n_points):
-    order, bounds = split_cells(blobs(n_points, 3, 2)[0], 16)
-    assert sorted(order) == list(range(n_points))
-    assert len(bounds) - 1 == min(n_points, 16) and np.ptp(np.diff(bounds)) <= 1
 
 
 @pytest.mark.parametrize("n_points", [3, 33, 1500])

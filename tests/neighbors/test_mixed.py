@@ -12,7 +12,9 @@ def mixed_points(rng, count, n_numbers, n_categories):
     return np.c_[numbers, rng.integers(1, 4, (count, n_categories))].astype(np.float32)
 
 
-@given(st.integers(1, 2500), st.integers(0, 4), st.integers(0, 3), st.integers(1, 5))
+@given(
+    st.integers(1, 2500), st.integers(0, 4), st.integers(0, 3), st.sampled_from([1, 2, 3, 4, 5, 70])
+)
 def test_neighbours_are_the_nearest_with_ties_to_the_earliest(count, n_numbers, others, k):
     rng, k = np.random.default_rng(count), min(k, count)
     points, rows = (
