@@ -11,7 +11,7 @@ from densemeans.engine.threads import fold_tasks
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Units
-from densemeans.fuzzy.sweep import NO_FACTORS, CenterSums, sweep, write_penalties
+from densemeans.fuzzy.sweep import NO_FACTORS, WeightedSums, sweep, write_penalties
 
 GATHERED = 16  # Penalties are added up in vectors of this length.
 _BAND_VALUES = 2**23  # The penalties of a band: enough to keep many threads busy.
@@ -67,12 +67,12 @@ class Coupled:
         self._memberships: Array = np.empty((0, 0))
         self._moves = np.empty(rows.n_rows, np.float32)
 
-    def center_sums(self, centers: Array, accelerate: bool) -> CenterSums:
-        def task(at: slice, low: int) -> CenterSums:
+    def center_sums(self, centers: Array, accelerate: bool) -> WeightedSums:
+        def task(at: slice, low: int) -> WeightedSums:
             outputs = {"memberships": self._memberships[at], "moves": self._moves[at]}
             return self._sweep(at, low, centers, summed=True, **outputs)
 
-        sums = CenterSums(*self._update(centers, task))
+        sums = WeightedSums(*self._update(centers, task))
         if accelerate and self._band >= self.graph.n_slots:
             self._update_unsettled(centers)
         return sums
@@ -168,7 +168,7 @@ class Coupled:
         place, slots = self.units.place(centers), self.graph.slots[at] - low
         write_penalties(*parts, place, self.rule.m, slots, self._penalties)
 
-    def _sweep(self, at: Picks, low: int, centers: Array, **asked: Any) -> CenterSums:
+    def _sweep(self, at: Picks, low: int, centers: Array, **asked: Any) -> WeightedSums:
         values, masses = frozen(self.rows.values[at]), frozen(self._masses[at])
         asked["extra"] = self.graph.gather(at, self._penalties, low)
         asked["factors"] = self._factors_of(at)

@@ -7,7 +7,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array
 from densemeans.fuzzy.fuzzifier import fit_apart, surely_apart
-from densemeans.fuzzy.methods import FuzzyProblem, FuzzySettings, Method, make_rule
+from densemeans.fuzzy.methods import FuzzyProblem, FuzzySettings, Variant, make_rule
 from densemeans.fuzzy.sheets import units_of
 from densemeans.fuzzy.solvers import Partition, make_solver
 from densemeans.fuzzy.validity import least_separation
@@ -18,7 +18,7 @@ _FEW_ROWS = 4096  # On so few, a second fit for the sake of a warning takes no t
 
 def fit_rows(
     problem: Problem,
-    method: Method,
+    method: Variant,
     settings: FuzzySettings,
     start: Array,
     given_start: bool = False,

@@ -9,7 +9,7 @@ from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, add_eac
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
 from densemeans.fuzzy.sheets import Units
-from densemeans.fuzzy.sweep import CenterSums, sweep
+from densemeans.fuzzy.sweep import WeightedSums, sweep
 
 _SCRATCH_VALUES = 2**16  # Memberships held at once to see how far they move.
 
@@ -25,8 +25,8 @@ class Independent:
         self.rows, self.units, self.rule, self.offsets = rows, units, rule, offsets
         self.dtype = rows.dtype
 
-    def center_sums(self, centers: Array, accelerate: bool) -> CenterSums:
-        return CenterSums(*self.rows.fold(_sums_step, self._terms(), centers, combine=add_each))
+    def center_sums(self, centers: Array, accelerate: bool) -> WeightedSums:
+        return WeightedSums(*self.rows.fold(_sums_step, self._terms(), centers, combine=add_each))
 
     def settled(self, before: Array, after: Array) -> bool:
         return self.rows.fold(_settled_step, self._terms(), before, after, combine=min)
@@ -55,14 +55,14 @@ class Independent:
 
 def _sweep_block(
     block: Block, state: State, terms: tuple, centers: Array, at: slice = slice(None), **asked: Any
-) -> CenterSums:
+) -> WeightedSums:
     units, rule, offsets = terms
     extra = None if offsets is None else offsets[block.span][at]
     masses = frozen(state["masses"]) if "masses" in state else block.weights
     return sweep(block.values[at], masses[at], units, centers, rule, extra=extra, **asked)
 
 
-def _sums_step(block: Block, state: State, terms: tuple, centers: Array) -> CenterSums:
+def _sums_step(block: Block, state: State, terms: tuple, centers: Array) -> WeightedSums:
     return _sweep_block(block, state, terms, centers, summed=True)
 
 

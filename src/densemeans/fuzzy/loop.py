@@ -9,7 +9,7 @@ import numpy as np
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, State
 from densemeans.fuzzy.sheets import Units
-from densemeans.fuzzy.sweep import CenterSums
+from densemeans.fuzzy.sweep import WeightedSums
 
 SETTLED = 1e-4  # No membership may move by more than this in the last iteration.
 _PLAIN_ITERATIONS = 10  # Well separated clusters are at rest by then, and need no short cuts.
@@ -34,7 +34,7 @@ class Update(Protocol):
     units: Units
     dtype: np.dtype[Any]
 
-    def center_sums(self, centers: Array, accelerate: bool) -> CenterSums:
+    def center_sums(self, centers: Array, accelerate: bool) -> WeightedSums:
         """The sums that move these centres. ``accelerate`` allows any short cut to the same end."""
 
     def settled(self, before: Array, after: Array) -> bool:

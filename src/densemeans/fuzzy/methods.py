@@ -28,7 +28,7 @@ _LEAST = {
 
 
 @dataclass(frozen=True)
-class Method:
+class Variant:
     """The pieces that set a method apart from FCM."""
 
     dense: bool = False  # Rows weigh by their density.
@@ -44,14 +44,14 @@ class Method:
 
 
 METHODS = {
-    "fcm": Method(),
-    "weighted-fcm": Method(dense=True),
-    "fcms": Method(blended=True),
-    "flicm": Method(coupled=True),
-    "dlfcm": Method(dense=True, coupled=True),
-    "kfcm": Method(kernel=True),
-    "pcm": Method(possibilistic=True),
-    "kpcm": Method(kernel=True, possibilistic=True),
+    "fcm": Variant(),
+    "weighted-fcm": Variant(dense=True),
+    "fcms": Variant(blended=True),
+    "flicm": Variant(coupled=True),
+    "dlfcm": Variant(dense=True, coupled=True),
+    "kfcm": Variant(kernel=True),
+    "pcm": Variant(possibilistic=True),
+    "kpcm": Variant(kernel=True, possibilistic=True),
 }
 
 
@@ -110,7 +110,7 @@ class FuzzyProblem(NamedTuple):
 
     problem: Problem
     units: Units
-    method: Method
+    method: Variant
     settings: FuzzySettings
     start: Array
 

@@ -13,7 +13,7 @@ from densemeans.fuzzy.methods import (
     POSSIBILISTIC_M,
     FuzzyProblem,
     FuzzySettings,
-    Method,
+    Variant,
     make_rule,
     starting_centers,
     without_copies,
@@ -51,7 +51,7 @@ def fit_pixels(
     rows: ArrayRows,
     inside: Array,
     n_clusters: int,
-    method: Method,
+    method: Variant,
     settings: FuzzySettings,
     smoothing: float | None = None,
 ) -> PixelFit:

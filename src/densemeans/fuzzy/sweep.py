@@ -24,7 +24,7 @@ NO_FACTORS = frozen(np.empty(0))
 _NO_LABELS, _NO_MOVES, _NO_SUMS = np.empty(0, np.int32), np.empty(0, np.float32), np.empty((0, 0))
 
 
-class CenterSums(NamedTuple):
+class WeightedSums(NamedTuple):
     """Each centre's Σ w·uᵐ·(row − centre) and Σ w·uᵐ, if they were asked for; the objective."""
 
     offsets: Array
@@ -45,7 +45,7 @@ def sweep(
     memberships: Array | None = None,
     moves: Array = _NO_MOVES,
     labels: Array = _NO_LABELS,
-) -> CenterSums:
+) -> WeightedSums:
     """Sweep rows whose cost is ``factors * D + extra``, updating any outputs that are given.
 
     ``extra`` has a column for each cluster, or one for all. ``centers`` are in ``units``.
@@ -59,7 +59,7 @@ def sweep(
         (float(rule.m), float(rule.decay), frozen(rule.etas, np.float64)),
         (nothing if memberships is None else memberships, moves, labels, sums),
     )
-    return CenterSums(sums[:, :n_columns], sums[:, -1:], objective)
+    return WeightedSums(sums[:, :n_columns], sums[:, -1:], objective)
 
 
 @kernel

@@ -15,19 +15,21 @@ from densemeans.engine.rows import Array
 from densemeans.engine.sparse import by_storage, cell, cell_span
 
 
-class Sums(NamedTuple):
+class ClusterSums(NamedTuple):
     """For each cluster: the weighted sum of each column, then the weight; and the row count."""
 
     pairs: Array  # Shaped (clusters, 2, columns and weight, padded to a multiple of 8).
     counts: Array  # Rows of no weight are not counted.
 
 
-def zero_sums(n_clusters: int, n_columns: int) -> Sums:
+def zero_sums(n_clusters: int, n_columns: int) -> ClusterSums:
     """The sums of no rows."""
-    return Sums(np.zeros((n_clusters, 2, (n_columns + 8) & -8)), np.zeros(n_clusters, np.int64))
+    return ClusterSums(
+        np.zeros((n_clusters, 2, (n_columns + 8) & -8)), np.zeros(n_clusters, np.int64)
+    )
 
 
-def cluster_weights(sums: Sums, n_columns: int) -> Array:
+def cluster_weights(sums: ClusterSums, n_columns: int) -> Array:
     """The total weight in each cluster."""
     return sums.pairs[:, 0, n_columns] + sums.pairs[:, 1, n_columns]
 
@@ -65,7 +67,7 @@ _add_row = by_storage(_add_dense, _add_sparse)
 
 
 @kernel
-def transfer(moves: tuple, sums: Sums, first: int, stop: int) -> None:
+def transfer(moves: tuple, sums: ClusterSums, first: int, stop: int) -> None:
     """Carry the moved rows from their old clusters' sums, if any, to those of their labels.
 
     ``moves`` is the rows, their weights and labels, those that moved, and their old labels.
@@ -82,7 +84,7 @@ def transfer(moves: tuple, sums: Sums, first: int, stop: int) -> None:
 
 
 @kernel
-def absorb(sums: Sums, part: Sums) -> None:
+def absorb(sums: ClusterSums, part: ClusterSums) -> None:
     """Add ``part`` to ``sums``."""
     for c in range(len(sums.counts)):
         sums.counts[c] += part.counts[c]
@@ -92,7 +94,7 @@ def absorb(sums: Sums, part: Sums) -> None:
 
 
 @inner
-def write_mean(sums: Sums, c: int, n_columns: int, out: Array) -> None:
+def write_mean(sums: ClusterSums, c: int, n_columns: int, out: Array) -> None:
     """Write a cluster's mean to ``out``: one line as long as those of the sums, ending in zeros."""
     pairs = sums.pairs
     weight, weight_rest = pairs[c, 0, n_columns], pairs[c, 1, n_columns]

@@ -16,7 +16,7 @@ from densemeans.engine.rows import Array
 from densemeans.geometry.distances import squared_distance, squared_length
 from densemeans.geometry.nearest import find_nearest
 from densemeans.geometry.screen import TILE, Quantizer
-from densemeans.geometry.sums import Sums, write_mean
+from densemeans.geometry.sums import ClusterSums, write_mean
 
 # Each rounding of a bound goes to the safe side, by more than float32 can lose.
 _DOWN, _UP = np.float32(1 - 2.0**-22), 1 + 2.0**-20
@@ -69,7 +69,7 @@ def _charge(labels: Array, slack: Array, drift: Array, due: Array) -> int:
 
 @kernel
 def move_centers(
-    sums: Sums, centers: Array, spherical: bool, quantizer: Quantizer, drift: Array
+    sums: ClusterSums, centers: Array, spherical: bool, quantizer: Quantizer, drift: Array
 ) -> tuple[float, float]:
     """Move each centre that has rows to their mean, and note each cluster's ``drift``.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array, Block, frozen
 from densemeans.engine.threads import fold_tasks
-from densemeans.geometry.sums import Sums, absorb, transfer, zero_sums
+from densemeans.geometry.sums import ClusterSums, absorb, transfer, zero_sums
 
 # Sums up to this size cost less than copying out even a few rows.
 _SMALL_BYTES = 2**16
@@ -32,7 +32,7 @@ class Moves(NamedTuple):
         return cls(frozen(values), frozen(weights), new, np.arange(len(new), dtype=np.int32), old)
 
 
-def carry(moves: list[Moves], sums: Sums, n_jobs: int | None = 1) -> None:
+def carry(moves: list[Moves], sums: ClusterSums, n_jobs: int | None = 1) -> None:
     """Make the moves in ``sums``. Each cluster meets them in order, whatever the threads."""
     k = len(sums.counts)
     n_parts = min(-(-sums.pairs.nbytes // _CACHED_BYTES), _MOST_PARTS, k)
@@ -59,7 +59,7 @@ class Changes:
     in_memory: bool
     moved: int
     examined: int
-    sums: Sums | None = None
+    sums: ClusterSums | None = None
     moves: list[Moves] = field(default_factory=list)
 
     def record(self, block: Block, labels: Array, moved: Array, old: Array) -> None:
@@ -90,7 +90,7 @@ class Changes:
             self.moves = []
         return self
 
-    def apply(self, sums: Sums, n_jobs: int | None) -> None:
+    def apply(self, sums: ClusterSums, n_jobs: int | None) -> None:
         """Bring ``sums`` up to date."""
         carry(self.moves, sums, n_jobs)
         if self.sums is not None:

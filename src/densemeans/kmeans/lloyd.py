@@ -12,7 +12,7 @@ from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, make_bl
 from densemeans.geometry.distances import row_costs, unit_length
 from densemeans.geometry.nearest import label_block
 from densemeans.geometry.space import Space
-from densemeans.geometry.sums import Sums, cluster_weights, transfer, zero_sums
+from densemeans.geometry.sums import ClusterSums, cluster_weights, transfer, zero_sums
 from densemeans.geometry.tiles import center_words
 from densemeans.kmeans.bounds import Bounded, move_centers, note_drift, reassign, relax_bounds
 from densemeans.kmeans.changes import Changes, Moves, carry
@@ -151,7 +151,7 @@ class _Loop:
                     return n_iter + 1
                 sums = self.sums
                 if spare is not None:  # The rows count for their new clusters in this move only.
-                    sums = Sums(sums.pairs.copy(), sums.counts.copy())
+                    sums = ClusterSums(sums.pairs.copy(), sums.counts.copy())
                     carry([spare], sums)
                 change = move_centers(
                     sums, self.centers, self.spherical, self.quantizer, self.drift
@@ -194,7 +194,7 @@ class _Loop:
         numbers[order] = np.arange(len(order))
         self.rows.fold(_renumber_step, numbers)
         self.centers, self.origins = self.centers[order], self.origins[order]
-        self.sums = Sums(self.sums.pairs[order], self.sums.counts[order])
+        self.sums = ClusterSums(self.sums.pairs[order], self.sums.counts[order])
         self.drift = np.zeros(len(order) + 1, np.float32)
         return self.assign()
 

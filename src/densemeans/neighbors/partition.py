@@ -141,8 +141,8 @@ def split_cells(points: Array, least: int) -> tuple[Array, Array]:
     """At least ``least`` cells of float64 points, or a cell for each point if they are fewer.
 
     Cell ``c`` holds the points ``order[bounds[c]:bounds[c + 1]]``; returns ``order, bounds``.
-    Unlike `kd_partition`, this gives any number of cells, all of one size, and the cuts show in
-    results: a cell's mean stands for its points.
+    `kd_partition` cannot serve here: the cells must be of one size, which may be far from a tile's,
+    and their cuts show in results, since a cell's mean stands for its points.
     """
     n_points = len(points)
     order, bounds = np.arange(n_points), np.array([0, n_points])

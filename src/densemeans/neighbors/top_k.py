@@ -5,12 +5,14 @@ A query has a line in ``keys`` and one in ``squares``, which start filled with o
 beyond which a search need not look. A short line is kept sorted, worst first, which is such a heap.
 """
 
+from typing import Any
+
 import numpy as np
 
 from densemeans.engine.compiling import inner
 from densemeans.engine.rows import Array
 
-# Measured: up to this many neighbours, keeping a line sorted costs less than a heap's steps do.
+# Measured: a sorted line is the faster for 41 neighbours, and a heap for 200.
 _SORTED = 64
 
 
@@ -22,12 +24,12 @@ def offer(keys: Array, squares: Array, row: int, square: float, key: int) -> Non
     if keys.shape[1] > _SORTED:
         _replace_top(keys, squares, row, keys.shape[1], square, key)
         return
-    at, one = np.uint64(0), np.uint64(1)
-    while at + one < np.uint64(keys.shape[1]):
-        next_square, next_key = squares[row, at + one], keys[row, at + one]
-        if next_square < square or (next_square == square and next_key <= key):
+    at: Any = np.uint64(0)
+    for ahead in range(np.uint64(1), np.uint64(keys.shape[1])):
+        other = squares[row, ahead]
+        if other <= square and (other < square or keys[row, ahead] <= key):
             break
-        squares[row, at], keys[row, at], at = next_square, next_key, at + one
+        squares[row, at], keys[row, at], at = other, keys[row, ahead], ahead
     squares[row, at], keys[row, at] = square, key
 
 
