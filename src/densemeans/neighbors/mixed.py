@@ -176,7 +176,6 @@ def _outside(value: Any, boxes: Array, at: int, j: int) -> Any:
 def _search(rows: Array, arranged: tuple, found: Array, squares: Array) -> None:
     tiles, members, boxes, n_points, n_numbers = arranged
     bounds, near = np.empty(len(boxes) * TILE, _F), np.empty(TILE, _F)
-    lone = found.shape[1] == 1  # Then only a tile's nearest point is worth an offer.
     for i in range(len(rows)):
         factor = gap_factor(rows, i, n_numbers)
         for group in range(len(boxes)):
@@ -198,8 +197,9 @@ def _search(rows: Array, arranged: tuple, found: Array, squares: Array) -> None:
                     continue
                 sums = _to_tile(rows, i, n_numbers, factor, tiles, at)
                 store(near, 0, sums)
-                limit = least(minimum(sums, squares[i, 0])) if lone else squares[i, 0]
-                closer = bits(sums <= limit)
+                closer = bits(sums <= squares[i, 0])
+                if closer and found.shape[1] == 1:  # Only the tile's nearest is worth an offer.
+                    closer = bits(sums <= least(minimum(sums, squares[i, 0])))
                 while closer:
                     lane = lowest_bit(closer)
                     closer &= closer - 1

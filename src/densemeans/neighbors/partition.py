@@ -10,9 +10,7 @@ from densemeans.engine.threads import fold_tasks
 from densemeans.geometry.screen import TILE
 
 # A cut is chosen from about this many rows, which is cheap and seldom catches an outlier.
-_SAMPLED = 12
-# So many uniform or Gaussian values span about this many times their mean difference.
-_EXTENT_PER_DIFFERENCE = 2.7
+_SAMPLED = 16
 # Parts this small are cut so as to fill their tiles, if columns are many enough to repay it.
 _PACKED_ROWS, _PACKED_COLUMNS = 8 * TILE, 6
 # Below this many rows, cutting costs less than handing it to a thread.
@@ -64,31 +62,28 @@ def _divide(
 
 @inner
 def _cut(rows: Array, order: Array, spare: Array, start: int, stop: int, rule: tuple) -> int:
-    """Part the rows halfway along their widest column, which tends to fall between clusters."""
+    """Part the rows halfway along their most varied column, which often falls between clusters."""
     full, n_numbers = rule
     half = start + (stop - start + TILE) // (2 * TILE) * TILE
-    column, widest, value = 0, 0.0, 0.0
+    column, most = 0, 0.0
     for stride in (stop - start) // _SAMPLED, 1:
         for j in range(rows.shape[1]):
-            low, high = _extent(rows, order, start, stop, stride, j)
-            width = high - low
-            if j >= n_numbers:
-                width = _category_width(rows, order[start:stop], stride, j)
-            if width > widest:
-                column, widest, value = j, width, _between(low, high)
-        if widest:
+            spread = _spread(rows, order[start:stop], stride, j, j < n_numbers)
+            if spread > most:
+                column, most = j, spread
+        if most:
             break
+    low, high = _extent(rows, order, start, stop, stride, column)
     wide = rows.shape[1] >= _PACKED_COLUMNS
     packed = full or (wide and stop - start <= _PACKED_ROWS)
-    while widest > 0:
-        middle = _move_left(rows, order, spare, start, stop, column, value)
+    while low < high:
+        middle = _move_left(rows, order, spare, start, stop, column, _between(low, high))
         # Heavy tails would shed a few rows at each cut, into tiles that are nearly empty.
         packed |= wide and min(middle - start, stop - middle) < TILE
         if not packed or middle == half:
             return middle
         start, stop = (middle, stop) if middle < half else (start, middle)
         low, high = _extent(rows, order, start, stop, 1, column)
-        widest, value = high - low, _between(low, high)
     return half
 
 
@@ -105,13 +100,15 @@ def _extent(
 
 
 @inner
-def _category_width(rows: Array, part: Array, stride: int, column: int) -> float:
-    """The extent of numbers that differ as much. Codes of 0 or less are not worth a cut."""
-    differing = 0
+def _spread(rows: Array, part: Array, stride: int, column: int, numeric: bool) -> float:
+    """The summed differences of successive rows. Category codes differ by 1, if above 0."""
+    spread, j = 0.0, np.uint64(column)
+    before = rows[np.uint64(part[0]), j]
     for at in range(stride, len(part), stride):
-        code = rows[part[at], column]
-        differing += code > 0 and code != rows[part[at - stride], column]
-    return _EXTENT_PER_DIFFERENCE * differing * stride / len(part)
+        value = rows[np.uint64(part[np.uint64(at)]), j]
+        spread += abs(value - before) if numeric else (value != before) * (before > 0)
+        before = value
+    return spread
 
 
 @inner
