@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.fuzzy.defaults import choose_m, crisper_values, surely_apart
-from densemeans.fuzzy.methods import FuzzySettings, Method, make_rule
-from densemeans.fuzzy.sheets import frame_of
+from densemeans.fuzzy.fuzzifier import fit_apart, surely_apart
+from densemeans.fuzzy.methods import FuzzyProblem, FuzzySettings, Variant, make_rule
+from densemeans.fuzzy.sheets import units_of
 from densemeans.fuzzy.solvers import Partition, make_solver
-from densemeans.fuzzy.validity import least_gap
+from densemeans.fuzzy.validity import least_separation
 from densemeans.kmeans.problem import Problem
 
 _FEW_ROWS = 4096  # On so few, a second fit for the sake of a warning takes no time.
@@ -18,7 +18,7 @@ _FEW_ROWS = 4096  # On so few, a second fit for the sake of a warning takes no t
 
 def fit_rows(
     problem: Problem,
-    method: Method,
+    method: Variant,
     settings: FuzzySettings,
     start: Array,
     given_start: bool = False,
@@ -27,30 +27,25 @@ def fit_rows(
 
     Methods with neighbours need the rows in memory.
     """
-    frame = frame_of(problem.rows, problem.box)
-    solve = make_solver(problem, frame, method, settings, start, given_start)
-    given = None if method.possibilistic else settings.m
+    units = units_of(problem.rows, problem.box)
+    fuzzy = FuzzyProblem(problem, units, method, settings, start)
+    solve = make_solver(fuzzy, given_start)
 
-    def attempt(m: float) -> Partition:
-        return solve(*make_rule(problem, frame, method, settings, start, m))
+    def attempt(m: float) -> tuple[Partition, bool]:
+        found = solve(*make_rule(fuzzy, m))
+        met = found.validity.merged and not method.possibilistic
+        return found, met and least_separation(units, start) > 0
 
-    found = attempt(m := given or choose_m(problem.sample(), frame))
-    if method.possibilistic or not found.validity.merged or not least_gap(frame, start):
-        return found
-    if given:
-        return replace(found, better_m=_advise(problem, method, settings, start))
-    retries = map(attempt, crisper_values(m))
-    return next((crisper for crisper in retries if not crisper.validity.merged), found)
+    return fit_apart(fuzzy, attempt, lambda: _advise(fuzzy))
 
 
-def _advise(
-    problem: Problem, method: Method, settings: FuzzySettings, start: Array
-) -> float | None:
-    """A lesser m that keeps the centres apart.
+def _advise(fuzzy: FuzzyProblem) -> float:
+    """An m that keeps the centres apart, or infinity.
 
     The automatic one is tried on the sample, unless that would be slow and theory can name one.
     A smaller sample would not do: its noise splits clusters that all the rows do not.
     """
+    problem, _, method, settings, start = fuzzy
     assert settings.m is not None
     plain, box = not (method.kernel or method.has_neighbors), problem.box
     m = surely_apart(int(np.count_nonzero(box.high > box.low)))
@@ -58,4 +53,4 @@ def _advise(
         small = Problem(problem.sample().rows(problem.rows.n_jobs), problem.n_clusters)
         trial = fit_rows(small, method, replace(settings, m=None), start)
         m = math.inf if trial.validity.merged else trial.model.rule.m
-    return m if m < settings.m else None
+    return m

@@ -1,7 +1,7 @@
 """Each fuzzy method as a choice of pieces, and the settings that the pieces read."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from densemeans.engine.rows import Array, Rows
 from densemeans.errors import Argument, InputError
@@ -28,7 +28,7 @@ _LEAST = {
 
 
 @dataclass(frozen=True)
-class Method:
+class Variant:
     """The pieces that set a method apart from FCM."""
 
     dense: bool = False  # Rows weigh by their density.
@@ -44,14 +44,14 @@ class Method:
 
 
 METHODS = {
-    "fcm": Method(),
-    "weighted-fcm": Method(dense=True),
-    "fcms": Method(blended=True),
-    "flicm": Method(coupled=True),
-    "dlfcm": Method(dense=True, coupled=True),
-    "kfcm": Method(kernel=True),
-    "pcm": Method(possibilistic=True),
-    "kpcm": Method(kernel=True, possibilistic=True),
+    "fcm": Variant(),
+    "weighted-fcm": Variant(dense=True),
+    "fcms": Variant(blended=True),
+    "flicm": Variant(coupled=True),
+    "dlfcm": Variant(dense=True, coupled=True),
+    "kfcm": Variant(kernel=True),
+    "pcm": Variant(possibilistic=True),
+    "kpcm": Variant(kernel=True, possibilistic=True),
 }
 
 
@@ -105,14 +105,23 @@ def without_copies(problem: Problem) -> Rows:
     return sample.rows(problem.rows.n_jobs) if few else problem.rows
 
 
-def make_rule(
-    problem: Problem, frame: Units, method: Method, settings: FuzzySettings, start: Array, m: float
-) -> tuple[Rule, Array]:
+class FuzzyProblem(NamedTuple):
+    """What every attempt at a fit shares, whatever its m."""
+
+    problem: Problem
+    units: Units
+    method: Variant
+    settings: FuzzySettings
+    start: Array
+
+
+def make_rule(fuzzy: FuzzyProblem, m: float) -> tuple[Rule, Array]:
     """The method's rule, and its start. A possibilistic one takes both from FCM with this m."""
-    decay = 0.5 / (settings.kernel_width * frame.spread) ** 2 if method.kernel else 0.0
+    problem, units, method, settings, start = fuzzy
+    decay = 0.5 / (settings.kernel_width * units.spread) ** 2 if method.kernel else 0.0
     if not method.possibilistic:
         return Rule(m, decay), start
-    fcm = Independent(without_copies(problem).fresh(), frame, Rule(m))
+    fcm = Independent(without_copies(problem).fresh(), units, Rule(m))
     start = iterate(fcm, start, settings.max_iter, settings.tol)[0]
-    etas = settings.eta_factor * typical_costs(problem.sample(), frame, start, decay)
+    etas = settings.eta_factor * typical_costs(problem.sample(), units, start, decay)
     return replace(fcm.rule, m=settings.m or POSSIBILISTIC_M, decay=decay, etas=etas), start

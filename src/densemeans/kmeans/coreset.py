@@ -1,4 +1,4 @@
-"""A small weighted stand-in for many rows, on which k-means costs are about the same.
+"""Coresets: small weighted samples of many rows, on which k-means costs are about the same.
 
 Rows far from a rough solution, and rows of its small clusters, are drawn more often and weighted
 less (Bachem, Lucic and Krause 2018). A uniform sample would miss the few far rows that can make up
@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from densemeans.engine.rows import Array, Block, Rows, State, unit_weights
-from densemeans.geometry.distances import measure_errors
+from densemeans.engine.rows import Array, Block, Rows, State
+from densemeans.geometry.distances import own_squares
 from densemeans.geometry.samples import Sample, draw_sample, repeat_masses, round_bits
 from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import Box, bounding_box
@@ -21,7 +21,7 @@ from densemeans.kmeans.lloyd import Solution, Stop, lloyd
 _ROUGH_CENTERS, _ROUGH_ROWS, _ROUGH_CANDIDATES = 32, 1024, 4
 
 
-def summarize(rows: Rows, n_clusters: int, size: int, box: Box | None = None) -> Sample:
+def build_coreset(rows: Rows, n_clusters: int, size: int, box: Box | None = None) -> Sample:
     """Up to ``size`` distinct weighted rows that stand for ``rows``, which must be finite."""
     box = box or bounding_box(rows)
     if rows.n_rows <= size:
@@ -31,8 +31,8 @@ def summarize(rows: Rows, n_clusters: int, size: int, box: Box | None = None) ->
     if pilot.exact:
         return pilot
     n_rough = min(n_clusters, _ROUGH_CENTERS)
-    screen = make_space(pilot.rows(), pilot.values, 0, box=box).screen
-    start = spread_centers(pilot, screen, n_rough, np.random.default_rng(0), _ROUGH_CANDIDATES)
+    quantizer = make_space(pilot.rows(), pilot.values, 0, box=box).screen
+    start = spread_centers(pilot, quantizer, n_rough, np.random.default_rng(0), _ROUGH_CANDIDATES)
     rough = lloyd(make_space(rows, start, 0, box=box), start, Stop(max_iter=0))
     return sample_around(rough, size, box.scale, masses)
 
@@ -42,13 +42,8 @@ def sample_around(rough: Solution, size: int, scale: float, masses: Array | None
     n_clusters = len(rough.centers)
     floors = (1 / n_clusters + rough.weights / rough.weights.sum()) / rough.weights / 2
     slope = rough.weights.sum() / rough.error if rough.error else 0.0
-    importance = partial(
-        _importance,
-        centers=rough.means,
-        scale=scale,
-        floors=round_bits(floors * rough.weights.sum(), 16),
-        slope=round_bits(slope, 16),
-    )
+    floors, slope = round_bits(floors * rough.weights.sum(), 16), round_bits(slope, 16)
+    importance = partial(_importance, centers=rough.means, scale=scale, floors=floors, slope=slope)
     return draw_sample(rough.rows, size, importance, masses)
 
 
@@ -56,6 +51,4 @@ def _importance(
     block: Block, state: State, centers: Array, scale: float, floors: Array, slope: Array
 ) -> Array:
     labels = state["labels"]
-    distances = np.empty(len(labels))
-    measure_errors(block.values, unit_weights(len(labels)), labels, centers, scale, distances)
-    return distances * slope + floors[labels]
+    return own_squares(block.values, labels, centers, scale) * slope + floors[labels]

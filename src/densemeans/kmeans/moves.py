@@ -8,10 +8,7 @@ from densemeans.engine.rows import Array, Block, State
 from densemeans.geometry.distances import center_distance, cluster_errors, squared_distance
 from densemeans.geometry.nearest import label_rows, two_least
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import (
-    TILE,
-    Screen,
-)
+from densemeans.geometry.screen import TILE, Quantizer
 from densemeans.geometry.space import Space
 from densemeans.geometry.tiles import center_words, screen_tile, tile_room
 from densemeans.kmeans.lloyd import Solution
@@ -36,22 +33,15 @@ def add_centers(
         rows = label_rows(sample.rows(space.rows.n_jobs), centers)
         labels, errors = rows.collect("labels"), cluster_errors(rows, centers, scale)
     targets = errors[clusters] * shares
-    members = _members(sample.values, sample.weights, labels, centers, scale, clusters, targets)
+    members = _members((sample.values, sample.weights, labels), centers, scale, clusters, targets)
     steps, parents = np.where(leaps < _LEAP_ODDS, 1, _SPLIT_STEP)[:, None], centers[clusters]
     return np.concatenate([centers, parents + steps * (sample.values[members] - parents)])
 
 
 @kernel
-def _members(
-    rows: Array,
-    weights: Array,
-    labels: Array,
-    centers: Array,
-    scale: float,
-    clusters: Array,
-    targets: Array,
-) -> Array:
+def _members(data: tuple, centers: Array, scale: float, clusters: Array, targets: Array) -> Array:
     """For each listed cluster, the row at which its running error passes the target."""
+    rows, weights, labels = data
     members, memo = np.zeros(len(clusters), np.int64), np.zeros(len(centers))
     latest, earlier = np.full(len(centers), -1), np.empty(len(clusters), np.int64)
     for at in range(len(clusters)):  # A cluster may be listed more than once: chain its entries.
@@ -70,8 +60,8 @@ def _members(
 
 def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> Array:
     """Drop the centres whose loss costs least, but never one that a dropped centre relies on."""
-    words = center_words(sample.values, centers, space.screen)
-    losses = space.rows.fold(_loss_step, words, len(centers), space.screen, combine=np.add)
+    codes = center_words(sample.values, centers, space.screen)
+    losses = space.rows.fold(_loss_step, codes, len(centers), space.screen, combine=np.add)
     dropped: list[int] = []
     needed: set[int] = set()
     for center in losses.argsort(kind="stable").tolist():
@@ -85,20 +75,22 @@ def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> A
     return centers[kept]
 
 
-def _loss_step(block: Block, state: State, words: Array, n_centers: int, screen: Screen) -> Array:
+def _loss_step(
+    block: Block, state: State, codes: Array, n_centers: int, quantizer: Quantizer
+) -> Array:
     everyone = np.arange(len(block.weights), dtype=np.int32)
-    return _losses(block.values, block.weights, everyone, words, n_centers, screen)
+    return _losses(block.values, block.weights, everyone, codes, n_centers, quantizer)
 
 
 @kernel
 def _losses(
-    rows: Array, weights: Array, everyone: Array, words: Array, n_centers: int, screen: Screen
+    rows: Array, weights: Array, everyone: Array, codes: Array, n_centers: int, quantizer: Quantizer
 ) -> Array:
     """How much J would rise if each centre's rows went to their next nearest."""
-    room, losses = tile_room(rows, n_centers, screen), np.zeros(n_centers)
+    room, losses = tile_room(rows, n_centers, quantizer), np.zeros(n_centers)
     labels, rises = np.empty(TILE, np.int32), np.empty(TILE, np.float32)
     for first in range(0, len(rows), TILE):
-        screen_tile(rows, everyone, first, words, n_centers, screen, room)
+        screen_tile(rows, everyone, first, codes, quantizer, room)
         label, best, second = two_least(room[2], n_centers)
         store(labels, 0, label)
         store(rises, 0, second - best)

@@ -4,17 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densemeans.engine.compiling import inner, kernel
+from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import bits, load, lowest_bit, store
 from densemeans.engine.rows import Array
 from densemeans.errors import InputError
+from densemeans.neighbors.top_k import offer, sort_nearest
 from densemeans.neighbors.tree import LEAF, Tree, build_tree, frame_around, over_leaves
 from densemeans.neighbors.tree_distances import (
     count_lanes,
     lanes_of,
     load_tile,
     new_tile,
-    sift,
+    screen_leaf,
     to_box,
     to_rows,
 )
@@ -79,8 +80,8 @@ def nearest_keys(
     """
     shape = len(queries.order), count
     found, squares = np.full(shape, ABSENT), np.full(shape, limit)
-    lowest = lowest_keys(tree, keys)
-    over_leaves(_search, queries, len(keys), n_jobs, wanted, tree, keys, lowest, found, squares)
+    keyed = tree, keys, lowest_keys(tree, keys)
+    over_leaves(_search, queries, len(keys), n_jobs, wanted, keyed, found, squares)
     return found, squares
 
 
@@ -99,16 +100,9 @@ def lowest_keys(tree: Tree, keys: Array) -> Array:
 
 @kernel
 def _search(
-    queries: Tree,
-    leaves: Array,
-    wanted: Array,
-    tree: Tree,
-    keys: Array,
-    lowest: Array,
-    found: Array,
-    squares: Array,
+    queries: Tree, leaves: Array, wanted: Array, keyed: tuple, found: Array, squares: Array
 ) -> None:
-    """Keep each query's line of ``found`` and ``squares`` as a heap, the worst on top."""
+    tree, keys, lowest = keyed
     nodes, bounds = np.empty(tree.depth + 2, np.int64), np.empty((tree.depth + 2, LEAF))
     worst, worst_keys, distances = np.empty(LEAF), np.empty(LEAF, np.int64), np.empty(LEAF)
     tile = new_tile(tree)
@@ -127,26 +121,25 @@ def _search(
             node, near, limits = nodes[top], load(bounds, (top, 0), LEAF), load(worst, 0, LEAF)
             # Heeding the keys at equal distance keeps many copies of a row from costing n².
             ties = bits(near == limits) & bits(load(worst_keys, 0, LEAF) > lowest[node])
-            needy = asking & (bits(near < limits) | ties)
-            if not needy or lowest[node] == ABSENT:
+            active = asking & (bits(near < limits) | ties)
+            if not active or lowest[node] == ABSENT:
                 continue
             child = tree.children[node]
             if child:
                 left = to_box(queries, leaf, tree, child)
                 right = to_box(queries, leaf, tree, child + 1)
-                votes = count_lanes(bits(left < right) & needy) - count_lanes(
-                    bits(right < left) & needy
-                )
+                for_left, for_right = bits(left < right) & active, bits(right < left) & active
+                votes = count_lanes(for_left) - count_lanes(for_right)
                 left_first = np.int64(votes > 0 if votes else lowest[child] <= lowest[child + 1])
                 nodes[top + left_first], nodes[top + 1 - left_first] = child, child + 1
                 store(bounds, (top + left_first, 0), left)
                 store(bounds, (top + 1 - left_first, 0), right)
                 top += 2
                 continue
-            needy = sift(tile, needy, limits, tree, node)
-            while needy:
-                lane = lowest_bit(needy)
-                needy &= needy - 1
+            active = screen_leaf(tile, active, limits, tree, node)
+            while active:
+                lane = lowest_bit(active)
+                active &= active - 1
                 sums = to_rows(queries, leaf, lane, tree, node)
                 close = bits(sums <= worst[lane]) & lanes_of(tree, node)
                 if not close:
@@ -157,38 +150,8 @@ def _search(
                     other = lowest_bit(close)
                     close &= close - 1
                     square, key = distances[other], keys[tree.starts[node] + other]
-                    if key != ABSENT and worse(squares[row, 0], found[row, 0], square, key):
-                        _replace_top(found, squares, row, found.shape[1], square, key)
+                    if key != ABSENT:
+                        offer(found, squares, row, square, key)
                 worst[lane], worst_keys[lane] = squares[row, 0], found[row, 0]
         for at in range(start, queries.stops[leaf]):
-            _sort_heap(found, squares, np.uint64(queries.order[at]))
-
-
-@inner
-def worse(square: float, key: int, other_square: float, other_key: int) -> bool:
-    """Whether the first neighbour is farther than the other, or as far with a higher key."""
-    return (square > other_square) | ((square == other_square) & (key > other_key))
-
-
-@inner
-def _replace_top(keys: Array, squares: Array, row: int, size: int, square: float, key: int) -> None:
-    at = 0
-    while 2 * at + 1 < size:
-        a, b = np.uint64(2 * at + 1), np.uint64(min(2 * at + 2, size - 1))
-        child = a + np.uint64(worse(squares[row, b], keys[row, b], squares[row, a], keys[row, a]))
-        if not worse(squares[row, child], keys[row, child], square, key):
-            break
-        squares[row, np.uint64(at)], keys[row, np.uint64(at)] = (
-            squares[row, child],
-            keys[row, child],
-        )
-        at = np.int64(child)  # type: ignore[assignment]
-    squares[row, at], keys[row, at] = square, key
-
-
-@inner
-def _sort_heap(keys: Array, squares: Array, row: int) -> None:
-    for last in range(keys.shape[1] - 1, 0, -1):
-        square, key = squares[row, last], keys[row, last]
-        squares[row, last], keys[row, last] = squares[row, 0], keys[row, 0]
-        _replace_top(keys, squares, row, last, square, key)
+            sort_nearest(found, squares, np.uint64(queries.order[at]))

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
 from densemeans.kmeans.fit import KMeansResult, KMeansSettings, fit_from, fit_quickly, quick_problem
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import find_seeding
 
+_INIT = Argument("init")
 _SPARSE_SEEDINGS = "density", "k-means++", "random"
 
 
@@ -46,15 +47,14 @@ def starts(
         seeding = find_seeding(init)
         if problem.rows.sparse and init not in _SPARSE_SEEDINGS:
             raise InputError(
-                f"init={init!r} needs dense rows; "
-                f"for sparse ones use {' or '.join(_SPARSE_SEEDINGS)}"
+                Argument("init", init),
+                f" needs dense rows; for sparse ones use {' or '.join(_SPARSE_SEEDINGS)}",
             )
         if not seeding.restarts:
             yield seeding.choose(problem, **options)
             return
-        rng = np.random.default_rng(
-            _legacy_generator(random_state).randint(2**31, size=4, dtype="u4")
-        )
+        seed = _legacy_generator(random_state).randint(2**31, size=4, dtype="u4")
+        rng = np.random.default_rng(seed)
         for _ in range(seeding.restarts if isinstance(n_init, str) else n_init):
             yield seeding.choose(problem, rng=rng, **options)
     elif callable(init):
@@ -84,12 +84,14 @@ def _checked(init: Any, problem: Problem) -> Array:
     try:
         centers = np.array(init, np.float64, order="C")
     except (TypeError, ValueError):
-        raise InputError("init must be a name, a function, or an array of numbers") from None
+        raise InputError(_INIT, " must be a name, a function, or an array of numbers") from None
     if centers.shape != shape:
         raise InputError(
-            f"init has shape {centers.shape}, but {shape[0]} clusters of {shape[1]} columns "
-            f"need shape {shape}; change init or n_clusters"
+            _INIT,
+            f" has shape {centers.shape}, but {shape[0]} clusters of {shape[1]} columns "
+            f"need shape {shape}; change it or ",
+            Argument("n_clusters"),
         )
     if not np.isfinite(centers).all():
-        raise InputError("init holds NaN or infinity; give finite centres")
+        raise InputError(_INIT, " holds NaN or infinity; give finite centres")
     return centers

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from densemeans.engine.progress import listening
-from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen
+from densemeans.engine.rows import Array, ArrayRows, Rows, frozen
+from densemeans.geometry.hashes import locate_rows
 from densemeans.geometry.nearest import scale_among
-from densemeans.geometry.samples import Sample, draw_sample, hash_rows
-from densemeans.geometry.screen import float_screen
+from densemeans.geometry.samples import Sample, draw_sample
+from densemeans.geometry.screen import float_quantizer
 from densemeans.geometry.sketches import sketch
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.starts import run_kmeans
@@ -42,25 +43,13 @@ def judge(rows: Rows, labels: Any, known: Any = None) -> Clarity | None:
     ``labels`` and the rows' ``known`` shares need only give slices.
     """
     sample = draw_sample(rows.fresh(), SILHOUETTE_ROWS)
-    places = rows.fold(_find_step, hash_rows(sample.values), combine=np.maximum).tolist()
+    places = locate_rows(rows, sample.values).tolist()
     found = np.unique([labels[at : at + 1][0] for at in places], return_inverse=True)[1]
     if not 0 < found.max() < sample.copies.sum() - 1:
         return None
     if known is not None:
         sample = _with_full_spread(sample, found, np.array([known[at : at + 1] for at in places]))
     return Clarity(Silhouette(sample)(found), baseline(sample, found.max() + 1))
-
-
-def _find_step(block: Block, state: State, wanted: Array) -> Array:
-    """A row of some weight for each of these rising hashes, or -1."""
-    hashes, places = hash_rows(block.values), np.full(len(wanted), -1)
-    marked = np.zeros(2**16, bool)  # Spares nearly all rows the search.
-    marked[wanted.astype(np.uint16)] = True
-    rows = np.flatnonzero(marked[hashes.astype(np.uint16)] & (block.weights > 0))
-    at = np.minimum(wanted.searchsorted(hashes[rows]), len(wanted) - 1)
-    hit = wanted[at] == hashes[rows]
-    places[at[hit]] = block.start + rows[hit]
-    return places
 
 
 def _with_full_spread(sample: Sample, labels: Array, known: Array) -> Sample:
@@ -80,8 +69,8 @@ def baseline(sample: Sample, n_clusters: int) -> float:
         return 0.0
     sample = replace(sample, values=frozen(sample.values, np.float64))
     if sample.values.shape[1] > 2 * _SKETCH_COLUMNS:
-        screen = float_screen(sample.values, scale_among(sample.values))
-        sample = sketch(sample, screen, _SKETCH_COLUMNS)[0]
+        quantizer = float_quantizer(sample.values, scale_among(sample.values))
+        sample = sketch(sample, quantizer, _SKETCH_COLUMNS)[0]
     rng = np.random.default_rng(0)
     shares = np.cumsum(sample.weights) / sample.weights.sum()
     n_rows = int(min(max(sample.copies.sum(), n_clusters + 1), SILHOUETTE_ROWS))
