@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchmarks.harness import data_file, print_header, print_row, public_rows
 from densemeans import KMeans, compare
-from densemeans.neighbors.pairs import make_cloud, mean_distance
+from densemeans.neighbors.pairs import mean_distance, tile_points
 from densemeans.seeding.coupling import unit_box
 
 # The set, k, and the accuracy and iterations that the paper reports.
@@ -31,7 +31,7 @@ def run(data, out):
         found = compare(X, k, "oicm", y).iloc[0]
         starts = KMeans(k, init="oicm").fit(X).initial_centers_
         rows = ", ".join(str((center == X).all(1).argmax()) for center in starts)
-        epsilon = mean_distance(make_cloud(unit_box(X), np.ones(len(X))), None)
+        epsilon = mean_distance(tile_points(unit_box(X), np.ones(len(X))), None)
         figures = f"{found.inertia:.4f}", f"{found.accuracy:.2%}", f"{accuracy:.2%}"
         print_row([name, k, f"{epsilon:.4f}", rows, *figures, f"{found.n_iter:g}", n_iter])
     print("\nGap to the lowest J, iterations and time:\n")

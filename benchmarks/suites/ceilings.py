@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks.harness import print_header, print_row, synthetic_rows
 from densemeans.engine.lanes import fma, load, splat, store
 from densemeans.engine.rows import ArrayRows, frozen
+from densemeans.geometry.codes import TILE
 from densemeans.geometry.nearest import find_nearest
-from densemeans.geometry.screen import TILE
+from densemeans.geometry.quantized_filter import center_codes
 from densemeans.geometry.space import make_space
-from densemeans.geometry.tiles import center_words
 
 CHAINS, ROUNDS = 256, 2_000_000
 
@@ -39,7 +39,7 @@ def run(data):
     )
     print_header(
         "Rows × columns, k",
-        "Words",
+        "Codes",
         "Per row",
         "Share of arithmetic limit",
         "Share of memory limit",
@@ -53,19 +53,19 @@ def run(data):
     ):
         X = frozen(synthetic_rows(n_rows, n_columns, 1, "float32"))
         centers = X[:k].astype(np.float64) / 2
-        screen = make_space(ArrayRows(X), centers, k).screen
+        quantizer = make_space(ArrayRows(X), centers, k).quantizer
         arguments = (
             X,
             np.arange(n_rows, dtype=np.int32),
             centers,
-            center_words(X, centers, screen),
-            screen,
+            center_codes(X, centers, quantizer),
+            quantizer,
         )
         arguments += np.empty(n_rows + TILE, np.int32), np.empty(n_rows + TILE, np.float32)
         seconds = _best(lambda arguments=arguments: find_nearest(*arguments))
-        limit = peak * (2 if screen.integer else 1)  # An int16 instruction does twice the products.
+        limit = peak * (2 if quantizer.integer else 1)  # int16 does twice the products.
         shares = X.size * k / seconds / limit, X.nbytes / seconds / bandwidth
-        words = "int16" if screen.integer else "float32"
+        words = "int16" if quantizer.integer else "float32"
         print_row(
             [
                 f"{n_rows:,} × {n_columns}, {k:,}",

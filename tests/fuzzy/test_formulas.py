@@ -12,7 +12,7 @@ from densemeans import DLFCM, FCM, FLICM, WeightedFCM
 from densemeans.engine.rows import ArrayRows
 from densemeans.estimators.methods import FUZZY
 from densemeans.fuzzy.density import weigh_by_density
-from densemeans.fuzzy.sheets import units_of
+from densemeans.fuzzy.tiles import units_of
 from densemeans.kmeans.problem import Problem
 from experiments.dlfcm import on_gaussians
 from tests.datasets import blobs, public

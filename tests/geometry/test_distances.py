@@ -6,10 +6,10 @@ from scipy.spatial.distance import pdist
 
 from densemeans import KMeans
 from densemeans.engine.rows import ArrayRows, frozen
+from densemeans.geometry.codes import float_quantizer
 from densemeans.geometry.distance_table import distances_to
 from densemeans.geometry.nearest import label_rows, scale_among
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import float_quantizer
 from densemeans.geometry.sketches import sketch
 from tests.datasets import blobs, same_partition
 from tests.naive import kmeans as naive

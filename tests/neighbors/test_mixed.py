@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densemeans.neighbors.mixed import Lookup
+from densemeans.neighbors.mixed import MixedIndex
 from tests.naive import mixed as naive
 
 
@@ -21,7 +21,7 @@ def test_neighbours_are_the_nearest_with_ties_to_the_earliest(count, n_numbers, 
         mixed_points(rng, n, n_numbers, others or int(not n_numbers)) for n in (count, 40)
     )
     rows[:, :n_numbers][rng.random((40, n_numbers)) < 0.2] = np.nan
-    found, distances = Lookup(points, n_numbers).neighbours(rows, k)
+    found, distances = MixedIndex(points, n_numbers).neighbours(rows, k)
     expected = naive.dissimilarities(rows, points, n_numbers)
     np.testing.assert_allclose(distances, np.sort(expected)[:, :k], rtol=1e-6)
     whole = np.isfinite(rows).all(axis=1)
@@ -34,4 +34,6 @@ def test_a_radius_is_the_least_that_holds_the_share(count):
     points, masses = rng.random((count, 3), np.float32), rng.random(count)
     distances = naive.dissimilarities(points[:20], points, 3)
     expected = [naive.radius_holding(row, masses, 0.1) for row in distances]
-    np.testing.assert_allclose(Lookup(points, 3).radii(points[:20], masses, 0.1), expected, 1e-6)
+    np.testing.assert_allclose(
+        MixedIndex(points, 3).radii(points[:20], masses, 0.1), expected, 1e-6
+    )

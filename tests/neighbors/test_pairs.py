@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from densemeans.neighbors.balls import ball_sums, radii_holding
-from densemeans.neighbors.pairs import make_cloud, mean_distance
+from densemeans.neighbors.pairs import mean_distance, tile_points
 from densemeans.neighbors.partition import kd_partition
 from densemeans.seeding.gains import captured_means, gains
 from tests.datasets import blobs
@@ -14,7 +14,7 @@ def case(request):
     X = blobs(*request.param, 6)[0]
     X = X[kd_partition(X, full=True)[0]]
     weights = np.random.default_rng(1).integers(1, 4, len(X)).astype(float)
-    return X, weights, make_cloud(X, weights), cdist(X, X)
+    return X, weights, tile_points(X, weights), cdist(X, X)
 
 
 def test_the_mean_distance_counts_weights_as_copies(case):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from densemeans import KMeans, compare
-from densemeans.neighbors.pairs import make_cloud, mean_distance
+from densemeans.neighbors.pairs import mean_distance, tile_points
 from densemeans.seeding.coupling import unit_box
 from tests.datasets import public
 
@@ -38,7 +38,7 @@ def test_the_printed_rule_picks_the_known_rows(data_dir, method, name, rows, ine
 def test_oicm_has_the_known_radius_and_accuracy(data_dir, name, k, epsilon, accuracy):
     X, y = public(data_dir, f"uci/{name}")
     y = y == "Iris-setosa" if (name, k) == ("iris", 2) else y
-    tiled = make_cloud(unit_box(X), np.ones(len(X)))
+    tiled = tile_points(unit_box(X), np.ones(len(X)))
     assert mean_distance(tiled, None) == pytest.approx(epsilon, abs=5e-5)
     assert compare(X, k, "oicm", y).accuracy.item() == pytest.approx(accuracy, abs=5e-5)
 

@@ -1,4 +1,4 @@
-"""Sample models. `python -m tests.storage.samples` adds any that v1/ lacks, and replaces none."""
+"""Sample models. `python -m tests.storage.samples` adds any that v2/ lacks, and replaces none."""
 
 import json
 from pathlib import Path
@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 import densemeans
+from densemeans.estimators.methods import METHODS
 
-FOLDER = Path(__file__).parent / "v1"
-ESTIMATORS = [
-    name for name in densemeans.__all__ if hasattr(getattr(densemeans, name), "fit_predict")
-]
+FOLDER = Path(__file__).parent / "v2"
+_METHODS = {method.class_name: method for method in METHODS.values()}
+ESTIMATORS = sorted(_METHODS)
 MODELS = [*ESTIMATORS, *(f"prepared-{name}" for name in ESTIMATORS), "auto-KMeans"]
 
 
@@ -31,7 +31,7 @@ def sample_table():
 
 
 def rows_for(name):
-    mixed = name.startswith("prepared-") or hasattr(_class(name), "score_samples")
+    mixed = name.startswith("prepared-") or _METHODS[_class(name).__name__].is_mixed
     table = sample_table()
     return table if name.startswith("prepared-") else table[["x", "y", "kind"][: 2 + mixed]]
 

@@ -21,7 +21,9 @@ MODELS = sorted({key.partition(".")[0] for key in ANSWERS})
 
 def opened(name, tmp_path, again):
     """The old file's model or, ``again``, that model as this version saves it."""
-    path = (FOLDER if name.startswith(("messy", "stream")) else samples.FOLDER) / f"{name}.dm"
+    path = (
+        FOLDER if name.startswith(("messy", "stream")) else FOLDER.with_name("v1")
+    ) / f"{name}.dm"
     if again:
         save(load(path), path := tmp_path / "again.dm")
     return load(path)

@@ -12,7 +12,7 @@ import numpy as np
 
 from densemeans.density.dbscan import DensityClusters, DensityIndex
 from densemeans.density.dbscan_radius import core_distances, knee_radius
-from densemeans.density.grouping import FEWEST
+from densemeans.density.groups import FEWEST
 from densemeans.density.valleys import relative_copies, split_at_valleys
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows

@@ -7,7 +7,7 @@ That count uses every row of both, so it sees valleys that single neighbour radi
 
 import numpy as np
 
-from densemeans.density.grouping import (
+from densemeans.density.groups import (
     FEWEST,
     Grouping,
     Links,
@@ -18,7 +18,7 @@ from densemeans.density.grouping import (
     min_points,
 )
 from densemeans.engine.rows import Array
-from densemeans.neighbors.mixed import NOISE_WEIGHT, Lookup
+from densemeans.neighbors.mixed import NOISE_WEIGHT, MixedIndex
 
 # These four came from a small grid, scored on the sipu sets, seven UCI sets, and synthetic moons,
 # rings, touching pairs, and single Gaussians and cubes that must not split.
@@ -47,7 +47,7 @@ def split_at_valleys(
     labels = group_points(points, n_numbers, ranked, least, 0.0).labels
     links, tolerance = bridged(points, n_numbers, links)
     least_sure = _SURE_ON_LINE if n_numbers == 1 else _SURE
-    owners = np.append(labels, labels[Lookup(points, n_numbers).nearest(witnesses, n_jobs)[0]])
+    owners = np.append(labels, labels[MixedIndex(points, n_numbers).nearest(witnesses, n_jobs)[0]])
     places = embedded(np.concatenate([points, witnesses]), n_numbers)[0]
     members = [places[owners == basin] for basin in range(labels.max() + 1)]
     usual = np.array([np.median(links.radii[labels == basin]) for basin in range(len(members))])

@@ -10,8 +10,8 @@ from densemeans.errors import InputError
 from densemeans.estimators.base import Clusterer
 from densemeans.fields import Count, Doubles, Field, Floats, Group, Integers, Number
 from densemeans.parameters import check_enough_rows
-from densemeans.selection.choosing import Selection, choose_k
 from densemeans.selection.clarity import Clarity
+from densemeans.selection.n_clusters import Selection, choose_k
 
 CENTER_FIELDS: dict[str, Field] = Clusterer._saved | {
     "n_clusters_": Count(1, "clusters"),

@@ -29,8 +29,8 @@ from densemeans.fuzzy.loop import Assignment
 from densemeans.fuzzy.methods import METHODS, as_settings, starting_centers
 from densemeans.fuzzy.model import Model, Training, assign
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.solvers import Partition
+from densemeans.fuzzy.tiles import Units
 from densemeans.kmeans.problem import Problem
 from densemeans.parameters import check_count, check_jobs
 

@@ -10,8 +10,8 @@ from densemeans.engine.rows import Array, ArrayRows, Block, State, add_each, blo
 from densemeans.engine.threads import fold_tasks
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import NO_FACTORS, WeightedSums, sweep, write_penalties
+from densemeans.fuzzy.tiles import Units
 
 GATHERED = 16  # Penalties are added up in vectors of this length.
 _BAND_VALUES = 2**23  # The penalties of a band: enough to keep many threads busy.

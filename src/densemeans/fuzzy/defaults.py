@@ -4,7 +4,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows, make_block
 from densemeans.fuzzy.neighbors import KnnGraph
-from densemeans.fuzzy.sheets import Units
+from densemeans.fuzzy.tiles import Units
 from densemeans.geometry.distances import row_costs
 from densemeans.geometry.nearest import label_block
 from densemeans.geometry.samples import Sample

@@ -20,7 +20,7 @@ from densemeans.engine.lanes import (
 )
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
-from densemeans.fuzzy.sheets import Units
+from densemeans.fuzzy.tiles import Units
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.partition import split_cells
 

@@ -8,8 +8,8 @@ import numpy as np
 from densemeans.engine.rows import Array
 from densemeans.fuzzy.fuzzifier import fit_apart, surely_apart
 from densemeans.fuzzy.methods import FuzzyProblem, FuzzySettings, Variant, make_rule
-from densemeans.fuzzy.sheets import units_of
 from densemeans.fuzzy.solvers import Partition, make_solver
+from densemeans.fuzzy.tiles import units_of
 from densemeans.fuzzy.validity import least_separation
 from densemeans.kmeans.problem import Problem
 

@@ -11,7 +11,7 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
 from densemeans.fuzzy.methods import FuzzyProblem
-from densemeans.fuzzy.sheets import Units
+from densemeans.fuzzy.tiles import Units
 from densemeans.geometry.samples import Sample
 
 # How far m goes from 1 towards the value at which all centres meet; tuned on public tables.

@@ -8,8 +8,8 @@ import numpy as np
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, add_each, frozen
 from densemeans.fuzzy.loop import SETTLED, Assignment, Ordering
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import WeightedSums, sweep
+from densemeans.fuzzy.tiles import Units
 
 _SCRATCH_VALUES = 2**16  # Memberships held at once to see how far they move.
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, State
-from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import WeightedSums
+from densemeans.fuzzy.tiles import Units
 
 SETTLED = 1e-4  # No membership may move by more than this in the last iteration.
 _PLAIN_ITERATIONS = 10  # Well separated clusters are at rest by then, and need no short cuts.

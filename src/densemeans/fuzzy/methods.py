@@ -9,7 +9,7 @@ from densemeans.fuzzy.defaults import typical_costs
 from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.loop import iterate
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Units
+from densemeans.fuzzy.tiles import Units
 from densemeans.kmeans.problem import Problem
 from densemeans.parameters import check_count, check_number
 from densemeans.seeding.starts import run_kmeans, starts

@@ -13,8 +13,8 @@ from densemeans.fuzzy.coupled import spare_table
 from densemeans.fuzzy.independent import Independent
 from densemeans.fuzzy.neighbors import KnnGraph, blend, fade, find_neighbors
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import Units
 from densemeans.fuzzy.sweep import NO_FACTORS, sweep, write_penalties
+from densemeans.fuzzy.tiles import Units
 from densemeans.geometry.hashes import hash_rows
 from densemeans.neighbors.approximate import ApproximateIndex
 

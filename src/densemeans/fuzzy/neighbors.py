@@ -46,22 +46,23 @@ class KnnGraph:
         """The weighted sum of the neighbours' penalties, for these rows."""
         indices = self.indices[rows]
         out = spare_table(len(indices), penalties.shape[1], penalties.dtype, np.empty)
-        _gather(indices, self.strengths[rows], penalties, out)
+        _gather(indices, self.strengths[rows], out.shape[1], penalties.base, out.base)
         return out
 
 
 @kernel
-def _gather(indices: Array, strengths: Array, penalties: Array, out: Array) -> None:
+def _gather(indices: Array, strengths: Array, k: int, penalties: Array, out: Array) -> None:
+    """The tables are flat, with the room that `spare_table` leaves behind them."""
     for i in range(len(indices)):
         for j in range(indices.shape[1]):
             coming = indices[min(i + _AHEAD, len(indices) - 1), j]
-            prefetch(penalties, (coming, 0))
-            prefetch(penalties, (coming, min(out.shape[1], GATHERED) - 1))
-        for c in range(0, out.shape[1], GATHERED):
+            prefetch(penalties, coming * k)
+            prefetch(penalties, coming * k + min(k, GATHERED) - 1)
+        for c in range(0, k, GATHERED):
             sums = splat(out.dtype.type(0), GATHERED)
             for j in range(indices.shape[1]):
-                sums = fma(load(penalties, (indices[i, j], c), GATHERED), strengths[i, j], sums)
-            store(out, (i, c), sums)  # The next row overwrites any lanes too many.
+                sums = fma(load(penalties, indices[i, j] * k + c, GATHERED), strengths[i, j], sums)
+            store(out, i * k + c, sums)  # The next row overwrites any lanes too many.
 
 
 def find_neighbors(

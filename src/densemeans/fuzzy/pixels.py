@@ -20,7 +20,7 @@ from densemeans.fuzzy.methods import (
 )
 from densemeans.fuzzy.noise import estimate_noise
 from densemeans.fuzzy.rules import Rule
-from densemeans.fuzzy.sheets import units_of
+from densemeans.fuzzy.tiles import units_of
 from densemeans.fuzzy.validity import MET, least_separation
 from densemeans.fuzzy.windows import Windows
 from densemeans.kmeans.problem import Problem

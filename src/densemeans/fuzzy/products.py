@@ -21,7 +21,7 @@ from densemeans.engine.lanes import (
     total,
 )
 from densemeans.engine.rows import Array
-from densemeans.fuzzy.sheets import LANES, read_rows
+from densemeans.fuzzy.tiles import LANES, read_rows
 
 _FARTHEST, _HALF = 1e300, LANES // 2
 _STRIP = LANES if ROOMY else 8  # Four strips of sums fit in registers. The bits are the same.

@@ -9,7 +9,7 @@ from densemeans.engine.compiling import inner
 from densemeans.engine.lanes import fma, load, maximum, minimum, splat, store, total, where
 from densemeans.engine.powers import exp2, power
 from densemeans.engine.rows import Array
-from densemeans.fuzzy.sheets import LANES
+from densemeans.fuzzy.tiles import LANES
 
 _LOG2_E = math.log2(math.e)
 _MOST_WHOLE = 64.0

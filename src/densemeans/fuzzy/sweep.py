@@ -10,7 +10,7 @@ from densemeans.engine.powers import power
 from densemeans.engine.rows import Array, frozen
 from densemeans.fuzzy.products import add_weighted, square_distances
 from densemeans.fuzzy.rules import Rule, judge_typicality, kernel_costs, share_out
-from densemeans.fuzzy.sheets import (
+from densemeans.fuzzy.tiles import (
     LANES,
     Units,
     read_line,

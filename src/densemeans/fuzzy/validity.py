@@ -10,7 +10,7 @@ from densemeans.engine.lanes import fma, load, splat, total
 from densemeans.engine.powers import log2
 from densemeans.engine.rows import Array, Block, Rows, State, add_each, frozen
 from densemeans.fuzzy.products import square_distances
-from densemeans.fuzzy.sheets import LANES, Units, read_line, read_rows, tile_length, zero_tile
+from densemeans.fuzzy.tiles import LANES, Units, read_line, read_rows, tile_length, zero_tile
 from densemeans.geometry.distances import squared_distance
 
 MET = 0.01  # Two centres have met when they are this share of their clusters' radius apart.

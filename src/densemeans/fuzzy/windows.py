@@ -32,7 +32,7 @@ class Windows:
         """The weighted sum of these rows' neighbours' penalties, which start at slot ``low``."""
         slots = self.slots[rows] - low
         out = spare_table(len(slots), penalties.shape[1], penalties.dtype, np.empty)
-        _gather(slots, self.offsets, self.strengths, penalties, out)
+        _gather(slots, self.offsets, self.strengths, out.shape[1], penalties.base, out.base)
         return out
 
     def densities(self, rows: ArrayRows, scale: float, width: float) -> tuple[Array, float]:
@@ -71,9 +71,11 @@ class Windows:
 
 
 @kernel
-def _gather(slots: Array, offsets: Array, strengths: Array, penalties: Array, out: Array) -> None:
+def _gather(
+    slots: Array, offsets: Array, strengths: Array, k: int, penalties: Array, out: Array
+) -> None:
     """Along a run of adjacent pixels, all clusters' penalties form one line to add up."""
-    k, first = out.shape[1], 0
+    first = 0
     while first < len(slots):
         stop = first + 1
         while stop < len(slots) and slots[stop] == slots[stop - 1] + 1:
@@ -81,9 +83,9 @@ def _gather(slots: Array, offsets: Array, strengths: Array, penalties: Array, ou
         for at in range(0, (stop - first) * k, GATHERED):
             sums = splat(out.dtype.type(0), GATHERED)
             for j in range(len(offsets)):
-                line = load(penalties, (slots[first] + offsets[j], at), GATHERED)
+                line = load(penalties, (slots[first] + offsets[j]) * k + at, GATHERED)
                 sums = fma(line, strengths[j], sums)
-            store(out, (first, at), sums)  # The next run overwrites any lanes too many.
+            store(out, first * k + at, sums)  # The next run overwrites any lanes too many.
         first = stop
 
 

@@ -8,8 +8,7 @@ from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, lowest_bit, maximum, minimum, splat, sqrt, store, where
 from densemeans.engine.rows import Array, Block, Rows, State, frozen, require_finite, unit_weights
 from densemeans.engine.sparse import SparseValues
-from densemeans.geometry.distances import center_distance, scale_for, squared_distance
-from densemeans.geometry.screen import (
+from densemeans.geometry.codes import (
     TILE,
     Quantizer,
     float_quantizer,
@@ -18,8 +17,9 @@ from densemeans.geometry.screen import (
     relative_error,
     suits_integers,
 )
+from densemeans.geometry.distances import center_distance, scale_for, squared_distance
+from densemeans.geometry.quantized_filter import center_codes, screen_tile, tile_room
 from densemeans.geometry.survey import moments
-from densemeans.geometry.tiles import center_words, screen_tile, tile_room
 
 _FEW_ROWS = 4
 
@@ -99,7 +99,7 @@ def label_block(block: Block, centers: Array) -> Array:
         centers = np.array(centers, np.float64, order="C")
         quantizer = _quantizer_for(block, centers)
         picks, margins = np.arange(n_rows, dtype=np.int32), np.empty(len(found), np.float32)
-        codes = center_words(values, centers, quantizer)
+        codes = center_codes(values, centers, quantizer)
         find_nearest(values, picks, centers, codes, quantizer, found, margins)
         all_found = found[:n_rows].min() >= 0
     if not all_found:

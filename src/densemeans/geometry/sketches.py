@@ -10,9 +10,9 @@ import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
+from densemeans.geometry.codes import Quantizer, float_quantizer
 from densemeans.geometry.distances import scale_for
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import Quantizer, float_quantizer
 
 
 def sketch(sample: Sample, quantizer: Quantizer, width: int) -> tuple[Sample, Quantizer]:

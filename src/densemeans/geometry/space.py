@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from densemeans.engine.rows import Array, ArrayRows, Rows
-from densemeans.geometry.screen import Quantizer, float_quantizer, integer_quantizer, suits_integers
+from densemeans.geometry.codes import Quantizer, float_quantizer, integer_quantizer, suits_integers
 from densemeans.geometry.survey import Box, Spread, bounding_box, spread_about
 
 
@@ -16,7 +16,7 @@ class Space:
     """Finite rows and their quantiser. If ``spherical``, rows and centres have unit length."""
 
     rows: Rows
-    screen: Quantizer
+    quantizer: Quantizer
     spherical: bool
     spread: Callable[[], Spread]  # About the quantiser's origin. The first call costs a pass.
 

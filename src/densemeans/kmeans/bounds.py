@@ -13,9 +13,9 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, gather, load, lowest_bit, store
 from densemeans.engine.rows import Array
+from densemeans.geometry.codes import TILE, Quantizer
 from densemeans.geometry.distances import squared_distance, squared_length
 from densemeans.geometry.nearest import find_nearest
-from densemeans.geometry.screen import TILE, Quantizer
 from densemeans.geometry.sums import ClusterSums, write_mean
 
 # Each rounding of a bound goes to the safe side, by more than float32 can lose.

@@ -31,7 +31,7 @@ def build_coreset(rows: Rows, n_clusters: int, size: int, box: Box | None = None
     if pilot.exact:
         return pilot
     n_rough = min(n_clusters, _ROUGH_CENTERS)
-    quantizer = make_space(pilot.rows(), pilot.values, 0, box=box).screen
+    quantizer = make_space(pilot.rows(), pilot.values, 0, box=box).quantizer
     start = spread_centers(pilot, quantizer, n_rough, np.random.default_rng(0), _ROUGH_CANDIDATES)
     rough = lloyd(make_space(rows, start, 0, box=box), start, Stop(max_iter=0))
     return sample_around(rough, size, box.scale, masses)

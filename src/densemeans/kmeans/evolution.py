@@ -32,7 +32,9 @@ def evolve(sample: Sample, space: Space, start: Array) -> Solution:
             if number == 0:
                 return search.improve(start)
             if len(population) < 2:
-                return search.improve(spread_centers(sample, space.screen, len(start), search.rng))
+                return search.improve(
+                    spread_centers(sample, space.quantizer, len(start), search.rng)
+                )
             mother, father = search.rng.permutation(len(population))[:2]
             crossed = _cross(
                 population[mother].centers, population[father].centers, search.rng, space
@@ -51,7 +53,7 @@ def _cross(mother: Array, father: Array, rng: np.random.Generator, space: Space)
     place, inside = mother[rng.integers(len(mother))], rng.integers(len(mother) // 2 + 1) + 1
 
     def outward(centers: Array) -> Array:
-        squares = np.square((centers - place) * space.screen.scale).sum(axis=1)
+        squares = np.square((centers - place) * space.quantizer.scale).sum(axis=1)
         return centers[squares.argsort(kind="stable")]
 
     return np.concatenate([outward(mother)[:inside], outward(father)[inside:]])

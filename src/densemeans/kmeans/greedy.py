@@ -9,8 +9,7 @@ from densemeans.engine.lanes import fma, load, minimum, splat, store, total
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array
 from densemeans.engine.sparse import SparseValues, by_storage, cell, cell_span
-from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import (
+from densemeans.geometry.codes import (
     GROUP,
     TILE,
     Quantizer,
@@ -20,8 +19,9 @@ from densemeans.geometry.screen import (
     line_of,
     tile_distances,
 )
+from densemeans.geometry.quantized_filter import Room, center_codes, screen_sparse, tile_room
+from densemeans.geometry.samples import Sample
 from densemeans.geometry.sketches import sketch
-from densemeans.geometry.tiles import Room, center_words, screen_sparse, tile_room
 
 # Column-by-column distances per compiled call: about a tenth of a second, so Ctrl-C is noticed.
 _CALL_COST = 4e9
@@ -117,7 +117,7 @@ def _pick(data: tuple, nearest: Array, draws: Array, picks: Array, first: int, s
                 column, value = cell(rows, places[c], at)
                 candidates[c, column] = value
             store(left, (c, 0), splat(np.float32(0), TILE))
-        codes = center_words(rows, candidates, quantizer)
+        codes = center_codes(rows, candidates, quantizer)
         if step == 0:
             for i in range(len(nearest)):
                 nearest[i] = np.inf

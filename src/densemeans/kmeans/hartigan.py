@@ -11,11 +11,11 @@ from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, load, lowest_bit, minimum, splat, store, where
 from densemeans.engine.rows import Array
 from densemeans.engine.sparse import by_storage, cell, cell_span
+from densemeans.geometry.codes import TILE, Quantizer, line_of
 from densemeans.geometry.distances import center_distance
+from densemeans.geometry.quantized_filter import center_codes, screen_tile, tile_room
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import TILE, Quantizer, line_of
 from densemeans.geometry.space import Space
-from densemeans.geometry.tiles import center_words, screen_tile, tile_room
 from densemeans.kmeans.lloyd import Solution
 
 # A row is looked at again only if moving it would cost at most this many times what staying does.
@@ -25,7 +25,7 @@ _PASSES = 20
 
 def move_rows(sample: Sample, space: Space, solution: Solution, least_gain: float) -> Array:
     """Move rows while a pass lowers J by more than ``least_gain``, and return the means."""
-    means, masses, quantizer = solution.centers.copy(), solution.weights.copy(), space.screen
+    means, masses, quantizer = solution.centers.copy(), solution.weights.copy(), space.quantizer
     if space.spherical:  # The mean of unit rows lies inside the sphere, by half their mean error.
         means *= 1 - (solution.errors / masses / quantizer.scale**2 / 2)[:, None]
     labels = solution.rows.collect("labels").copy()
@@ -45,7 +45,7 @@ def _sweep(
 ) -> tuple[float, int]:
     """The quantised filter proposes a cluster for each picked row, and exact distances decide."""
     rows, weights, labels = data
-    codes = center_words(rows, means, quantizer)
+    codes = center_codes(rows, means, quantizer)
     room, memo = tile_room(rows, len(means), quantizer), np.zeros(len(means))
     homes, targets = np.empty(TILE, np.int32), np.empty(TILE, np.int32)
     shares, home_shares = np.empty(TILE, np.float32), np.empty(TILE, np.float32)

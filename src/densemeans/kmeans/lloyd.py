@@ -11,9 +11,9 @@ from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, make_block
 from densemeans.geometry.distances import row_costs, unit_length
 from densemeans.geometry.nearest import label_block
+from densemeans.geometry.quantized_filter import center_codes
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import ClusterSums, cluster_weights, transfer, zero_sums
-from densemeans.geometry.tiles import center_words
 from densemeans.kmeans.bounds import Bounded, move_centers, note_drift, reassign, relax_bounds
 from densemeans.kmeans.changes import Changes, Moves, carry
 from densemeans.kmeans.empties import costliest_rows
@@ -88,7 +88,7 @@ def lloyd(
     # A row tied between two centres follows the numbering, which can change the order again.
     while renumber and loop.reorder(size_order(loop.weights, loop.centers)):
         loop.fill_empties()
-    errors = loop.rows.fold(_last_step, loop.centers, space.screen.scale, combine=np.add)
+    errors = loop.rows.fold(_last_step, loop.centers, space.quantizer.scale, combine=np.add)
     return Solution(
         loop.centers,
         loop.centers if precision is np.float64 else means[origins.searchsorted(loop.origins)],
@@ -122,7 +122,7 @@ class _Loop:
     """Centres, the sums of their rows, and the drift to charge at the next assignment."""
 
     def __init__(self, space: Space, start: Array) -> None:
-        rows, self.quantizer, self.spherical = space.rows, space.screen, space.spherical
+        rows, self.quantizer, self.spherical = space.rows, space.quantizer, space.spherical
         self.centers = np.array(start, np.float64, order="C")
         cost = pass_cost(rows.n_rows, rows.width, len(start)) + _CENTER_CELL * start.size
         if self.spherical:
@@ -173,7 +173,7 @@ class _Loop:
             return self._run_alone(0, Stop())[0]
         # The rows' storage alone decides the codes' form, and sparse rows are always in memory.
         held = self.rows.values if isinstance(self.rows, ArrayRows) else None
-        codes = center_words(self.centers if held is None else held, self.centers, self.quantizer)
+        codes = center_codes(self.centers if held is None else held, self.centers, self.quantizer)
         terms = self.centers, codes, self.drift, self.quantizer
         changes = self.rows.fold(_assign_step, terms, held is not None, combine=Changes.join)
         changes.apply(self.sums, self.rows.n_jobs)
@@ -269,7 +269,7 @@ def _iterate(
     (rows, weights, labels, _), (least_shift, least_gain, relaxation) = bounded, stop
     done, examined, settled = 0, 0, False
     while True:
-        codes = center_words(rows, centers, quantizer)
+        codes = center_codes(rows, centers, quantizer)
         moved, old, n_due = reassign(bounded, centers, codes, drift, quantizer)
         transfer((rows, weights, labels, moved, old), sums, np.int64(0), len(centers))
         examined += n_due

@@ -5,12 +5,12 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import store
 from densemeans.engine.rows import Array, Block, State
+from densemeans.geometry.codes import TILE, Quantizer
 from densemeans.geometry.distances import center_distance, cluster_errors, squared_distance
 from densemeans.geometry.nearest import label_rows, two_least
+from densemeans.geometry.quantized_filter import center_codes, screen_tile, tile_room
 from densemeans.geometry.samples import Sample
-from densemeans.geometry.screen import TILE, Quantizer
 from densemeans.geometry.space import Space
-from densemeans.geometry.tiles import center_words, screen_tile, tile_room
 from densemeans.kmeans.lloyd import Solution
 
 # A new centre starts this far along the way from an old one to a member, which splits the cluster,
@@ -26,7 +26,7 @@ def add_centers(
 
     ``draws`` has two lines of numbers in [0, 1), with one for each of the clusters.
     """
-    centers, scale, (shares, leaps) = solution.centers, space.screen.scale, draws
+    centers, scale, (shares, leaps) = solution.centers, space.quantizer.scale, draws
     if getattr(space.rows, "values", None) is sample.values:
         labels, errors = solution.rows.collect("labels"), solution.errors
     else:
@@ -60,8 +60,8 @@ def _members(data: tuple, centers: Array, scale: float, clusters: Array, targets
 
 def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> Array:
     """Drop the centres whose loss costs least, but never one that a dropped centre relies on."""
-    codes = center_words(sample.values, centers, space.screen)
-    losses = space.rows.fold(_loss_step, codes, len(centers), space.screen, combine=np.add)
+    codes = center_codes(sample.values, centers, space.quantizer)
+    losses = space.rows.fold(_loss_step, codes, len(centers), space.quantizer, combine=np.add)
     dropped: list[int] = []
     needed: set[int] = set()
     for center in losses.argsort(kind="stable").tolist():
@@ -69,7 +69,7 @@ def drop_centers(sample: Sample, space: Space, centers: Array, n_kept: int) -> A
             break
         if center not in needed:
             dropped.append(center)
-            needed.add(_nearest_other(centers, center, space.screen.scale))
+            needed.add(_nearest_other(centers, center, space.quantizer.scale))
     kept = np.ones(len(centers), bool)
     kept[dropped] = False
     return centers[kept]

@@ -8,8 +8,8 @@ from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import bits, fma, load, lowest_bit, minimum, splat, store, where
 from densemeans.engine.rows import Array, frozen
 from densemeans.engine.threads import fold_tasks
+from densemeans.geometry.codes import TILE
 from densemeans.geometry.distances import squared_distance
-from densemeans.geometry.screen import TILE
 from densemeans.neighbors.partition import split_cells
 from densemeans.neighbors.tiles import full_tiles
 from densemeans.neighbors.top_k import offer, sort_nearest

@@ -16,7 +16,7 @@ from densemeans.engine.lanes import (
     where,
 )
 from densemeans.engine.rows import Array
-from densemeans.geometry.screen import TILE
+from densemeans.geometry.codes import TILE
 from densemeans.neighbors.pairs import ROUNDING, TiledPoints, box_distance, fill_panel, sweep
 
 #: Points whose lines of distances are held at once.

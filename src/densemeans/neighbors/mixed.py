@@ -26,7 +26,7 @@ from densemeans.engine.lanes import (
 )
 from densemeans.engine.rows import Array, frozen
 from densemeans.engine.threads import fold_tasks
-from densemeans.geometry.screen import TILE
+from densemeans.geometry.codes import TILE
 from densemeans.neighbors.partition import kd_partition
 from densemeans.neighbors.tiles import full_tiles
 from densemeans.neighbors.top_k import offer, sort_nearest
@@ -40,7 +40,7 @@ _F = np.float32
 _DONORS = 32
 
 
-class Lookup:
+class MixedIndex:
     """Points without gaps, arranged for search. Ties go to the earliest point."""
 
     def __init__(self, points: Array, n_numbers: int) -> None:
@@ -106,7 +106,7 @@ def without_gaps(points: Array, n_numbers: int, donors: Array | None = None) -> 
         if len(donors) < len(points) / 10:
             return _from_neighbours(points, n_numbers)
     filled = points.copy()
-    nearest = donors[Lookup(donors, n_numbers).nearest(points[incomplete])[0]]
+    nearest = donors[MixedIndex(donors, n_numbers).nearest(points[incomplete])[0]]
     filled[incomplete] = np.where(missing[incomplete], nearest, points[incomplete])
     return filled
 
@@ -114,7 +114,7 @@ def without_gaps(points: Array, n_numbers: int, donors: Array | None = None) -> 
 def _from_neighbours(points: Array, n_numbers: int) -> Array:
     """Where hardly a point is complete, take each value from the nearest that has that column."""
     middles = np.nanquantile(points, 0.5, axis=0, method="lower")
-    rough = Lookup(np.where(np.isnan(points), middles, points), n_numbers)
+    rough = MixedIndex(np.where(np.isnan(points), middles, points), n_numbers)
     filled = points.copy()
     for donors in rough.neighbours(points, min(_DONORS, len(points)))[0].T:
         filled = np.where(np.isnan(filled), points[donors], filled)

@@ -14,7 +14,7 @@ from densemeans.engine.lanes import fma, load, splat, sqrt, store
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array
 from densemeans.engine.threads import fold_tasks
-from densemeans.geometry.screen import TILE
+from densemeans.geometry.codes import TILE
 from densemeans.neighbors.tiles import full_tiles
 
 # Column-by-column distances per compiled call: about 10 ms, so that Ctrl-C is noticed.
@@ -34,7 +34,7 @@ class TiledPoints(NamedTuple):
     n_points: int
 
 
-def make_cloud(points: Array, weights: Array) -> TiledPoints:
+def tile_points(points: Array, weights: Array) -> TiledPoints:
     """The points in their given order. Their squared distances must not overflow."""
     tiles, members, boxes = full_tiles(points, np.arange(len(points)))
     weights = np.where(np.arange(len(members)) < len(points), weights[members], 0.0)

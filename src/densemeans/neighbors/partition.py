@@ -7,7 +7,7 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, frozen
 from densemeans.engine.threads import fold_tasks
-from densemeans.geometry.screen import TILE
+from densemeans.geometry.codes import TILE
 
 # A cut is chosen from about this many rows, which is cheap and seldom catches an outlier.
 _SAMPLED = 16

@@ -12,7 +12,7 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
 from densemeans.engine.threads import fold_tasks
-from densemeans.geometry.screen import TILE
+from densemeans.geometry.codes import TILE
 
 _TASK_VALUES = 2**18  # Well under a millisecond of copying, but more than a thread costs.
 _NO_ORIGINS = np.empty((0, 0))

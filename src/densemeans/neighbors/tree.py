@@ -13,7 +13,7 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.engine.threads import fold_tasks
-from densemeans.geometry.screen import TILE, Quantizer, encode_centers
+from densemeans.geometry.codes import TILE, Quantizer, encode_centers
 from densemeans.geometry.space import make_space
 from densemeans.geometry.survey import bounding_box
 from densemeans.neighbors.partition import kd_partition
@@ -70,7 +70,7 @@ def frame_around(rows: Array, others: Array, n_jobs: int | None) -> Frame:
     if len(box.low) < _SCREENED_COLUMNS or min(map(len, tables)) < enough:
         return frame
     space = make_space(ArrayRows(rows, n_jobs=n_jobs), others, LEAF, box=box)
-    return frame._replace(quantizer=space.screen)
+    return frame._replace(quantizer=space.quantizer)
 
 
 def build_tree(rows: Array, frame: Frame, n_jobs: int | None) -> Tree:

@@ -27,7 +27,7 @@ from densemeans.engine.lanes import (
     where,
 )
 from densemeans.engine.rows import Array
-from densemeans.geometry.screen import (
+from densemeans.geometry.codes import (
     aligned_lines,
     code_length,
     line_of,

@@ -14,7 +14,7 @@ from densemeans.estimators.completeness import Completeness, discounted
 from densemeans.estimators.pipelines import ModelView
 from densemeans.estimators.preparer import TablePreparer
 from densemeans.geometry.distances import unit_length
-from densemeans.geometry.samples import hash_rows
+from densemeans.geometry.hashes import hash_rows
 from densemeans.profiles.fitted import Clustering
 from densemeans.selection.clarity import Clarity, judge
 

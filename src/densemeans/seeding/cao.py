@@ -8,7 +8,7 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import lowest_bit
 from densemeans.engine.rows import Array
-from densemeans.geometry.screen import TILE
+from densemeans.geometry.codes import TILE
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.balls import BATCH, FULL_WORD, fill_ball_bits, shared_weight
 from densemeans.neighbors.pairs import TiledPoints, sweep

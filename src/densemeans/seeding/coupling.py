@@ -12,11 +12,11 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array
+from densemeans.geometry.codes import TILE
 from densemeans.geometry.distances import cluster_errors, squared_distance
 from densemeans.geometry.nearest import label_rows
-from densemeans.geometry.screen import TILE
 from densemeans.neighbors.balls import BATCH, fill_ball_bits, shared_weight
-from densemeans.neighbors.pairs import CALL_COST, ROUNDING, TiledPoints, make_cloud, mean_distance
+from densemeans.neighbors.pairs import CALL_COST, ROUNDING, TiledPoints, mean_distance, tile_points
 from densemeans.seeding.pool import Pool, round_scores, spread_out
 
 # For each of the falling radii in turn, a score for every point: the highest is tried first.
@@ -66,7 +66,7 @@ def loosely_coupled(pool: Pool, ranking: Ranking) -> Array:
         return values[min(complete, key=lambda picks: _error(pool, picks))]
     scores = np.full(len(points), np.inf)
     scores[picks] = -np.inf
-    more = spread_out(make_cloud(points, pool.copies), points[picks], k - len(picks), scores)
+    more = spread_out(tile_points(points, pool.copies), points[picks], k - len(picks), scores)
     return values[[*picks, *more]]
 
 

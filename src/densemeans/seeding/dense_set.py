@@ -7,7 +7,7 @@ import numpy as np
 from densemeans.engine.rows import Array
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.balls import ball_sums, radii_holding
-from densemeans.neighbors.pairs import ROUNDING, make_cloud
+from densemeans.neighbors.pairs import ROUNDING, tile_points
 from densemeans.seeding.pool import Limits, Pool, round_scores, seed_from_pool, spread_out
 
 _LIMITS = Limits(exact=50_000, coreset=8192, forced=2_000_000)
@@ -27,7 +27,7 @@ def spread_dense_rows(
 
     def choose(pool: Pool) -> Array:
         dense, densest = _dense_rows(pool, eps, min_samples)
-        tiled = make_cloud(pool.points[dense], pool.copies[dense])
+        tiled = tile_points(pool.points[dense], pool.copies[dense])
         scores = np.full(len(dense), start)
         scores[densest] = -np.inf
         more = spread_out(tiled, tiled.points[[densest]], problem.n_clusters - 1, scores, combine)

@@ -19,7 +19,7 @@ _QUICK_CELLS = 2**15
 def density(problem: Problem) -> Array:
     """Pick rows by gain. The sample's order comes from the rows' values, and so the draws do."""
     sample = problem.sample()
-    quantizer = problem.space(sample.values, sample).screen
+    quantizer = problem.space(sample.values, sample).quantizer
     k, rng = problem.n_clusters, np.random.default_rng(0)
     if problem.quick:
         return spread_centers(sample, quantizer, k, rng, sketch_columns=max(_QUICK_CELLS // k, 32))

@@ -5,7 +5,7 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import bits, fma, load, maximum, splat, store, where
 from densemeans.engine.rows import Array
-from densemeans.geometry.screen import TILE
+from densemeans.geometry.codes import TILE
 from densemeans.neighbors.pairs import TiledPoints, box_distance, fill_panel, sweep
 
 

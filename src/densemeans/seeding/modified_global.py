@@ -4,7 +4,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array
 from densemeans.kmeans.problem import Problem
-from densemeans.neighbors.pairs import ROUNDING, make_cloud, squares_from
+from densemeans.neighbors.pairs import ROUNDING, squares_from, tile_points
 from densemeans.seeding.gains import captured_means
 from densemeans.seeding.growth import Growth, grow, sweep_limits
 from densemeans.seeding.methods import Seeding
@@ -24,7 +24,7 @@ def _settled_mean(growth: Growth) -> Array:
     distances = growth.distances() * (1 - ROUNDING)
     points, weights = tiled.points[: len(distances)], tiled.weights[: len(distances)]
     means = captured_means(tiled, distances, growth.n_jobs)
-    center = means[growth.most_gainful(make_cloud(means, weights), distances)]  # The lowest f.
+    center = means[growth.most_gainful(tile_points(means, weights), distances)]  # The lowest f.
     captured = np.zeros(len(distances), bool)
     for _ in range(_MOST_ROUNDS):
         before, captured = captured, squares_from(tiled, center) < distances

@@ -13,7 +13,7 @@ from densemeans.seeding.methods import Seeding
 def plus_plus(problem: Problem, rng: np.random.Generator) -> Array:
     """Draw candidates in proportion to w·d², and keep the best of each few."""
     sample, k = problem.sample(), problem.n_clusters
-    quantizer = problem.space(sample.values, sample).screen
+    quantizer = problem.space(sample.values, sample).quantizer
     return spread_centers(sample, quantizer, k, rng, 2 + int(math.log(k)), problem.rows.n_columns)
 
 

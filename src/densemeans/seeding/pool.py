@@ -12,7 +12,7 @@ from densemeans.engine.rows import Array, frozen
 from densemeans.errors import Argument, InputError
 from densemeans.geometry.samples import Sample, round_bits
 from densemeans.kmeans.problem import Problem
-from densemeans.neighbors.pairs import TiledPoints, make_cloud, squares_from
+from densemeans.neighbors.pairs import TiledPoints, squares_from, tile_points
 from densemeans.neighbors.partition import kd_partition
 
 # A coreset has this many rows per cluster if the method can afford them, and never under the least.
@@ -63,7 +63,7 @@ class Pool:
     @once
     def tiled(self) -> TiledPoints:
         """The points, ready for distances."""
-        return make_cloud(self.points, self.copies)
+        return tile_points(self.points, self.copies)
 
     def to_points(self, values: Array) -> Array:
         """Values in the units of ``points``."""
@@ -76,7 +76,7 @@ class Pool:
     def arranged(self, points: Array) -> tuple[TiledPoints, Array]:
         """These points, tiled in the order that suits sweeps, and each row's place among them."""
         order, _ = kd_partition(points, full=True)  # Sweeps can then skip far pairs of tiles.
-        return make_cloud(points[order], self.copies[order]), order.argsort()
+        return tile_points(points[order], self.copies[order]), order.argsort()
 
     def completed(self, centers: Array) -> Array:
         """These centres without repeats, and then the farthest rows until there are k."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from densemeans.engine.progress import listening
 from densemeans.engine.rows import Array, ArrayRows, Rows, frozen
+from densemeans.geometry.codes import float_quantizer
 from densemeans.geometry.hashes import locate_rows
 from densemeans.geometry.nearest import scale_among
 from densemeans.geometry.samples import Sample, draw_sample
-from densemeans.geometry.screen import float_quantizer
 from densemeans.geometry.sketches import sketch
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.starts import run_kmeans

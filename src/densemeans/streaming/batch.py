@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from densemeans.density.grouping import FEWEST
+from densemeans.density.groups import FEWEST
 from densemeans.density.valleys import relative_copies, split_at_valleys
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, Rows, State
 from densemeans.geometry.draws import Drawn, join_drawn, lowest, priorities_of
-from densemeans.neighbors.mixed import Lookup, without_gaps
+from densemeans.neighbors.mixed import MixedIndex, without_gaps
 from densemeans.streaming.crosscuts import join_crosscuts
 from densemeans.streaming.metric import MixedMetric, learn_metric
 from densemeans.streaming.micro_clusters import (
@@ -114,9 +114,9 @@ def _group_sample(
         labels, eps = np.zeros(1, np.int64), _LEAST_EPS
     elif len(sample) < 2 * FEWEST and repeated.any():
         # Too few distinct rows for two groups, but each much-repeated row is one by itself.
-        labels = Lookup(points[repeated], n_numbers).nearest(points)[0]
+        labels = MixedIndex(points[repeated], n_numbers).nearest(points)[0]
         labels = np.unique(labels, return_inverse=True)[1]
-        spacing = Lookup(points, n_numbers).neighbours(points, 2)[1][:, 1].min()
+        spacing = MixedIndex(points, n_numbers).neighbours(points, 2)[1][:, 1].min()
         eps = max(float(spacing) / (2 * REMOTE), _LEAST_EPS)
     else:
         copies = relative_copies(drawn.weights)
@@ -128,7 +128,7 @@ def _group_sample(
         if len(drawn) > len(sample):
             # A lone row may be all that was drawn of a rare cluster, which its micro-cluster would
             # hide.
-            around = Lookup(points, n_numbers).neighbours(points, 2 * FEWEST, n_jobs)[0]
+            around = MixedIndex(points, n_numbers).neighbours(points, 2 * FEWEST, n_jobs)[0]
             kept = groups.radii <= FAR * np.maximum(np.median(groups.radii[around], axis=1), eps)
         kept &= ~groups.leftover
         kept |= (np.bincount(labels, kept) == 0)[labels]

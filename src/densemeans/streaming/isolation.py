@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from densemeans.engine.rows import Array
-from densemeans.neighbors.mixed import Lookup
+from densemeans.neighbors.mixed import MixedIndex
 from densemeans.streaming.micro_clusters import MicroClustering
 
 _USUAL_SHARE = 0.02
@@ -48,7 +48,7 @@ class Snapshot:
         if self.flood_eps and self._room is None:
             self._room = _room_filled(self.points, n_numbers, self.flood_eps)
         masses = self.masses if self._room is None else self._room
-        return Lookup(self.points, n_numbers).radii(points, masses, _USUAL_SHARE)
+        return MixedIndex(self.points, n_numbers).radii(points, masses, _USUAL_SHARE)
 
 
 def is_flooded(clustering: MicroClustering, eps: float) -> bool:
@@ -61,6 +61,6 @@ def is_flooded(clustering: MicroClustering, eps: float) -> bool:
 def _room_filled(points: Array, n_numbers: int, eps: float) -> Array:
     stride = -(-len(points) // _POLLED)
     polled = points[::stride]
-    distances = Lookup(polled, n_numbers).neighbours(points, min(_MOST_CROWDED, len(polled)))[1]
+    distances = MixedIndex(polled, n_numbers).neighbours(points, min(_MOST_CROWDED, len(polled)))[1]
     others = np.count_nonzero(distances <= eps, axis=1) - (np.arange(len(points)) % stride == 0)
     return np.minimum(1, _CROWD / (1 + stride * others))

@@ -9,7 +9,7 @@ from densemeans.engine.columns import Columns
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, Block, Rows, State
 from densemeans.errors import NotFiniteError
-from densemeans.neighbors.mixed import Lookup, without_gaps
+from densemeans.neighbors.mixed import MixedIndex, without_gaps
 from densemeans.streaming.metric import MISSING_CATEGORY, MixedMetric
 
 NONE = -1  # No cluster yet, or no class.
@@ -81,13 +81,13 @@ class MicroClustering:
     metric: MixedMetric
     micros: MicroClusters
     clusters: RowTally
-    _lookup: Lookup | None = field(default=None, init=False, repr=False, compare=False)
+    _lookup: MixedIndex | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
-    def lookup(self) -> Lookup:
+    def lookup(self) -> MixedIndex:
         """Built once: where micro-clusters move or are added, a new clustering is made."""
         if self._lookup is None:
-            self._lookup = Lookup(self.micros.points, self.metric.n_numbers)
+            self._lookup = MixedIndex(self.micros.points, self.metric.n_numbers)
         return self._lookup
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from densemeans.density.grouping import FEWEST, bridged, group_points, link_points, min_points
+from densemeans.density.groups import FEWEST, bridged, group_points, link_points, min_points
 from densemeans.density.valleys import are_parted
 from densemeans.engine.rows import Array
-from densemeans.neighbors.mixed import Lookup
+from densemeans.neighbors.mixed import MixedIndex
 from densemeans.streaming.micro_clusters import MicroClustering, MicroClusters, RowTally
 from densemeans.streaming.relevance import quantiles
 
@@ -61,7 +61,7 @@ def find_new(
         apart = least > max(reach, remote)
         # The outer part of a tail is remote too, but other far rows lead up to it.
         leading = points[(labels >= 0) & (distances < own[0])]
-        apart = apart and not (Lookup(inside, n_numbers).nearest(leading)[1] <= reach).any()
+        apart = apart and not (MixedIndex(inside, n_numbers).nearest(leading)[1] <= reach).any()
         burst = len(inside) >= _BURST and len(values) >= BUFFER
         if not (apart or burst) or middle <= min(margin * _spacing(clustering, inside), widest / 2):
             continue
@@ -78,9 +78,9 @@ def has_company(
     if np.count_nonzero(remote) < FEWEST:
         return False
     points = _far_points(clustering, eps, values[remote])
-    radii = Lookup(points, clustering.metric.n_numbers).neighbours(points[latest[remote]], FEWEST)[
-        1
-    ]
+    radii = MixedIndex(points, clustering.metric.n_numbers).neighbours(
+        points[latest[remote]], FEWEST
+    )[1]
     pairs = zip(radii[:, -1].tolist(), distances[remote & latest].tolist(), strict=True)
     return any(distance > beyond(radius, FAR, clustering) for radius, distance in pairs)
 
@@ -94,7 +94,9 @@ def _far_points(clustering: MicroClustering, eps: float, values: Array) -> Array
     missing = np.isnan(points)
     if (incomplete := missing.any(axis=1)).any():
         donors = np.concatenate([micros, points[~incomplete]])
-        nearest, distances = Lookup(donors, clustering.metric.n_numbers).nearest(points[incomplete])
+        nearest, distances = MixedIndex(donors, clustering.metric.n_numbers).nearest(
+            points[incomplete]
+        )
         near = distances[:, None] <= beyond(eps, FAR, clustering)
         usual = np.quantile(micros, 0.5, axis=0, method="lower")
         points[missing] = np.where(near, donors[nearest], usual)[missing[incomplete]]
@@ -106,7 +108,7 @@ def _is_peak(clustering: MicroClustering, points: Array, eps: float) -> bool:
     micros, n_numbers = clustering.micros, clustering.metric.n_numbers
     touched = np.bincount(micros.clusters[clustering.lookup.nearest(points)[0]]).argmax()
     old = micros[micros.clusters == touched]
-    towards, distances = Lookup(points, n_numbers).nearest(old.points)
+    towards, distances = MixedIndex(points, n_numbers).nearest(old.points)
     order = distances.argsort(kind="stable")
     copies = np.clip(old.tally.counts[order], 1, len(points)).astype(np.intp)
     rows = order.repeat(copies)[: len(points)]
@@ -134,10 +136,10 @@ def admit(
     nearest, distances = clustering.lookup.nearest(points)
     clusters, founding = clustering.micros.clusters[nearest], new >= 0
     if founding.any():
-        founder, to_founder = Lookup(points[founding], n_numbers).nearest(points)
+        founder, to_founder = MixedIndex(points[founding], n_numbers).nearest(points)
         joined = len(clustering.clusters) + new[founding][founder]
         clusters = np.where(founding | (to_founder < distances), joined, clusters)
-    twins = Lookup(points, n_numbers).nearest(points)[0]
+    twins = MixedIndex(points, n_numbers).nearest(points)[0]
     kept, owners = np.unique(twins, return_inverse=True)
     added = MicroClusters(
         values[kept], points[kept], clusters[kept], tally.pooled(owners, len(kept))

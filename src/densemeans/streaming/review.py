@@ -10,7 +10,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array
 from densemeans.geometry.draws import Drawn
-from densemeans.neighbors.mixed import Lookup
+from densemeans.neighbors.mixed import MixedIndex
 from densemeans.streaming.metric import MixedMetric
 from densemeans.streaming.micro_clusters import MicroClustering, MicroClusters, RowTally
 from densemeans.streaming.novelty import cluster_room, survivors
@@ -72,7 +72,7 @@ def redraw(
     """
     micros, theirs, count = clustering.micros, fresh.micros, len(clustering.clusters)
     micros = replace(micros, points=fresh.filled_points(micros.values))
-    nearest = Lookup(micros.points, fresh.metric.n_numbers).nearest(theirs.points)[0]
+    nearest = MixedIndex(micros.points, fresh.metric.n_numbers).nearest(theirs.points)[0]
     former = micros.clusters[nearest]
     ids = match_ids(theirs.clusters, former, theirs.tally.counts, len(fresh.clusters))
     shown = np.isin(micros.clusters, ids)

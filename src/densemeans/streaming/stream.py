@@ -11,7 +11,7 @@ import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, ArrayRows, Rows
-from densemeans.geometry.samples import hash_rows
+from densemeans.geometry.hashes import hash_rows
 from densemeans.streaming.batch import add_votes
 from densemeans.streaming.micro_clusters import (
     Arrivals,

@@ -37,7 +37,7 @@ _SCORES = ["accuracy", "nmi", "rand", "adjusted_rand"]
 
 
 @dataclass(frozen=True)
-class _Run:
+class _TimedRun:
     labels: Array
     n_iter: float = np.nan
     seeding_time: float = np.nan
@@ -129,7 +129,7 @@ def compare(
     columns = np.multiply(rows.values[present].T - box.low[:, None], box.scale, order="C")
     classes, weights = None if classes is None else classes[present], rows.weights[present]
 
-    def measure(run: _Run) -> dict[str, Any]:
+    def measure(run: _TimedRun) -> dict[str, Any]:
         counted = replace(run, labels=run.labels[present])
         return _measures(counted, columns, weights, classes)
 
@@ -155,7 +155,7 @@ def check_methods(methods: Iterable[str] | str | None) -> list[str]:
 
 
 def _records(
-    name: str, task: _Task, seed: int | None, measure: Callable[[_Run], dict[str, Any]]
+    name: str, task: _Task, seed: int | None, measure: Callable[[_TimedRun], dict[str, Any]]
 ) -> list[dict[str, Any]]:
     """The measures of each run of a method or, if it cannot run, only the reason."""
     name = "density" if name == "kmeans" else name
@@ -172,7 +172,7 @@ def _records(
         return [{"note": str(error) or "out of memory"}]
 
 
-def _run_seeding(name: str, task: _Task, seed: int) -> _Run:
+def _run_seeding(name: str, task: _Task, seed: int) -> _TimedRun:
     began, problem = time.perf_counter(), Problem(task.rows.fresh(), task.k)
     start = next(starts(problem, name, 1, seed))
     seeding_time = time.perf_counter() - began
@@ -180,19 +180,19 @@ def _run_seeding(name: str, task: _Task, seed: int) -> _Run:
     found = fit_from(
         problem, start, settings if task.tol is None else replace(settings, tol=task.tol)
     )
-    return _Run(found.labels, found.n_iter, seeding_time)
+    return _TimedRun(found.labels, found.n_iter, seeding_time)
 
 
-def _run_estimator(method: Method, task: _Task) -> _Run:
+def _run_estimator(method: Method, task: _Task) -> _TimedRun:
     model = method.estimator_class(n_jobs=task.rows.n_jobs)
     if method.heeds("n_clusters"):
         model.set_params(n_clusters=task.k)
     mixed = method.is_mixed and task.table is not None
     labels = np.asarray(model.fit_predict(task.table if mixed else task.X))
-    return _Run(labels, model.n_iter_ if "n_iter" in method.figures else np.nan)
+    return _TimedRun(labels, model.n_iter_ if "n_iter" in method.figures else np.nan)
 
 
-def _timed(job: Callable[[], _Run]) -> _Run:
+def _timed(job: Callable[[], _TimedRun]) -> _TimedRun:
     """The run with its total time, less what went on compiling or on loading compiled code."""
     for _ in range(2):
         n_modules, began = len(sys.modules), time.perf_counter()
@@ -205,7 +205,9 @@ def _timed(job: Callable[[], _Run]) -> _Run:
     return replace(run, seeding_time=float(seeding_time), total_time=seconds)
 
 
-def _measures(run: _Run, columns: Array, weights: Array, classes: Array | None) -> dict[str, Any]:
+def _measures(
+    run: _TimedRun, columns: Array, weights: Array, classes: Array | None
+) -> dict[str, Any]:
     # Numbered as they first appear, so that equal partitions have equal J to the last bit.
     groups, labels = pd.factorize(run.labels)
     sizes, noise = np.bincount(groups, weights), int((run.labels < 0).sum())

@@ -19,8 +19,7 @@ from densemeans.engine.lanes import (
 )
 from densemeans.engine.rows import Array
 from densemeans.engine.sparse import by_storage, cell, cell_span
-from densemeans.geometry.distances import squared_length
-from densemeans.geometry.screen import (
+from densemeans.geometry.codes import (
     TILE,
     Quantizer,
     aligned_lines,
@@ -31,6 +30,7 @@ from densemeans.geometry.screen import (
     line_of,
     tile_distances,
 )
+from densemeans.geometry.distances import squared_length
 
 # Rows up to this size are fetched a tile ahead. The processor streams longer ones by itself.
 _PREFETCHED_BYTES = 1024
@@ -120,7 +120,7 @@ def screen_sparse(
 
 
 # The centres, made ready for `screen_tile`.
-center_words = by_storage(_dense_codes, _sparse_codes)
+center_codes = by_storage(_dense_codes, _sparse_codes)
 # The room that `screen_tile` works in. Its third part receives the squared distances.
 tile_room = by_storage(_dense_room, _sparse_room)
 # Screen the rows `picks[first : first + TILE]`, and return each lane's error bound.

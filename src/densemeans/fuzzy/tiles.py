@@ -13,7 +13,7 @@ from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import load_part, splat, store
 from densemeans.engine.rows import Array, Rows, frozen
 from densemeans.engine.squares import SIDE, read_square, write_square
-from densemeans.geometry.screen import aligned_lines
+from densemeans.geometry.codes import aligned_lines
 from densemeans.geometry.survey import Box, spread_about
 
 LANES = 32  # Four of the widest vectors, whose long chains of operations then overlap.

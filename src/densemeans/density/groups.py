@@ -7,7 +7,7 @@ import numpy as np
 from densemeans.density.union_find import root_of
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array
-from densemeans.neighbors.mixed import Lookup
+from densemeans.neighbors.mixed import MixedIndex
 
 # The fewest points that make a group.
 FEWEST = 6
@@ -55,7 +55,9 @@ def link_points(
 ) -> Links:
     """Link at least two points, taking no radius as less than ``floor``."""
     count = len(points)
-    found, distances = Lookup(points, n_numbers).neighbours(points, min_points(count) + 1, n_jobs)
+    found, distances = MixedIndex(points, n_numbers).neighbours(
+        points, min_points(count) + 1, n_jobs
+    )
     radii = np.maximum(distances[:, -1].astype(np.float64), floor)
     first, place = np.nonzero((distances <= radii[found]) & (found != np.arange(count)[:, None]))
     return Links.between(first, found[first, place], radii)
@@ -90,7 +92,7 @@ def join_leftovers(
     if leftover.all():
         return Grouping(np.zeros(len(points), np.int64), radii, leftover)
     if leftover.any():
-        nearest = Lookup(points[~leftover], n_numbers).nearest(points[leftover])[0]
+        nearest = MixedIndex(points[~leftover], n_numbers).nearest(points[leftover])[0]
         roots[leftover] = roots[~leftover][nearest]
     return Grouping(np.unique(roots, return_inverse=True)[1], radii, leftover)
 
