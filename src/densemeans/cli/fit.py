@@ -117,7 +117,7 @@ def _estimator(context: click.Context, options: dict[str, Any]) -> Any:
         )
     if method.heeds("random_state") and "init" in given:
         given.setdefault("random_state", 0)
-    return method.estimator_class(**given)
+    return method.build(**given)
 
 
 def _report(context: click.Context, found: "TableFit", findings: "Findings") -> Any:

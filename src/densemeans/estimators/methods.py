@@ -70,6 +70,8 @@ class Method:
         Whether it has ``observe``.
     figures : tuple of str
         The fitted numbers that a summary gives, without their underscore.
+    k_name : str
+        The estimator's own name for the option ``n_clusters``.
     """
 
     name: str
@@ -85,6 +87,7 @@ class Method:
     outlier_score: bool = False
     streams: bool = False
     figures: tuple[str, ...] = ()
+    k_name: str = "n_clusters"
 
     @property
     def class_name(self) -> str:
@@ -101,6 +104,11 @@ class Method:
     @property
     def is_mixed(self) -> bool:
         return self.takes == "mixed"
+
+    def build(self, **options: Any) -> Any:
+        """An estimator with these options, and any other parameters."""
+        named = {self.k_name if key == "n_clusters" else key: v for key, v in options.items()}
+        return self.estimator_class(**named)
 
     def heeds(self, option: str) -> bool:
         return any(option == own.name for own in self.options)

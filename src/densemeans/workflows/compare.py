@@ -184,9 +184,8 @@ def _run_seeding(name: str, task: _Task, seed: int) -> _TimedRun:
 
 
 def _run_estimator(method: Method, task: _Task) -> _TimedRun:
-    model = method.estimator_class(n_jobs=task.rows.n_jobs)
-    if method.heeds("n_clusters"):
-        model.set_params(n_clusters=task.k)
+    k = {"n_clusters": task.k} if method.heeds("n_clusters") else {}
+    model = method.build(n_jobs=task.rows.n_jobs, **k)
     mixed = method.is_mixed and task.table is not None
     labels = np.asarray(model.fit_predict(task.table if mixed else task.X))
     return _TimedRun(labels, model.n_iter_ if "n_iter" in method.figures else np.nan)

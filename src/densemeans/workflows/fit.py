@@ -247,6 +247,6 @@ def _fit_mixed(estimator: Any, frame: pd.DataFrame) -> None:
 
 def _bytes_to_fit(estimator: Any, method: Method, n_rows: int, width: int) -> int:
     """Room for the matrix, a copy for the report or the metric, and three sets of memberships."""
-    k = estimator.get_params().get("n_clusters")
+    k = estimator.get_params().get(method.k_name)
     memberships = bool(method.soft_labels) * (k if isinstance(k, int) else _USUAL_K)
     return n_rows * (16 * width + 24 * memberships + ROW_BYTES)
