@@ -8,6 +8,7 @@ from densemeans.estimators.methods import METHODS as _METHODS
 
 if TYPE_CHECKING:  # For editors and type checkers.
     from densemeans.errors import InputError
+    from densemeans.estimators.auto import AutoCluster
     from densemeans.estimators.dbscan import DBSCAN
     from densemeans.estimators.fuzzy import DLFCM, FCM, FCMS, FLICM, KFCM, KPCM, PCM, WeightedFCM
     from densemeans.estimators.incremental import DBIKMeans, IKMeans

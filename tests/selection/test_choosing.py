@@ -3,8 +3,6 @@ import pytest
 from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
 from densemeans import KMeans
-from densemeans.engine.rows import ArrayRows
-from densemeans.selection.clarity import judge
 from tests.datasets import blobs, public, three_blobs
 
 rng = np.random.default_rng(0)
@@ -52,7 +50,6 @@ def test_scores_equal_scikit_learns():
     selection = KMeans("auto").fit(X).selection_
     assert selection.silhouettes[1] == pytest.approx(silhouette_score(X, labels))
     assert selection.calinski_harabasz[1] == pytest.approx(calinski_harabasz_score(X, labels))
-    assert judge(ArrayRows(X), labels).silhouette == pytest.approx(selection.silhouettes[1])
     assert selection.runner_up not in (None, 3)
 
 

@@ -31,7 +31,8 @@ def _method_option(option: Option) -> Callable[[Any], Any]:
         kind = click.FloatRange(option.least, option.most, min_open=True)
         meaning = f"a number above {option.least}"
     if option.auto:
-        kind, metavar = shared.AutoOr(kind, metavar or "X", meaning), None
+        either = shared.CountOrRange if option == N_CLUSTERS else shared.AutoOr
+        kind, metavar = either(kind, metavar or "X", meaning), None
     return click.option(
         *flags_of(option.name), option.name, type=kind, metavar=metavar, help=option.help
     )
@@ -49,8 +50,7 @@ def _method_option(option: Option) -> Callable[[Any], Any]:
     "--method",
     type=click.Choice(list(METHODS), case_sensitive=False),
     metavar="NAME",
-    default="kmeans",
-    help=f"One of {', '.join(METHODS)}.  [default: kmeans]",
+    help=f"One of {', '.join(METHODS)}.  [default: auto; kmeans with -k N or an option of its own]",
 )
 @shared.together(*(_method_option(option) for option in OPTIONS.values() if option != N_CLUSTERS))
 @click.option("--memory", metavar="SIZE", help="Stay within this much memory, as in 2GB.")
@@ -62,6 +62,7 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
     TABLE is delimited text, a workbook, Parquet, a folder of Parquet files, ARFF, .npy, or - for
     standard input. Several tables with the same columns are read as one.
     """
+    options["method"] = options["method"] or _default_method(options)
     output, page, saved = options["output"], options["report"], options["save"]
     memory = None if options["memory"] is None else parse_size(options["memory"])
     tune_memory(memory)
@@ -99,6 +100,12 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
     say(summary.lines(found, findings, options, written), err=output == "-")
     if cautions:
         say((f"Warning: {caution}" for caution in cautions), err=True)
+
+
+def _default_method(options: dict[str, Any]) -> str:
+    auto, kmeans = METHODS["auto"], METHODS["kmeans"]
+    own = (options[name] is not None for name in OPTIONS if kmeans.heeds(name) > auto.heeds(name))
+    return "kmeans" if isinstance(options["n_clusters"], int) or any(own) else "auto"
 
 
 def _estimator(context: click.Context, options: dict[str, Any]) -> Any:

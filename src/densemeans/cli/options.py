@@ -6,6 +6,7 @@ A command takes them as ``**options``, and hands those to `reading` and `make_pr
 import csv
 import io
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -70,6 +71,22 @@ class AutoOr(click.ParamType):
             self.fail(f"give {self.meaning}, or auto, not {value!r}", param, ctx)
 
 
+class CountOrRange(AutoOr):
+    """As `AutoOr` for a count, and also a range such as 3-8."""
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return "N|LEAST-MOST|auto"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        if not (ends := re.fullmatch(r"\s*(\d{1,9})\s*[-–]\s*(\d{1,9})\s*", str(value))):
+            return super().convert(value, param, ctx)
+        if not 0 < int(ends[1]) <= int(ends[2]):
+            self.fail(
+                f"a range starts with its least, which is 1 or more, unlike {value!r}", param, ctx
+            )
+        return int(ends[1]), int(ends[2])
+
+
 tables_argument = click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
 reading_options = together(
     click.option("--sheet", metavar="NAME|N", help="A workbook's sheet; by default, the data's."),
@@ -114,6 +131,7 @@ def command_line(context: click.Context) -> str:
     for option in context.command.params:
         name, value = str(option.name), context.params.get(str(option.name))
         if name not in ("tables", "scheduler", "as_json") and is_given(context, name):
+            value = "-".join(map(str, value)) if isinstance(value, tuple) else value
             words += [option.opts[0], _join_names(value) if isinstance(value, list) else str(value)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 

@@ -9,13 +9,18 @@ from typing import Any
 from densemeans.cli.terminal import aligned, as_flag, count, printable, written_lines
 from densemeans.profiles.columns import NOISE
 from densemeans.profiles.findings import Findings
-from densemeans.profiles.names import number, percent
+from densemeans.profiles.names import grounds, number, percent
 from densemeans.profiles.shortening import Labels
 from densemeans.tables.writing import Written
 from densemeans.workflows.fit import TableFit
 
 # What fits on a screen or two. The report and --json have the rest.
 _MOST_CLUSTERS, _MOST_TREATMENTS, _MOST_NAMES = 40, 12, 12
+_IRRELEVANT = "goes with no other column, and shows no groups of its own"
+_FOUND_BY = {
+    "density": "Found by valleys of density, so of any shape.",
+    "mixture": "Divided by a mixture of Gaussians.",
+}
 _JSON_ONLY = ("objective", "n_iter")
 _PLACES = {
     "disk": "The table is too large for memory, so it was fitted block by block from disk.",
@@ -29,15 +34,21 @@ def lines(
     """The summary for a person."""
     method, names = options["method"], _names(findings)
     sizes, n_rows, notes = fit.sizes, fit.held.summary.rows, fit.preparer.notes_
-    used = {name: notes[name] for name in fit.preparer.columns_}
+    irrelevant = dict.fromkeys(findings.irrelevant, _IRRELEVANT)
+    used = {name: notes[name] for name in fit.preparer.columns_ if name not in irrelevant}
     if len(set(used.values())) > _MOST_TREATMENTS:
         plain = fit.preparer.worded_notes(figures=False)
         used = {name: plain[name] for name in used}
-    unused = {r.name: r.reason for r in fit.preparer.roles_ if r.kind == "left out"}
+    unused = {r.name: r.reason for r in fit.preparer.roles_ if r.kind == "left out"} | irrelevant
     shown = _clusters(fit)[:_MOST_CLUSTERS] + [NOISE] * (NOISE in sizes)
     rows = [[str(at), f"{sizes[at]:,}", percent(sizes[at] / n_rows), names[at]] for at in shown]
+    heading = ["cluster", "rows", "share", "name"]
+    if (steady := _stabilities(findings)) is not None:
+        heading.insert(3, "stability")
+        for row, at in zip(rows, shown, strict=True):
+            row.insert(3, f"{steady[at]:.2f}" if steady.get(at, -1) >= 0 else "")
     text = [findings.verdict, *_wrapped(" ".join(_how(fit, findings, method)), ""), ""]
-    text += aligned([["cluster", "rows", "share", "name"], *rows], ">>><")
+    text += aligned([heading, *rows], ">" * (len(heading) - 1) + "<")
     if hidden := len(sizes) - len(shown):
         text.append(f"and {count(hidden, 'more cluster')}; --json lists them all")
     text += ["", f"Used {count(len(used), 'column')}", *_treatments(used)]
@@ -58,7 +69,7 @@ def facts(
     cautions: list[str],
 ) -> dict[str, Any]:
     """The summary for a script."""
-    clarity = findings.clarity
+    evidence, steady = findings.evidence, _stabilities(findings)
     clusters, names = _clusters(fit), _names(findings)
     return {
         "rows": fit.held.summary.rows,
@@ -72,9 +83,13 @@ def facts(
         "method": options["method"],
         **_figures(fit),
         "verdict": findings.verdict,
-        "clear": clarity and bool(clarity.clear),
-        "silhouette": clarity and clarity.silhouette,
-        "runner_up": findings.selection and findings.selection.runner_up,
+        "structure": evidence and evidence.verdict.kind,
+        "clear": evidence and evidence.verdict.kind != "none",
+        "borders": evidence and evidence.verdict.borders,
+        "stability": steady and [steady[label] for label in clusters],
+        "silhouette": evidence and evidence.silhouette,
+        "runner_up": next(iter(findings.alternatives), None),
+        "irrelevant_columns": findings.irrelevant,
         "column_notes": fit.preparer.notes_,
         "notes": fit.held.table.worded_notes(as_flag),
         "warnings": cautions,
@@ -86,6 +101,13 @@ def facts(
 
 def _clusters(fit: TableFit) -> list[int]:
     return [label for label in fit.sizes if label != NOISE]
+
+
+def _stabilities(findings: Findings) -> dict[int, float] | None:
+    if findings.evidence is None or findings.evidence.stability is None:
+        return None
+    ids = findings.clustering.groups.ids.tolist()
+    return dict(zip(ids, findings.evidence.stability.tolist(), strict=False))
 
 
 def _figures(fit: TableFit) -> dict[str, Any]:
@@ -101,11 +123,17 @@ def _how(fit: TableFit, findings: Findings, method: str) -> Iterator[str]:
     measures = [
         f"{name} {number(x)}" for name, x in _figures(fit).items() if name not in _JSON_ONLY
     ]
-    if findings.clarity and len(_clusters(fit)) > 1:
-        measures.append(f"silhouette {findings.clarity.silhouette:.2f}")
+    if (evidence := findings.evidence) and evidence.silhouette is not None:
+        measures.append(f"silhouette {evidence.silhouette:.2f}")
     sheet = f" of the sheet {fit.held.table.sheet!r}" if fit.held.table.sheet else ""
     fitted = f"{count(n_rows, 'row')}{sheet} by {method}"
     yield "; ".join(filter(None, [fitted, ", ".join(measures)])) + "."
+    if found_by := fit.view.fitted("found_by_"):
+        yield _FOUND_BY[found_by]
+    if evidence:
+        yield grounds(evidence)
+    if found_by and findings.alternatives:
+        yield f"Next best: {', '.join(f'--method auto -k {k}' for k in findings.alternatives)}."
     if selection := findings.selection:
         rival = f"; the runner-up is -k {selection.runner_up}" if selection.runner_up else ""
         yield f"k was chosen from the data{rival}."

@@ -62,12 +62,12 @@ class Method:
         Whether ``cluster_centers_`` lie in the space of the matrix.
     nearest_center : bool
         Whether a row's label is always its nearest centre, as in k-means.
-    any_shape : bool
-        Whether clusters need not be round, so that a low silhouette says nothing against them.
     outlier_score : bool
         Whether ``score_samples`` is lower for more unusual rows.
     streams : bool
         Whether it has ``observe``.
+    judges : bool
+        Whether it has ``verdict_``, ``n_parted_``, ``borders_`` and ``stability_``.
     figures : tuple of str
         The fitted numbers that a summary gives, without their underscore.
     k_name : str
@@ -83,9 +83,9 @@ class Method:
     soft_labels: SoftLabels | None = None
     centers: bool = False
     nearest_center: bool = False
-    any_shape: bool = False
     outlier_score: bool = False
     streams: bool = False
+    judges: bool = False
     figures: tuple[str, ...] = ()
     k_name: str = "n_clusters"
 
@@ -117,7 +117,7 @@ class Method:
 N_CLUSTERS = Option(
     "n_clusters",
     int,
-    "The number of clusters.  [default: auto]",
+    "The number of clusters, or a range as in 3-8.  [default: auto]",
     least=1,
     auto=True,
     flags=("-k", "--clusters"),
@@ -126,7 +126,7 @@ INIT = Option("init", NAMES, f"The seeding: {', '.join(NAMES)}.", "NAME")
 SEARCH = Option(
     "search", ("auto", "off", "quick", "thorough"), "How long k-means looks for a better answer."
 )
-METRIC = Option("metric", ("euclidean", "cosine"), "The distance of k-means.")
+METRIC = Option("metric", ("euclidean", "cosine"), "The distance of auto and kmeans.")
 SEED = Option(
     "random_state",
     int,
@@ -154,6 +154,7 @@ def _fuzzy(name: str, estimator: str, runners: tuple[str, ...], soft: SoftLabels
 
 
 _TABLE = (
+    Method("auto", "auto:AutoCluster", (N_CLUSTERS, METRIC), runners=ANYWHERE, judges=True),
     Method(
         "kmeans",
         "kmeans:KMeans",
@@ -172,13 +173,12 @@ _TABLE = (
     _fuzzy("kfcm", "KFCM", ANYWHERE, MEMBERSHIPS),
     _fuzzy("pcm", "PCM", ANYWHERE, TYPICALITIES),
     _fuzzy("kpcm", "KPCM", ANYWHERE, TYPICALITIES),
-    Method("dbscan", "dbscan:DBSCAN", (EPS, MIN_SAMPLES), any_shape=True, figures=("eps",)),
+    Method("dbscan", "dbscan:DBSCAN", (EPS, MIN_SAMPLES), figures=("eps",)),
     Method(
         "dbik",
         "incremental:DBIKMeans",
         takes="mixed",
         runners=ANYWHERE,
-        any_shape=True,
         outlier_score=True,
         streams=True,
         figures=("eps",),

@@ -95,6 +95,5 @@ def _foreign(estimator: Any) -> Method:
         soft_labels=MEMBERSHIPS if "predict_proba" in has else None,
         centers="cluster_centers_" in has,
         nearest_center="inertia_" in has,
-        any_shape="n_clusters" not in has,
         outlier_score="score_samples" in has,
     )

@@ -1,17 +1,18 @@
 """What the command's summary and the report both say of a clustering."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from densemeans.engine.rows import Array
 from densemeans.profiles.columns import NOISE, ColumnProfile
+from densemeans.profiles.evidence import Evidence, gather_evidence
 from densemeans.profiles.fitted import Clustering
-from densemeans.profiles.matrices import Matrix, clarity_of, matrix_of, with_hashes
+from densemeans.profiles.matrices import Matrix, matrix_of, with_hashes
 from densemeans.profiles.names import verdict
 from densemeans.profiles.profile import describe
-from densemeans.selection.clarity import Clarity
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,35 @@ class Findings:
     matrix: Matrix
     summaries: dict[str, ColumnProfile]
     names: list[str]
-    clarity: Clarity | None
+    evidence: Evidence | None
 
     @property
     def verdict(self) -> str:
         groups = self.clustering.groups
         noise = int(groups.sizes[groups.ids == NOISE].sum()) - groups.n_empty
-        return verdict(groups.n_clusters, self.clarity, noise=noise, empty=groups.n_empty)
+        judged = self.evidence.verdict if self.evidence else None
+        return verdict(
+            groups.n_clusters,
+            judged,
+            noise=noise,
+            empty=groups.n_empty,
+        )
+
+    @property
+    def alternatives(self) -> tuple[int, ...]:
+        """The next best numbers of clusters, if the method chose theirs."""
+        if self.selection and self.selection.runner_up:
+            return (self.selection.runner_up,)
+        return self.clustering.model.fitted("alternatives_") or ()
+
+    @property
+    def irrelevant(self) -> list[str]:
+        """The columns that the method was given, and found to go with nothing."""
+        relevant, sources = self.clustering.model.fitted("relevant_features_"), self.matrix.sources
+        if relevant is None or len(sources) != len(relevant):
+            return []
+        used = {name for name, kept in zip(sources, relevant, strict=True) if kept}
+        return [name for name in dict.fromkeys(sources) if name not in used]
 
     @property
     def selection(self) -> Any:
@@ -42,11 +65,21 @@ def find(
     clustering: Clustering,
     columns: Iterable[str],
     prepared: np.ndarray | None = None,
-    clarity: Clarity | None = None,
+    judging: Callable[[Array], Evidence | None] | None = None,
+    trained_on: bool = False,
 ) -> Findings:
-    """Summarise ``columns``, and name and judge the groups. What is given is not made again."""
+    """Summarise ``columns``, and name and judge the groups.
+
+    Rows that are ``prepared`` are not prepared again. If the clustering's rows are only a sample,
+    ``judging`` judges the clusters with some ids on all the rows.
+    """
     matrix = matrix_of(clustering, prepared)
     clustering, groups = with_hashes(clustering, matrix), clustering.groups
     summaries, names = describe(clustering, columns)
-    clarity = clarity or clarity_of(clustering.model, matrix, groups.ids[groups.of_row])
-    return Findings(clustering, matrix, summaries, names, clarity)
+    ids, labels = groups.ids[: groups.n_clusters], groups.ids[groups.of_row]
+    if judging is not None:
+        evidence = judging(ids)
+    else:
+        model = clustering.model
+        evidence = gather_evidence(model, matrix.rows(), labels, ids, matrix.known, trained_on)
+    return Findings(clustering, matrix, summaries, names, evidence)

@@ -1,4 +1,4 @@
-"""A clustering's rows as the numbers that distances are measured in, and the verdict on them."""
+"""A clustering's rows as the numbers that distances are measured in."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from densemeans.engine.files import FileRows
 from densemeans.engine.filled import known_of
-from densemeans.engine.rows import Array, ArrayRows, Rows, frozen
-from densemeans.estimators.completeness import Completeness, discounted
+from densemeans.engine.rows import Array, ArrayRows, frozen
+from densemeans.estimators.completeness import discounted
 from densemeans.estimators.pipelines import ModelView
 from densemeans.estimators.preparer import TablePreparer
 from densemeans.geometry.distances import unit_length
 from densemeans.geometry.hashes import hash_rows
 from densemeans.profiles.fitted import Clustering
-from densemeans.selection.clarity import Clarity, judge
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,12 @@ class Matrix:
     values: Array
     known: Array | None
     sources: list[str]
+    #: The rows before any were scaled to unit length, which a sample goes by.
+    given: Array
+
+    def rows(self) -> ArrayRows:
+        """The rows with the weights that a fit gives them."""
+        return ArrayRows(self.given, None if self.known is None else discounted(self.known))
 
     @property
     def empty(self) -> Array:
@@ -62,7 +66,7 @@ def as_matrix(model: ModelView, rows: Any, sources: list[str]) -> Matrix:
     """Prepared rows, as the estimator measures them."""
     values = frozen(rows.toarray() if issparse(rows) else rows, np.float64)
     known = known_of(rows)
-    return Matrix(unit_length(values) if model.is_spherical else values, known, sources)
+    return Matrix(unit_length(values) if model.is_spherical else values, known, sources, values)
 
 
 def with_hashes(clustering: Clustering, matrix: Matrix) -> Clustering:
@@ -73,27 +77,3 @@ def with_hashes(clustering: Clustering, matrix: Matrix) -> Clustering:
     )
     hashes = hash_rows(frozen(matrix.values))
     return replace(clustering, groups=replace(groups, hashes=hashes, n_empty=n_empty))
-
-
-def clarity_of(model: ModelView, matrix: Matrix, labels: Array) -> Clarity | None:
-    """Judge the clusters, noise apart."""
-    counted = (labels >= 0) & ~matrix.empty
-    if not counted.any():
-        return None
-    weights = None if counted.all() else counted.astype(np.float64)
-    if matrix.known is not None:
-        weights = discounted(matrix.known, counted)
-    return _judged(model, ArrayRows(matrix.values, weights), labels, matrix.known)
-
-
-def clarity_on_disk(model: ModelView, rows: FileRows, labels: Any) -> Clarity | None:
-    """As `clarity_of`, for a method that leaves no noise."""
-    weighted: Rows = rows.weighted(Completeness(rows.known, None).weights)
-    weighted = weighted.mapped(unit_length) if model.is_spherical else weighted
-    return _judged(model, weighted, labels, rows.known)
-
-
-def _judged(model: ModelView, rows: Rows, labels: Any, known: Any) -> Clarity | None:
-    clarity = judge(rows, labels, known)
-    # A low silhouette says nothing against clusters that may have any shape.
-    return clarity if clarity and (clarity.clear or not model.method.any_shape) else None

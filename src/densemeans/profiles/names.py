@@ -12,14 +12,12 @@ from densemeans.profiles.columns import NOISE, CategoryProfile, ColumnProfile, G
 from densemeans.profiles.shortening import Labels
 
 if TYPE_CHECKING:
-    from densemeans.selection.clarity import Clarity
+    from densemeans.profiles.evidence import Evidence
+    from densemeans.selection.verdict import Verdict
 
 # The contrast from which a column is worth naming: the cluster's row is on the named side of an
 # outside row in about two pairs of three.
 NOTABLE = 0.3
-# By convention a silhouette over 0.5 shows a reasonable structure, and one under 0.25 hardly any.
-WELL_SEPARATED = 0.5
-FAINT = 0.25
 NAME_LENGTH = 32
 _PLURAL = re.compile(r"[a-z]+(?<![suia])s( per \w+)?", re.IGNORECASE)
 
@@ -121,7 +119,7 @@ def _tell_apart(
 
 
 def verdict(
-    n_clusters: int, clarity: "Clarity | None" = None, *, noise: int = 0, empty: int = 0
+    n_clusters: int, judged: "Verdict | None" = None, *, noise: int = 0, empty: int = 0
 ) -> str:
     """Say in a sentence how many groups there are, and how clear they are.
 
@@ -129,8 +127,8 @@ def verdict(
     ----------
     n_clusters : int
         The number of clusters, not counting noise.
-    clarity : Clarity, optional
-        Their silhouette against that of data without groups. Without it, nothing is claimed.
+    judged : Verdict, optional
+        Whether valleys part them. Without it, nothing is claimed.
     noise : int, default 0
         The number of rows with values that are in no cluster.
     empty : int, default 0
@@ -139,27 +137,41 @@ def verdict(
     Examples
     --------
     >>> verdict(3, noise=12)
-    '3 groups; 12 rows are in no group.'
+    '3 clusters; 12 rows are in no group.'
     """
     if n_clusters == 0:
         return "No clear groups: every row is noise."
     if n_clusters == 1:
         text = "One group"
-    elif clarity is None:
-        text = f"{n_clusters} groups"
-    elif not clarity.clear:
+    elif judged is None:
+        text = f"{n_clusters} clusters"
+    elif judged.kind == "none":
         text = f"No clear groups: these {n_clusters} clusters are only a way to divide the rows"
-    elif clarity.silhouette >= WELL_SEPARATED:
+    elif judged.kind == "clear":
         text = f"{n_clusters} clear, well-separated groups"
-    elif clarity.silhouette >= FAINT:
-        text = f"{n_clusters} distinct groups, with some overlap"
     else:
-        text = f"{n_clusters} faint groups, with much overlap"
+        text = f"{n_clusters} groups, some of which overlap"
     if noise:
         text += f"; {noise:,} {'row is' if noise == 1 else 'rows are'} in no group"
     if empty:
         text += f"; {empty:,} {'row has' if empty == 1 else 'rows have'} no values to go by"
     return text + "."
+
+
+def grounds(evidence: "Evidence") -> str:
+    """Say in a sentence what the verdict rests on."""
+    judged = evidence.verdict
+    tested = judged.borders[~np.isnan(judged.borders)]
+    if len(tested) < 2:
+        return "Too few rows, or only unrelated categories, show where the rows thin out."
+    if judged.n_parted == 1:
+        return "The rows do not thin out between the clusters by more than chance would make them."
+    if judged.n_parted < len(tested):
+        return f"The rows surely thin out between only {judged.n_parted} sets of these clusters."
+    usual = float(np.median(tested))
+    if usual < 0.005:
+        return "Next to no rows lie between the groups."
+    return f"Between the groups, the density typically falls to {percent(usual)} of that inside."
 
 
 def value_text(summary: NumberProfile, value: float) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from densemeans.errors import InputError
 from densemeans.profiles.columns import Sizes
 from densemeans.profiles.findings import Findings, find
 from densemeans.profiles.fitted import Clustering, examine
+from densemeans.profiles.names import grounds
 from densemeans.profiles.placement import flat_map, rank_rows
 from densemeans.profiles.shortening import Labels
 from densemeans.reporting import sections
@@ -20,9 +21,6 @@ from densemeans.reporting.comparison import comparison_page
 from densemeans.reporting.recipe import python_lines
 from densemeans.reporting.rendering import Report, render
 from densemeans.workflows.files import Paths, as_paths
-
-if TYPE_CHECKING:
-    from densemeans.selection.clarity import Clarity
 
 # These keep the page readable, and under 3 MB whatever the table. It says what it leaves out.
 MAX_CARDS = 60
@@ -44,7 +42,6 @@ def report(
     read_options: Mapping[str, Any] | None = None,
     labels: ArrayLike | None = None,
     sizes: Sizes | None = None,
-    clarity: "Clarity | None" = None,
 ) -> Report:
     """Explain a clustering, or a comparison of methods, in one page that works offline.
 
@@ -65,8 +62,6 @@ def report(
         The arguments that `read_table` was given, for the Python lines.
     labels, sizes : optional
         The cluster of each row and the true size of each cluster, as for `profile`.
-    clarity : Clarity, optional
-        A judgement already made of these clusters, to save making it again.
 
     Returns
     -------
@@ -87,7 +82,7 @@ def report(
     if table is None:
         raise InputError("report needs the rows as well as the model: report(model, table)")
     clustering = examine(model, table, labels, sizes).without_ignored()
-    findings = find(clustering, clustering.frame.columns, clarity=clarity)
+    findings = find(clustering, clustering.frame.columns)
     return clusters_page(findings, title, source, command, read_options)
 
 
@@ -133,7 +128,12 @@ def _content(findings: Findings) -> dict[str, Any]:
     labels = Labels(frame.columns)
     return {
         "verdict": findings.verdict,
-        "clarity": findings.clarity,
+        "evidence": findings.evidence,
+        "grounds": findings.evidence and grounds(findings.evidence),
+        "found_by": clustering.model.fitted("found_by_"),
+        "method_name": clustering.model.method.name,
+        "alternatives": findings.alternatives,
+        "irrelevant": findings.irrelevant,
         "method": type(clustering.model.estimator).__name__,
         "groups": groups,
         "n_rows": int(groups.sizes.sum()),

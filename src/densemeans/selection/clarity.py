@@ -1,14 +1,12 @@
 """Whether there are groups at all: k-means splits even data that have none."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from densemeans.engine.progress import listening
-from densemeans.engine.rows import Array, ArrayRows, Rows, frozen
+from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.geometry.codes import float_quantizer
-from densemeans.geometry.hashes import locate_rows
 from densemeans.geometry.nearest import scale_among
 from densemeans.geometry.samples import Sample, draw_sample
 from densemeans.geometry.sketches import sketch
@@ -35,32 +33,6 @@ class Clarity:
     def clear(self) -> bool:
         """Whether the groups stand out from what chance gives."""
         return self.silhouette >= self.baseline + _MARGIN
-
-
-def judge(rows: Rows, labels: Any, known: Any = None) -> Clarity | None:
-    """Judge labels on a sample of the rows that have weight. There is no verdict on one cluster.
-
-    ``labels`` and the rows' ``known`` shares need only give slices.
-    """
-    sample = draw_sample(rows.fresh(), SILHOUETTE_ROWS)
-    places = locate_rows(rows, sample.values).tolist()
-    found = np.unique([labels[at : at + 1][0] for at in places], return_inverse=True)[1]
-    if not 0 < found.max() < sample.copies.sum() - 1:
-        return None
-    if known is not None:
-        sample = _with_full_spread(sample, found, np.array([known[at : at + 1] for at in places]))
-    return Clarity(Silhouette(sample)(found), baseline(sample, found.max() + 1))
-
-
-def _with_full_spread(sample: Sample, labels: Array, known: Array) -> Sample:
-    """Move rows as far from their clusters' means as they would lie if they were whole.
-
-    A filled cell sits in the middle of its cluster, which would make every cluster look tighter.
-    """
-    members = (labels == np.arange(labels.max() + 1)[:, None]) * sample.weights
-    means = (np.einsum("ci,ij->cj", members, sample.values) / members.sum(axis=1)[:, None])[labels]
-    moved = means + (sample.values - means) / np.sqrt(known, dtype=np.float64)
-    return replace(sample, values=frozen(np.where(known < 1, moved, sample.values)))
 
 
 def baseline(sample: Sample, n_clusters: int) -> float:

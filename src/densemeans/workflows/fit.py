@@ -17,16 +17,17 @@ from densemeans.engine.memory import spare_memory
 from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.errors import InputError
+from densemeans.estimators.completeness import Completeness
 from densemeans.estimators.kmeans import KMeans
 from densemeans.estimators.methods import Method, method_of
 from densemeans.estimators.pipelines import ModelView, fitted_names
 from densemeans.estimators.preparer import ColumnPicker, TablePreparer
 from densemeans.outputs import PathLike
 from densemeans.profiles.columns import count_labels
+from densemeans.profiles.evidence import Evidence, gather_evidence
 from densemeans.profiles.findings import Findings, find
 from densemeans.profiles.fitted import examine
-from densemeans.profiles.matrices import as_matrix, clarity_of, clarity_on_disk
-from densemeans.selection.clarity import Clarity
+from densemeans.profiles.matrices import as_matrix
 from densemeans.tables.cache import CachedTable
 from densemeans.tables.preparing.transform import pieces
 from densemeans.tables.reading import Table
@@ -104,18 +105,21 @@ class TableFit:
         clustering = examine(steps, frame, labels[:], self.sizes).without_ignored()
         columns = clustering.frame.columns if all_columns else clustering.used
         if not self.held.on_disk:
-            return find(clustering, columns, self.matrix)
-        return find(clustering, columns, clarity=self._clarity_of_all())
+            return find(clustering, columns, self.matrix, trained_on=True)
+        return find(clustering, columns, judging=self._evidence_of_all)
 
-    def _clarity_of_all(self) -> Clarity | None:
+    def _evidence_of_all(self, ids: np.ndarray) -> Evidence | None:
         """The verdict that the table would get in memory, which a sample would not give."""
         if self.view.method.is_mixed:
             return None
         if self.matrix is None:
-            rows = self.rows or FileRows(_parts(self.held, self.preparer))
-            return clarity_on_disk(self.view, rows, self.results.labels)
+            files = self.rows or FileRows(_parts(self.held, self.preparer))
+            rows, known = files.weighted(Completeness(files.known, None).weights), files.known
+            return gather_evidence(self.view, rows, self.results.labels, ids, known, True)
         matrix = as_matrix(self.view, self.matrix, [])
-        return clarity_of(self.view, matrix, self.results.labels)
+        return gather_evidence(
+            self.view, matrix.rows(), self.results.labels, ids, matrix.known, True
+        )
 
     def write(self, output: PathLike) -> Written:
         """Write the table as it was written, with each row's cluster."""

@@ -1,0 +1,181 @@
+"""A sample of the rows, as the search for groups sees it.
+
+Columns of noise are left out, and many columns become their principal components. Whole numbers
+are spread over their steps, since the empty space between 3 and 4 is no valley.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from densemeans.engine.compiling import kernel
+from densemeans.engine.once import once
+from densemeans.engine.rows import Array, Rows, frozen
+from densemeans.geometry.distances import unit_length
+from densemeans.geometry.nearest import scale_among
+from densemeans.geometry.samples import Sample, draw_sample
+from densemeans.neighbors.graph import NeighborGraph, neighbor_graph
+from densemeans.selection.relevance import quantiles, telling_columns
+
+# The distinct rows to draw. Wide rows, such as embeddings, tend to have many small groups.
+_SIZE, _WIDE, _WIDE_SIZE, _PER_CLUSTER = 6000, 128, 16_000, 20
+_COMPONENTS = 32
+# A value that this many points share is a step, and a column of steps has this share on them.
+_REPEATS, _STEPPED = 3, 0.6
+# Steps narrower than the distance to a near neighbour, over this, need no spreading.
+_BRIDGED = 1.5
+_WIDER = 2
+# Filled values put a few cells of a one-hot column between its two values.
+_ONE_HOT = 0.85
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The map from rows to points: ``(rows - origin) @ axes``."""
+
+    origin: Array
+    axes: Array
+
+    def __call__(self, rows: Array) -> Array:
+        return _project(frozen(rows), frozen(self.origin), frozen(self.axes))
+
+
+@kernel
+def _project(rows: Array, origin: Array, axes: Array) -> Array:
+    """Every row takes the same arithmetic, which a BLAS does not promise."""
+    points = np.zeros((len(rows), axes.shape[1]))
+    for i in range(len(rows)):
+        point = points[i]
+        for j in range(len(origin)):
+            offset, axis = rows[i, j] - origin[j], axes[j]
+            for at in range(len(point)):
+                point[at] += offset * axis[at]
+    return points
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Points, one for each copy of a row in a sample.
+
+    ``sources`` are their rows in the ``sample``, with these ``values``, of which ``columns`` says
+    which are used. ``spread`` are the points with steps spread out, and ``grain`` the variance that
+    steps hide in each coordinate. If only ``unrelated`` categories are at hand, the space between
+    them shows no groups.
+    """
+
+    sample: Sample
+    sources: Array
+    values: Array
+    columns: Array
+    projection: Projection
+    points: Array
+    spread: Array
+    grain: Array
+    unrelated: bool
+    n_jobs: int | None
+
+    @once
+    def graph(self) -> NeighborGraph:
+        return neighbor_graph(self.spread, self.n_jobs)
+
+
+def draw_scene(
+    rows: Rows, spherical: bool = False, n_clusters: int = 1, size: int | None = None
+) -> Scene:
+    """The scene of some rows, whatever their order, with room for ``n_clusters``."""
+    size = size or (_SIZE if rows.n_columns <= _WIDE else _WIDE_SIZE)
+    size = max(size, _PER_CLUSTER * n_clusters)
+    sample, n_jobs = draw_sample(rows.fresh(), size), rows.n_jobs
+    sources = _copies(sample.weights, size)
+    values = sample.values[sources].astype(np.float64)
+    values = unit_length(frozen(values)) if spherical else values
+    origin, scale = values[0].copy(), scale_among(values) * 2.0**-50
+    columns, unrelated = _columns_to_use(values)
+    used = (values[:, columns] - origin[columns]) * scale
+    spread, grain = _spread_steps(used)
+    axes = _principal_axes(used) if used.shape[1] > _COMPONENTS else np.eye(used.shape[1])
+    everywhere = np.zeros((len(columns), axes.shape[1]))
+    everywhere[columns] = axes * scale
+    projection, grain = Projection(origin, everywhere), grain @ np.square(axes)
+    points = projection(values)
+    spread = points if spread is used else Projection(0 * used[0], axes)(spread)
+    return Scene(
+        sample, sources, values, columns, projection, points, spread, grain, unrelated, n_jobs
+    )
+
+
+def _copies(weights: Array, most: int) -> Array:
+    """Each row as often as its weight says, in units of a light row's, in a fixed shuffle."""
+    copies = np.rint(np.minimum(weights / quantiles(weights, 0.25), 1e12))
+    if (total := copies.sum()) > most:
+        copies = np.diff(np.rint(copies.cumsum() * most / total), prepend=0)
+    return np.random.default_rng(0).permutation(
+        np.repeat(np.arange(len(copies)), copies.astype(int))
+    )
+
+
+def _columns_to_use(values: Array) -> tuple[Array, bool]:
+    """The telling columns or, if there are none, those that are not categories."""
+    varied = np.ptp(values, axis=0) > 0
+    if not varied.any():
+        return ~varied, True
+    values = values[:, varied]
+    owners, binary = _variables(values)
+    firsts = np.unique(owners, return_index=True)[1]
+    variables, categorical = values[:, firsts], binary[firsts]
+    for variable in np.flatnonzero(np.bincount(owners) > 1):
+        block = values[:, owners == variable]
+        variables[:, variable] = np.where(block.any(axis=1), block.argmax(axis=1), -1)
+    telling = telling_columns(variables, categorical)
+    unrelated = categorical.all() and (len(telling) == 1 or not telling.any())
+    varied[varied] = (telling if telling.any() else ~categorical | unrelated)[owners]
+    return varied, bool(unrelated)
+
+
+def _variables(values: Array) -> tuple[Array, Array]:
+    """Number the variables, of which one-hot columns side by side are one; and mark two values."""
+    highest = values.max(axis=0)
+    on = values == highest
+    binary = (on | (values == values.min(axis=0))).mean(axis=0) > _ONE_HOT
+    owners, taken = np.zeros(values.shape[1], int), on[:, 0]
+    for at in range(1, len(owners)):
+        alike = binary[at - 1] and binary[at] and highest[at - 1] == highest[at]
+        joins = alike and not (taken & on[:, at]).any()
+        owners[at], taken = owners[at - 1] + (not joins), on[:, at] | (taken & joins)
+    return owners, binary
+
+
+def _spread_steps(values: Array) -> tuple[Array, Array]:
+    """Spread each repeated value evenly to halfway to the next, and give the variance of that."""
+    spread, grain, radius = values, np.zeros(values.shape[1]), None
+    random, size = np.random.default_rng(0), len(values)
+    # A column whose first values all differ is not worth a sort.
+    for at in np.flatnonzero(
+        (np.diff(np.sort(values[:500], axis=0), axis=0) == 0).mean(axis=0) > 0.1
+    ):
+        levels, places, counts = np.unique(values[:, at], return_inverse=True, return_counts=True)
+        steps = counts >= _REPEATS
+        if steps.sum() < 2 or counts[steps].sum() < _STEPPED * size:
+            continue
+        if radius is None:
+            squares = np.sort(cdist(values[:100], values, "sqeuclidean"), axis=1)
+            spread, radius = values.copy(), np.sqrt(np.median(squares[:, min(15, size - 1)]))
+        halves, on_step = np.diff(levels[steps]) / 2, steps[places]
+        if len(halves) > 1:  # A gap far wider than the steps beside it is a real one.
+            beside = np.maximum(np.append(0, halves[:-1]), np.append(halves[1:], 0))
+            halves = np.minimum(halves, _WIDER * beside)
+        step = (steps.cumsum() - 1)[places[on_step]]
+        down, up = np.append(halves[0], halves)[step], np.append(halves, halves[-1])[step]
+        needed = np.clip(2 - 2 * radius / (_BRIDGED * (down + up)), 0, 1)
+        spread[on_step, at] += needed * random.uniform(-down, up)
+        grain[at] = np.square(down + up).sum() / size / 12
+    return spread, grain
+
+
+def _principal_axes(values: Array) -> Array:
+    from sklearn.utils.extmath import randomized_svd
+
+    centred = values[:5000] - values[:5000].mean(axis=0)
+    axes = randomized_svd(centred, min(_COMPONENTS, len(centred)), n_iter=2, random_state=0)[2]
+    return np.rint(axes.T * 2**16) / 2**16  # Hides the rounding, which varies with the threads.

@@ -1,0 +1,91 @@
+"""How sure a clustering is: whether valleys part its clusters, and whether they come again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from densemeans.density.borders import FEWEST, BorderTest
+from densemeans.density.merging import links_between, parted_groups
+from densemeans.engine.rows import Array
+from densemeans.selection.scene import Scene
+
+KINDS = "clear", "overlapping", "none"
+# The log-odds from which a border is claimed: more than it takes to keep one.
+_SURE = 0.5
+# A valley is deep if a cut through it weighs at most this share of one through the cluster.
+_DEEP = 0.4
+# Clusters are clear if those with only deep borders have this share of the rows.
+_MOST_ROWS = 0.8
+# Rows that are set apart from all others are outliers rather than a group, below this share.
+_OUTLIERS = 0.02
+_NEGLIGIBLE = 0.1
+_RESAMPLES, _RESAMPLED = 3, 0.8
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One of `KINDS`, and the evidence.
+
+    ``n_parted`` groups remain if clusters that no valley parts are united. ``borders`` has, for
+    each cluster, the density on its weakest border as a share of that inside, or NaN if the
+    cluster is too small to tell.
+    """
+
+    kind: str
+    n_parted: int
+    borders: Array
+
+
+def judge(scene: Scene, labels: Array, n_clusters: int) -> Verdict:
+    """Judge the clusters of a scene's points. Points of noise, -1, join their neighbours."""
+    sizes = np.bincount(labels + 1, minlength=n_clusters + 1)[1:]
+    tested = sizes >= FEWEST
+    if scene.unrelated or np.count_nonzero(tested) < 2:
+        return Verdict("none", 1, np.full(n_clusters, np.nan))
+    # Left out, they would leave valleys where the rows have none.
+    labels = _spread(scene, np.where(tested[labels] & (labels >= 0), labels, -1))
+    graph, members = scene.graph, [np.flatnonzero(labels == at) for at in range(n_clusters)]
+    groups = parted_groups(graph, lambda border: border.log_odds > _SURE, labels)
+    owners = np.array([groups[points[0]] if len(points) else -1 for points in members])
+    masses = np.bincount(owners[tested], sizes[tested])
+    test, borders = BorderTest(graph), np.where(tested, 0.0, np.nan)
+    for pair in np.column_stack(links_between(graph, labels + 1)[:2]) - 1:
+        if pair[0] >= 0:
+            ratio = min(test(members[pair[0]], members[pair[1]]).ratio, 1)
+            # Beside a far larger cluster, a border says little of that one.
+            heeded = pair[sizes[pair[::-1]] >= _NEGLIGIBLE * sizes[pair]]
+            borders[heeded] = np.maximum(borders[heeded], ratio)
+    kind, n_parted = "none", np.count_nonzero(masses)
+    if masses.max() <= (1 - _OUTLIERS) * masses.sum() and 2 * n_parted >= tested.sum():
+        sharp = (borders <= _DEEP) & (sizes >= (1 - _NEGLIGIBLE) * masses[owners])
+        kind = "clear" if sizes[sharp].sum() >= _MOST_ROWS * sizes.sum() else "overlapping"
+    return Verdict(kind, int(n_parted), borders)
+
+
+def _spread(scene: Scene, labels: Array) -> Array:
+    """Give unlabelled points the label of their nearest labelled neighbour, as far as edges go."""
+    while len(lacking := np.flatnonzero(labels < 0)):
+        theirs = labels[scene.graph.indices[lacking]]
+        labels[lacking] = theirs[np.arange(len(lacking)), (theirs >= 0).argmax(axis=1)]
+        if (labels[lacking] < 0).all():
+            break
+    return labels
+
+
+def stability(labels: Array, n_clusters: int, recluster: Callable[[Array], Array]) -> Array:
+    """For each cluster, the mean Jaccard index of its best match in a resample (Hennig 2007).
+
+    ``recluster`` gives new labels for the points in a mask. A cluster without points has NaN.
+    """
+    random, totals, counts = np.random.default_rng(0), np.zeros(n_clusters), np.zeros(n_clusters)
+    for _ in range(_RESAMPLES):
+        kept = random.permutation(len(labels)) < _RESAMPLED * len(labels)
+        own, theirs = labels[kept] + 1, recluster(kept) + 1
+        shape = n_clusters + 1, max(theirs.max() + 1, 2)
+        shared = coo_array((np.ones(len(own)), (own, theirs)), shape).toarray()
+        unions = shared.sum(axis=1)[:, None] + shared.sum(axis=0) - shared
+        totals += (shared / unions.clip(1))[1:, 1:].max(axis=1)
+        counts += shared[1:].any(axis=1)
+    return totals / np.where(counts, counts, np.nan)
