@@ -1,0 +1,93 @@
+"""What keeps a covariance from collapsing: a floor, a lower bound, and borrowed spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from densemeans.engine.rows import Array, frozen
+from densemeans.mixture.model import DIAGONAL, KINDS, LEAST_VARIANCE, TIED, invert_roots
+
+# Values closer than this share of their size differ by rounding alone, as 0.1 + 0.2 and 0.3 do.
+_SAME = 2.0**-48
+_LONE_VARIANCE = 1e-6  # For rows that are all alike. It is scikit-learn's `reg_covar`.
+
+
+@dataclass(frozen=True, eq=False)
+class Guards:
+    """Limits on covariances, in the mixture's units.
+
+    Attributes
+    ----------
+    floor : array
+        Is added to each diagonal.
+    bound : array, optional
+        No direction has less variance than the diagonal matrix of these has in it.
+    borrows : bool
+        Whether a component of too few rows borrows spread. The rows must be distinct.
+    """
+
+    floor: Array
+    bound: Array | None = None
+    borrows: bool = False
+
+
+def rounding_variances(values: Array, scales: Array) -> Array:
+    """For each column, the variance of rounding to its own step: step² / 12.
+
+    The step is the lower quartile of the gaps between distinct values. Nothing narrower can be
+    seen in the data. A constant column takes the variance of the widest.
+    """
+    variances = np.zeros(values.shape[1])
+    for j, column in enumerate(np.sort(values.T)):
+        gaps = np.diff(column)
+        gaps = gaps[gaps > _SAME * abs(column[1:])]
+        if len(gaps):
+            quartile = (len(gaps) - 1) // 4
+            variances[j] = (np.partition(gaps, quartile)[quartile] * scales[j]) ** 2 / 12
+    varied = variances > 0
+    spare = variances[np.where(varied, scales, np.inf).argmin()] or _LONE_VARIANCE
+    return np.maximum(np.where(varied, variances, spare), LEAST_VARIANCE)
+
+
+def shortfalls(counts: Array, covariance_type: str, n_columns: int) -> Array:
+    """The share that each covariance lacks of the distinct rows that it takes to estimate one.
+
+    That is one more than the fewest with which it is not singular.
+    """
+    kind = KINDS[covariance_type]
+    if kind == TIED:
+        counts = counts.sum(keepdims=True) - len(counts) + 1
+    return np.maximum(1 - counts / (3 if kind == DIAGONAL else n_columns + 2), 0.0)
+
+
+def guarded(
+    covariances: Array, covariance_type: str, guards: Guards, borrowed: Array, pooled: Array
+) -> Array:
+    """The covariances within limits, each with a ``borrowed`` share of ``pooled`` variances."""
+    added = borrowed[:, None] * pooled + guards.floor
+    if covariances.ndim == 2:
+        variances = (1 - borrowed[:, None]) * np.maximum(covariances, 0.0) + added
+        bound = LEAST_VARIANCE if guards.bound is None else guards.bound
+        if covariance_type == "spherical":
+            variances[:], bound = variances.mean(axis=1, keepdims=True), np.mean(bound)
+        return np.maximum(variances, bound)
+    covariances = covariances * (1 - borrowed[:, None, None])
+    diagonals = np.einsum("cii->ci", covariances)
+    diagonals[:] = np.maximum(np.maximum(diagonals, 0.0) + added, LEAST_VARIANCE)
+    return covariances if guards.bound is None else _bounded(covariances, guards.bound)
+
+
+def _bounded(covariances: Array, bound: Array) -> Array:
+    """Raise the eigenvalues that fall short, which gives the likeliest matrix within the bound."""
+    short = ~invert_roots(frozen(covariances - np.diag(bound)), np.zeros(covariances.shape))
+    if short.any():
+        # Any column may span far more steps than another. In the inverse, the eigenvalues that
+        # matter are the large ones, which keep their digits.
+        factors, roots = np.zeros((short.sum(), *covariances.shape[1:])), np.sqrt(bound)
+        invert_roots(frozen(covariances[short] + np.diag(bound)), factors)
+        factors *= roots
+        values, vectors = np.linalg.eigh(factors.swapaxes(1, 2) @ factors)
+        lacking = np.clip(2 - 1 / np.maximum(values, 0.5), 0.0, 1.0)
+        vectors *= np.sqrt(lacking)[:, None] * roots[:, None]
+        covariances[short] += vectors @ vectors.swapaxes(1, 2)
+    return covariances
