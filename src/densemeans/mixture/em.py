@@ -1,7 +1,7 @@
 """Expectation-maximisation (Dempster, Laird and Rubin 1977), with one pass for each iteration."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,18 +19,19 @@ from densemeans.mixture.model import (
     Terms,
     column_units,
 )
+from densemeans.mixture.results import likelihood
 from densemeans.mixture.sweep import Sums, sweep
 
-_LEAST_WEIGHT = 1e-300  # That of a component without rows, whose logarithm must be finite.
+LEAST_WEIGHT = 1e-300  # That of a component without rows, whose logarithm must be finite.
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     """Where EM stands.
 
-    ``log_likelihood`` is the rows' mean before the last update. ``borrowed`` is the share of each
-    covariance that is the pooled variances. It never falls: a component that spread only as far as
-    to reach enough rows would shrink and spread by turns.
+    ``log_likelihood`` is the rows' mean, and ``counts`` each component's number of rows, before
+    the last update. ``borrowed`` is the share of each covariance that is the pooled variances. It
+    never falls: a component would otherwise spread until it had enough rows, and collapse again.
     """
 
     mixture: Mixture
@@ -38,6 +39,7 @@ class Run:
     log_likelihood: float = -math.inf
     n_iter: int = 0
     converged: bool = False
+    counts: Array = field(default_factory=lambda: np.empty(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ def fit_mixture(
     run = iterate(rows, start, guards, max_iter, tol)
     found = run.mixture
     parameters = found.weights, units.leave(found.means), found.plain_covariances()
-    return MixtureFit(*parameters, mean_log_likelihood(rows, found), run.n_iter, run.converged)
+    return MixtureFit(*parameters, likelihood(rows, found)[0], run.n_iter, run.converged)
 
 
 def from_labels(
@@ -101,7 +103,7 @@ def iterate(rows: Rows, run: Run, guards: Guards, max_iter: int, tol: float) -> 
         reached = float(sums.log_likelihood / sums.masses.sum())
         converged = abs(reached - run.log_likelihood) < tol
         mixture, borrowed = maximize(run.mixture, sums, guards, run.borrowed)
-        run = Run(mixture, borrowed, reached, run.n_iter + 1, converged)
+        run = Run(mixture, borrowed, reached, run.n_iter + 1, converged, sums.counts)
         if converged:
             break
     return run
@@ -110,7 +112,7 @@ def iterate(rows: Rows, run: Run, guards: Guards, max_iter: int, tol: float) -> 
 def maximize(old: Mixture, sums: Sums, guards: Guards, borrowed: Array) -> tuple[Mixture, Array]:
     """The M step, from sums about the ``old`` means. Returns the new ``borrowed`` shares too."""
     n_columns, whole = old.means.shape[1], sums.masses.sum()
-    weights = np.maximum(sums.masses / whole, _LEAST_WEIGHT)
+    weights = np.maximum(sums.masses / whole, LEAST_WEIGHT)
     shifts, squares = _per_mass(sums)
     covariances = variances = squares - shifts * shifts
     if old.kind == FULL:
@@ -124,12 +126,6 @@ def maximize(old: Mixture, sums: Sums, guards: Guards, borrowed: Array) -> tuple
     covariances = guarded(covariances, old.covariance_type, guards, borrowed, pooled)
     mixture = Mixture(old.covariance_type, old.units, weights, old.means + shifts, covariances)
     return mixture, borrowed
-
-
-def mean_log_likelihood(rows: Rows, mixture: Mixture) -> float:
-    """The weighted mean of the rows' log-densities."""
-    log_likelihood, weight = rows.fold(_likelihood_step, mixture.terms, combine=add_each)
-    return float(log_likelihood / weight)
 
 
 def _tied_covariance(means: Array, sums: Sums, shifts: Array) -> Array:
@@ -164,7 +160,3 @@ def _labelled_step(block: Block, state: State, terms: Terms, labels: Array) -> S
     return sweep(
         block.values, frozen(block.weights * (given >= 0)), terms, summed=True, given=given
     )
-
-
-def _likelihood_step(block: Block, state: State, terms: Terms) -> tuple[float, float]:
-    return sweep(block.values, block.weights, terms).log_likelihood, block.weights.sum()

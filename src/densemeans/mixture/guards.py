@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from densemeans.engine.rows import Array, frozen
-from densemeans.mixture.model import DIAGONAL, KINDS, LEAST_VARIANCE, TIED, invert_roots
+from densemeans.mixture.model import LEAST_VARIANCE, invert_roots
 
 # Values closer than this share of their size differ by rounding alone, as 0.1 + 0.2 and 0.3 do.
 _SAME = 2.0**-48
+_SLIGHT = 0.01  # Memberships leak a little, so that just enough rows count as slightly fewer.
 _LONE_VARIANCE = 1e-6  # For rows that are all alike. It is scikit-learn's `reg_covar`.
 
 
@@ -49,15 +50,17 @@ def rounding_variances(values: Array, scales: Array) -> Array:
     return np.maximum(np.where(varied, variances, spare), LEAST_VARIANCE)
 
 
-def shortfalls(counts: Array, covariance_type: str, n_columns: int) -> Array:
-    """The share that each covariance lacks of the distinct rows that it takes to estimate one.
+def rows_needed(covariance_type: str, n_columns: int) -> int:
+    """The distinct rows that a component needs: one more than would keep it from being singular."""
+    return n_columns + 2 if covariance_type == "full" else 3
 
-    That is one more than the fewest with which it is not singular.
-    """
-    kind = KINDS[covariance_type]
-    if kind == TIED:
-        counts = counts.sum(keepdims=True) - len(counts) + 1
-    return np.maximum(1 - counts / (3 if kind == DIAGONAL else n_columns + 2), 0.0)
+
+def shortfalls(counts: Array, covariance_type: str, n_columns: int) -> Array:
+    """The share that each covariance lacks of the distinct rows that it needs."""
+    if covariance_type == "tied":  # Each further mean uses up a row.
+        counts, covariance_type = counts.sum(keepdims=True) - len(counts) + 1, "full"
+    lacking = 1 - counts / rows_needed(covariance_type, n_columns)
+    return np.where(lacking > _SLIGHT, np.minimum(lacking, 1.0), 0.0)
 
 
 def guarded(

@@ -74,6 +74,16 @@ class Mixture:
     def kind(self) -> int:
         return KINDS[self.covariance_type]
 
+    @property
+    def matrices(self) -> Array | None:
+        """The covariances, if they are matrices."""
+        return None if self.kind == DIAGONAL else self.covariances
+
+    @property
+    def variances(self) -> Array | None:
+        """The covariances, if they are lines of variances."""
+        return self.covariances if self.kind == DIAGONAL else None
+
     @once
     def factors(self) -> Array:
         """The inverses of the covariances' Cholesky factors, which whiten ``row - mean``."""
@@ -109,6 +119,18 @@ class Mixture:
         triangle = d * (d + 1) // 2
         shapes = {"full": k * triangle, "tied": triangle, "diag": k * d, "spherical": k}
         return shapes[self.covariance_type] + k * d + k - 1
+
+    def is_sound(self) -> bool:
+        """Whether the covariances fit the means, and give every row a finite density."""
+        k, d = self.means.shape
+        shape = {FULL: (k, d, d), TIED: (1, d, d), DIAGONAL: (k, d)}[self.kind]
+        if self.covariances.shape != shape or abs(self.weights.sum() - 1) > 1e-5:
+            return False
+        variances = (
+            self.covariances if self.kind == DIAGONAL else self.covariances.diagonal(0, 1, 2)
+        )
+        with np.errstate(all="ignore"):
+            return bool(variances.min() > 0) and all(np.isfinite(t).all() for t in self.terms)
 
     def take(self, order: Array) -> Self:
         """The components listed, with their weights as they are."""
