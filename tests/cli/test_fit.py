@@ -4,9 +4,11 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 
+import densemeans
 from densemeans import KMeans, TablePreparer, read_table
 from densemeans.estimators.methods import FUZZY, METHODS
 from tests.cli.running import CUSTOMERS, facts, refusal, run
@@ -18,7 +20,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_output_is_the_input_as_written_plus_the_library_s_labels(tmp_path):
-    found = facts("fit", CUSTOMERS, "-o", "out.csv")
+    found = facts("fit", CUSTOMERS, "--method", "kmeans", "-o", "out.csv")
     model = make_pipeline(TablePreparer(), KMeans("auto")).fit(read_table(CUSTOMERS))
     added = ["cluster", *model[1].labels_]
     lines = [f"{a},{b}" for a, b in zip(CUSTOMERS.read_text().splitlines(), added, strict=True)]
@@ -86,7 +88,7 @@ def test_the_report_s_command_repeats_the_result(tmp_path):
         (["-k", 601], "600 rows"),
         (["-k", "few"], "or auto"),
         (["--ignore", "incom"], "did you mean 'income'"),
-        (["--eps", 1], "--eps does not apply to --method kmeans"),
+        (["--eps", 1], "--eps does not apply to --method auto"),
         (["--method", "dbscan", "-k", 3], "-k does not apply"),
         (["--method", "dbik", "--scale", "none"], "--scale does not apply"),
         (["--memory", "lots"], "not a size"),
@@ -128,3 +130,38 @@ def test_penguins_fall_into_their_species(data_dir, k, least):
 def test_tables_as_their_owners_saved_them_cluster_with_no_option(data_dir):
     rows = [facts("fit", path)["rows"] for path in sorted((data_dir / "wild").iterdir())]
     assert rows == [264, 248, 9357, 77, 25, 31, 226, 50, 645, 210]
+
+
+@pytest.mark.parametrize(
+    ("words", "method"),
+    [
+        ([], "auto"),
+        (["-k", "auto"], "auto"),
+        (["-k", "3-8"], "auto"),
+        (["--metric", "cosine"], "auto"),
+        (["-k", 3], "kmeans"),
+        (["--search", "off"], "kmeans"),
+        (["--init", "oicm"], "kmeans"),
+    ],
+)
+def test_the_default_method_is_auto_unless_k_means_is_asked_for(words, method):
+    assert facts("fit", CUSTOMERS, *words)["method"] == method
+
+
+def test_the_default_gives_the_estimators_answer_and_its_evidence(tmp_path):
+    found = facts("fit", CUSTOMERS, "-k", "2-6", "-o", "out.csv", "--report", "page.html")
+    table = read_table(CUSTOMERS)
+    pipeline = make_pipeline(TablePreparer(), densemeans.AutoCluster((2, 6))).fit(table)
+    model = pipeline[1]
+    assert pd.read_csv("out.csv").cluster.tolist() == model.labels_.tolist()
+    assert (found["structure"], found["stability"]) == ("clear", model.stability_.tolist())
+    assert f"<h1>{found['verdict']}</h1>" in densemeans.report(pipeline, table).html
+    assert " -k 2-6" in (tmp_path / "page.html").read_text("utf-8")
+    assert "a range starts with its least" in refusal("fit", CUSTOMERS, "-k", "8-3")
+
+
+@pytest.mark.parametrize("words", [["-k", 2], ["-k", 20], ["--method", "fcm", "-k", 12]])
+def test_slices_of_two_rings_are_never_clear(words):
+    np.save("rings.npy", make_circles(1500, noise=0.03, factor=0.5, random_state=0)[0])
+    assert facts("fit", "rings.npy", *words)["structure"] == "none"
+    assert facts("fit", "rings.npy")["verdict"] == "2 clear, well-separated groups."

@@ -114,7 +114,9 @@ def test_rows_that_die_with_a_worker_are_sent_again(table, client, monkeypatch):
     run("fit", table, "-k", 3, "-o", "local.csv")
     fit, calls = KMeans.fit, []
 
-    def fit_after_a_death(self, X):
+    def fit_after_a_death(self, X, *others, **named):
+        if isinstance(X, np.ndarray):  # A resample, for the clusters' stability.
+            return fit(self, X, *others, **named)
         calls.append(1)
         if len(calls) == 1:
             holders = [worker for worker, keys in client.has_what().items() if keys]

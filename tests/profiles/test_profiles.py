@@ -113,16 +113,11 @@ def test_mistakes_are_named(shoppers):
 
 
 @pytest.mark.parametrize(
-    ("silhouette", "clear", "words"),
-    [
-        (0.7, True, "3 clear"),
-        (0.3, True, "some overlap"),
-        (0.1, True, "faint"),
-        (0.7, False, "No clear groups"),
-    ],
+    ("kind", "words"),
+    [("clear", "3 clear"), ("overlapping", "overlap"), ("none", "No clear groups")],
 )
-def test_the_verdict_follows_the_clarity(silhouette, clear, words):
-    assert words in verdict(3, SimpleNamespace(silhouette=silhouette, clear=clear))
+def test_the_verdict_is_put_into_words(kind, words):
+    assert words in verdict(3, SimpleNamespace(kind=kind))
 
 
 def test_numbers_keep_the_digits_that_tell_them_apart():

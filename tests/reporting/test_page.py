@@ -32,7 +32,7 @@ def test_every_estimator_gets_all_the_sections(name):
     model = make_pipeline(TablePreparer(), getattr(densemeans, name)()).fit(table)
     page = report(model, table)
     ids = re.findall(r'<section id="(\w+)"', page.html)
-    assert ids == ["clusters", "map", "columns", "fit", "method"]
+    assert ids == ["clusters", "map", "columns", "evidence", "fit", "method"]
     assert page.html.count("<article") == len(set(model[-1].labels_))
     assert not re.search(r"\bnan\b", page.html)
 

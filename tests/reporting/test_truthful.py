@@ -124,7 +124,7 @@ def test_every_figure_is_of_the_clusters_on_the_page():
     X = blobs(300, 4, 3, spread=1.5)[0]
     for model in PCM("auto"), KMeans("auto", init="random", n_init=1, max_iter=1, random_state=0):
         text = report(model.fit(X), X).html
-        assert f"is {silhouette_score(X, model.labels_):.2f};" in text
+        assert f"is {silhouette_score(X, model.labels_):.2f}." in text
         assert ("<h2>Why " in text) == isinstance(model, KMeans)
     merged = report(model, X, labels=np.zeros(300, int)).html
     assert "One group" in merged and "silhouette" not in merged and "<h2>Why " not in merged

@@ -53,7 +53,8 @@ class AutoCluster(Clusterer):
         With "none", the clusters are only a way to divide the rows.
     found_by_ : {"density", "mixture"}
     borders_ : ndarray of shape (n_clusters_,)
-        The density on each cluster's weakest border, as a share of that inside it.
+        How strongly near rows link each cluster to its closest neighbour, as a share of the links
+        across its inside: 0 for an empty gap, and 1 for a cut through one group.
     n_parted_ : int
         The groups that remain if clusters with no sure valley between them are united.
     stability_ : ndarray of shape (n_clusters_,)

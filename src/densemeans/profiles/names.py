@@ -171,7 +171,7 @@ def grounds(evidence: "Evidence") -> str:
     usual = float(np.median(tested))
     if usual < 0.005:
         return "Next to no rows lie between the groups."
-    return f"Between the groups, the density typically falls to {percent(usual)} of that inside."
+    return f"Rows are typically linked {percent(usual)} as strongly across a border as inside."
 
 
 def value_text(summary: NumberProfile, value: float) -> str:

@@ -90,7 +90,7 @@ def draw_scene(
     sources = _copies(sample.weights, size)
     values = sample.values[sources].astype(np.float64)
     values = unit_length(frozen(values)) if spherical else values
-    origin, scale = values[0].copy(), scale_among(values) * 2.0**-50
+    origin, scale = values.mean(axis=0), scale_among(values) * 2.0**-50
     columns, unrelated = _columns_to_use(values)
     used = (values[:, columns] - origin[columns]) * scale
     spread, grain = _spread_steps(used)
@@ -147,28 +147,30 @@ def _variables(values: Array) -> tuple[Array, Array]:
 
 
 def _spread_steps(values: Array) -> tuple[Array, Array]:
-    """Spread each repeated value evenly to halfway to the next, and give the variance of that."""
+    """Spread values evenly to halfway to the next step, and give the variance of that."""
     spread, grain, radius = values, np.zeros(values.shape[1]), None
     random, size = np.random.default_rng(0), len(values)
     # A column whose first values all differ is not worth a sort.
     for at in np.flatnonzero(
         (np.diff(np.sort(values[:500], axis=0), axis=0) == 0).mean(axis=0) > 0.1
     ):
-        levels, places, counts = np.unique(values[:, at], return_inverse=True, return_counts=True)
+        levels, counts = np.unique(values[:, at], return_counts=True)
         steps = counts >= _REPEATS
         if steps.sum() < 2 or counts[steps].sum() < _STEPPED * size:
             continue
         if radius is None:
             squares = np.sort(cdist(values[:100], values, "sqeuclidean"), axis=1)
             spread, radius = values.copy(), np.sqrt(np.median(squares[:, min(15, size - 1)]))
-        halves, on_step = np.diff(levels[steps]) / 2, steps[places]
+        levels = levels[steps]
+        halves = np.diff(levels) / 2
         if len(halves) > 1:  # A gap far wider than the steps beside it is a real one.
             beside = np.maximum(np.append(0, halves[:-1]), np.append(halves[1:], 0))
             halves = np.minimum(halves, _WIDER * beside)
-        step = (steps.cumsum() - 1)[places[on_step]]
+        # Values between steps, such as filled ones, would otherwise lie sharper than the rest.
+        step = np.searchsorted(levels[1:] + levels[:-1], 2 * values[:, at])
         down, up = np.append(halves[0], halves)[step], np.append(halves, halves[-1])[step]
         needed = np.clip(2 - 2 * radius / (_BRIDGED * (down + up)), 0, 1)
-        spread[on_step, at] += needed * random.uniform(-down, up)
+        spread[:, at] += needed * random.uniform(-down, up)
         grain[at] = np.square(down + up).sum() / size / 12
     return spread, grain
 

@@ -3,8 +3,6 @@
 Sharing it lets columns that vary within the groups count for little, as k-means cannot.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
@@ -21,6 +19,8 @@ _FITTED, _PER_CLUSTER, _JUDGED = 2000, 50, 1000
 # grain. Otherwise a mixture would gain without end from parting a category's values.
 _FLOOR, _GRAINS = 0.02, 3
 _STEPS = 10
+# A component has been swallowed if it has this many times fewer points than any at the start.
+_UNEVEN = 10
 # Segments are judged by whether each point shares one with the nearest tenth of the points.
 _NEAR = 10
 #: What modularity charges for large groups. At 1 it would prefer slices to a whole group.
@@ -31,9 +31,9 @@ def segments(scene: Scene, count: int, kept: Array | slice = slice(None)) -> Pro
     """The mixture of ``count`` components, as centres in the space that makes them round."""
     points = scene.points[kept][: max(_FITTED, _PER_CLUSTER * count)]
     rows, variances = ArrayRows(points, None, scene.n_jobs), points.var(axis=0)
-    labels = run_kmeans(Problem(rows, count)).labels
+    start = run_kmeans(Problem(rows, count))
     floor = _GRAINS * scene.grain + _FLOOR * variances + 1e-9 * (variances.max() or 1.0)
-    mixture = fit_mixture(rows, labels, "tied", floor, _STEPS, 0.0)
+    mixture = fit_mixture(rows, start.labels, "tied", floor, _STEPS, 0.0)
     root = np.linalg.cholesky(mixture.covariances)
     whitening = solve_triangular(root, np.eye(len(root)), lower=True).T
     # One more coordinate, which is 0 for every row, puts a rare component that much farther off.
@@ -41,10 +41,15 @@ def segments(scene: Scene, count: int, kept: Array | slice = slice(None)) -> Pro
     axes = np.pad(np.einsum("ij,jk->ik", scene.projection.axes, whitening), [(0, 0), (0, 1)])
     centers = np.column_stack([np.einsum("ij,jk->ik", mixture.means, whitening), rarity])
     owners = np.arange(len(centers), dtype=np.int32)
-    return Prototypes(Projection(scene.projection.origin, axes), centers, owners)
+    model = Prototypes(Projection(scene.projection.origin, axes), centers, owners)
+    sizes = np.bincount(model.of_values(scene.values[kept][: len(points)]), minlength=len(owners))
+    if (sizes * _UNEVEN >= start.sizes.min()).all() and len(owners) == len(start.sizes):
+        return model
+    # One component has swallowed another, as where a count is too high for the groups.
+    return Prototypes(scene.projection, start.means, np.arange(len(start.sizes), dtype=np.int32))
 
 
-def ranked_segments(scene: Scene, counts: Iterable[int]) -> list[Prototypes]:
+def ranked_segments(scene: Scene, counts: range) -> list[Prototypes]:
     """Segments for each count, best first."""
     points, values = scene.spread[:_JUDGED], scene.values[:_JUDGED]
     squares = cdist(points, points, "sqeuclidean")
@@ -52,8 +57,16 @@ def ranked_segments(scene: Scene, counts: Iterable[int]) -> list[Prototypes]:
     near = max(len(points) // _NEAR, 1)
     close = squares <= np.partition(squares, near - 1, axis=1)[:, near - 1, None]
     first, second = np.nonzero(close)
-    found = [segments(scene, count) for count in counts]
+    found = [_without_lone(segments(scene, count), scene, counts.start) for count in counts]
     return sorted(found, key=lambda model: -modularity(model.of_values(values), first, second))
+
+
+def _without_lone(model: Prototypes, scene: Scene, least: int) -> Prototypes:
+    """Drop the centres of single points, which are outliers and would give their rows away."""
+    shared = np.bincount(model.of_values(scene.values), minlength=len(model.owners)) > 1
+    if shared.sum() < least:
+        return model
+    return Prototypes(model.projection, model.centers[shared], model.owners[: shared.sum()])
 
 
 def modularity(labels: Array, first: Array, second: Array, resolution: float = RESOLUTION) -> float:

@@ -29,7 +29,7 @@ class Verdict:
     """One of `KINDS`, and the evidence.
 
     ``n_parted`` groups remain if clusters that no valley parts are united. ``borders`` has, for
-    each cluster, the density on its weakest border as a share of that inside, or NaN if the
+    each cluster, the highest `Border.ratio` of its borders, or NaN if the
     cluster is too small to tell.
     """
 
