@@ -5,6 +5,8 @@ cut is swept through that order. Across one group of any shape, the cut's weight
 or stays level. Between two groups it dips.
 """
 
+import math
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +21,7 @@ FEWEST = 5
 #: errors, the logarithm of the graph's size, and the points' thinness. Chance has more places
 #: for a dip in a large graph, and breaks a curve far more easily than a cloud.
 #: `python -m experiments borders` fits them.
-COEFFICIENTS = np.array([-0.05, 3.52, -0.42, -3.66])
+COEFFICIENTS = (-0.05, 3.52, -0.42, -3.66)
 # A dip is measured from this share of the usual weight, so that a slight waist never counts.
 _LEVEL = 0.9
 # What the search for the best place takes off for the places tried.
@@ -38,11 +40,11 @@ class Border(NamedTuple):
     order: Array
     before: int
     ratio: float
-    signs: Array
+    signs: tuple[float, ...]
 
     @property
     def log_odds(self) -> float:
-        return float((COEFFICIENTS * self.signs).sum())
+        return sum(map(mul, COEFFICIENTS, self.signs))
 
 
 class BorderTest:
@@ -65,12 +67,8 @@ class BorderTest:
             edges, order, sides, places, self.graph.count, int(low), int(high)
         )
         sides[both] = 0
-        return Border(
-            order,
-            before,
-            ratio,
-            np.array([1, dip, np.log(len(self.graph)), self.graph.thinness[both].mean()]),
-        )
+        thinness = float(self.graph.thinness[both].sum()) / len(both)
+        return Border(order, before, ratio, (1, dip, math.log(len(self.graph)), thinness))
 
 
 @kernel

@@ -7,7 +7,6 @@ The order is that of average linkage on the neighbour graph. As in ISO-SPLIT (Ma
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from densemeans.density.borders import FEWEST, Border, BorderTest
 from densemeans.engine.rows import Array
@@ -101,12 +100,15 @@ def links_between(graph: NeighborGraph, labels: Array) -> Links:
 
 
 def _summed(owners: Array, first: Array, second: Array, weights: Array) -> Links:
-    first, second, size = owners[first], owners[second], len(owners)
-    ends = np.minimum(first, second), np.maximum(first, second)
-    across = first != second
-    table = coo_array((weights[across], (ends[0][across], ends[1][across])), (size, size))
-    table = table.tocsr().tocoo()
-    return table.row.astype(np.int64), table.col.astype(np.int64), table.data
+    first, second = owners[first].astype(np.int64), owners[second].astype(np.int64)
+    across = np.flatnonzero(first != second)
+    keys = (np.minimum(first, second) * len(owners) + np.maximum(first, second))[across]
+    # With its place in its last bits, a key needs no argsort, and sums keep their order.
+    shift = len(first).bit_length()
+    ordered = np.sort(keys << shift | across)
+    starts = np.flatnonzero(np.diff(ordered >> shift, prepend=-1))
+    sums = np.add.reduceat(weights[ordered & ((1 << shift) - 1)], starts)
+    return *np.divmod(ordered[starts] >> shift, len(owners)), sums
 
 
 def united(graph: NeighborGraph, labels: Array, count: int) -> Array:

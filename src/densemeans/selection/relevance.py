@@ -12,7 +12,7 @@ from densemeans.engine.rows import Array
 # The chance that a column of noise passes for dependent on one of the others.
 _FALSE_ALARMS = 0.003
 # Past this many columns, the table of all pairs costs more than the clustering.
-MOST_COLUMNS = 400
+_MOST_COLUMNS = 200
 # The pairs of cells that are counted, and the rows that are used at least.
 _BUDGET, _FEWEST_USED = 2e7, 500
 # In standard deviations, high enough to allow for the hundred or so bins that are tried.
@@ -22,7 +22,7 @@ _VALLEY = 4.5
 def telling_columns(values: Array, categorical: Array) -> Array:
     """Which columns depend on another, or have a valley of their own. NaN is a missing value."""
     width = values.shape[1]
-    if not 1 < width <= MOST_COLUMNS:
+    if not 1 < width <= _MOST_COLUMNS:
         return np.ones(width, bool)
     some = values[: max(int(_BUDGET / width**2), _FEWEST_USED)]
     scores = np.maximum(_association(some, categorical), _correlation(some, categorical))

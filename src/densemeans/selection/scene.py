@@ -20,6 +20,7 @@ from densemeans.selection.relevance import quantiles, telling_columns
 
 # The distinct rows to draw. Wide rows, such as embeddings, tend to have many small groups.
 _SIZE, _WIDE, _WIDE_SIZE, _PER_CLUSTER = 6000, 128, 16_000, 20
+_LARGEST = 200_000  # Three of a graph's numbers are packed into 63 bits.
 _COMPONENTS = 32
 # A value that this many points share is a step, and a column of steps has this share on them.
 _REPEATS, _STEPPED = 3, 0.6
@@ -85,7 +86,7 @@ def draw_scene(
 ) -> Scene:
     """The scene of some rows, whatever their order, with room for ``n_clusters``."""
     size = size or (_SIZE if rows.n_columns <= _WIDE else _WIDE_SIZE)
-    size = max(size, _PER_CLUSTER * n_clusters)
+    size = max(size, min(_PER_CLUSTER * n_clusters, _LARGEST))
     sample, n_jobs = draw_sample(rows.fresh(), size), rows.n_jobs
     sources = _copies(sample.weights, size)
     values = sample.values[sources].astype(np.float64)
