@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.core_distances import enough
 from densemeans.density.spanning_tree import SpanningTree
 from densemeans.density.union_find import root_of
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array
+from densemeans.neighbors.neighborhoods import enough
 
 # In place of the cluster of a set of points: it has none yet, or several have just met in it.
 _NONE, _SEVERAL = -1, -2

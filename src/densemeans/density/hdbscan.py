@@ -11,13 +11,13 @@ from scipy.sparse.csgraph import connected_components
 
 from densemeans.density.cluster_selection import SelectionRule, select_clusters
 from densemeans.density.condensed_tree import condense
-from densemeans.density.core_distances import enough
 from densemeans.density.dbscan import _rank_sets
 from densemeans.density.points import distinct_points
 from densemeans.density.spanning_tree import SpanningTree, spanning_tree
 from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.geometry.samples import round_bits
 from densemeans.neighbors.exact import nearest_neighbors
+from densemeans.neighbors.neighborhoods import enough
 
 
 @dataclass(frozen=True)

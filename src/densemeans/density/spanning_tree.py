@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.core_distances import Neighborhoods, core_distances
+from densemeans.density.core_distances import core_distances
 from densemeans.density.points import Points
 from densemeans.density.union_find import root_of
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array
+from densemeans.neighbors.neighborhoods import Neighborhoods
 from densemeans.neighbors.outside import Exits, search_outside
 from densemeans.neighbors.tree import LEAF
 
@@ -35,13 +36,13 @@ class SpanningTree:
 def spanning_tree(points: Points, min_samples: int, alpha: float = 1.0) -> SpanningTree:
     """Join the points. Distances, but not core distances, are divided by ``alpha``."""
     n_points, found = len(points.weights), core_distances(points, min_samples)
-    cores = np.sqrt(found.cores) / points.frame.scale
-    if found.cores.max() == np.inf:
+    if found is None or found.radii.max() == np.inf:
         chain = np.column_stack([np.arange(n_points - 1), np.arange(1, n_points)])
         return SpanningTree(chain, np.full(n_points - 1, np.inf), np.full(n_points, np.inf))
+    cores = np.sqrt(found.radii) / points.frame.scale
     # Stretching the cores ranks edges as shrinking the distances would.
-    stretched = np.append(found.cores * (alpha * alpha), np.zeros(LEAF))
-    ends, squares = _boruvka(points, found._replace(cores=stretched))
+    stretched = np.append(found.radii * (alpha * alpha), np.zeros(LEAF))
+    ends, squares = _boruvka(points, found._replace(radii=stretched))
     levels = np.sqrt(squares) / points.frame.scale / alpha
     for end in ends.T if alpha != 1 else ():  # Rounding must not part an edge from its core.
         levels = np.where(squares == stretched[end], cores[end], np.maximum(levels, cores[end]))
@@ -53,7 +54,7 @@ def _boruvka(points: Points, found: Neighborhoods) -> tuple[Array, Array]:
     n_points = n_components = len(points.weights)
     ends, squares = np.empty((n_points - 1, 2), np.int64), np.empty(n_points - 1)
     components = np.append(np.arange(n_points), np.zeros(LEAF, np.int64))
-    floors = np.maximum(found.cores[:n_points], found.squares[:, -1])
+    floors = np.maximum(found.radii[:n_points], found.beyond)
     # A target inside a point's own component sends it to its list of neighbours.
     exits = Exits(np.arange(n_points), np.full(n_points, np.inf), floors)
     while n_components > 1:
@@ -63,7 +64,7 @@ def _boruvka(points: Points, found: Neighborhoods) -> tuple[Array, Array]:
         # The largest component has the most points to search from, and others will reach it.
         idle = int(np.bincount(components[:n_points]).argmax())
         bounds[idle] = 0
-        search_outside(points.tree, found.cores, components, bounds, exits, points.n_jobs)
+        search_outside(points.tree, found.radii, components, bounds, exits, points.n_jobs)
         free = n_points - n_components
         n_components = _join(components, exits, idle, ends[free:], squares[free:])
     return ends, squares
@@ -80,11 +81,11 @@ def _listed_exits(found: Neighborhoods, components: Array, exits: Exits, bounds:
             lightest, target = np.inf, -1
             for place in range(found.nearest.shape[1]):
                 other = np.uint64(found.nearest[at, place])
-                weight = max(found.squares[at, place], found.cores[other])
+                weight = max(found.squares[at, place], found.radii[other])
                 weight = np.inf if components[other] == own else weight
                 target = found.nearest[at, place] if weight < lightest else target
                 lightest = min(weight, lightest)
-            exits.targets[at], exits.weights[at] = target, max(lightest, found.cores[at])
+            exits.targets[at], exits.weights[at] = target, max(lightest, found.radii[at])
         bounds[np.uint64(own)] = min(bounds[np.uint64(own)], exits.weights[at])
 
 

@@ -25,10 +25,10 @@ from densemeans.engine.lanes import (
 from densemeans.engine.rows import Array
 from densemeans.neighbors.tree import LEAF, Tree, over_leaves
 from densemeans.neighbors.tree_distances import (
-    count_lanes,
     load_tile,
     new_tile,
     screen_leaf,
+    stack_children,
     to_box,
     to_rows,
 )
@@ -113,12 +113,7 @@ def _search(
             if child:
                 left = maximum(near, _to_node(tree, leaf, own, active, nodes, child))
                 right = maximum(near, _to_node(tree, leaf, own, active, nodes, child + 1))
-                votes = count_lanes(bits(left < right) & active)
-                left_first = np.int64(votes >= count_lanes(bits(right < left) & active))
-                stack[top + left_first], stack[top + 1 - left_first] = child, child + 1
-                store(stacked, (top + left_first, 0), left)
-                store(stacked, (top + 1 - left_first, 0), right)
-                top += 2
+                top = stack_children(stack, stacked, top, child, left, right, active)
                 continue
             kept = screen_leaf(tile, active, limits, tree, node)
             if kept != active:

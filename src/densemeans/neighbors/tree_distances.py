@@ -143,6 +143,19 @@ def count_lanes(mask: int) -> int:
     return count
 
 
+@inner
+def stack_children(
+    nodes: Array, bounds: Array, top: int, child: int, left: Any, right: Any, active: int
+) -> int:
+    """Stack two siblings with their bounds, the one nearer to more active lanes on top."""
+    votes = count_lanes(bits(left < right) & active) - count_lanes(bits(right < left) & active)
+    left_first = np.int64(votes >= 0)
+    nodes[top + left_first], nodes[top + 1 - left_first] = child, child + 1
+    store(bounds, (top + left_first, 0), left)
+    store(bounds, (top + 1 - left_first, 0), right)
+    return top + 2
+
+
 @kernel
 def new_tile(tree: Tree) -> Array:
     """Room for a leaf's quantised distances, followed by its codes."""
