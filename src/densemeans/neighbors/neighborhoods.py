@@ -40,7 +40,7 @@ _GROWTH, _EXTRA = 1.5, 2
 # and a radius that holds this many times the weight is then close enough.
 _SLACK = 1.1
 _STEP = 8  # Candidates to a vector.
-_LARGEST = np.finfo(float).max
+_LARGEST = float(np.finfo(float).max)
 
 
 class Neighborhoods(NamedTuple):

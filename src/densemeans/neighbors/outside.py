@@ -23,6 +23,7 @@ from densemeans.engine.lanes import (
     where,
 )
 from densemeans.engine.rows import Array
+from densemeans.neighbors.spheres import node_radii, to_sphere
 from densemeans.neighbors.tree import LEAF, Tree, over_leaves
 from densemeans.neighbors.tree_distances import (
     load_tile,
@@ -51,7 +52,7 @@ def search_outside(
 
     Each task tightens its own copy of the bounds, so no race decides among equal edges.
     """
-    nodes = _summarize_nodes(tree, cores, components)
+    nodes = *_summarize_nodes(tree, cores, components), node_radii(tree)
 
     def search(tree: Tree, leaves: Array) -> None:
         _search(tree, leaves, cores, components, nodes, bounds.copy(), exits)
@@ -144,8 +145,11 @@ def _search(
 @inner
 def _to_node(tree: Tree, leaf: int, own: Any, active: int, nodes: tuple, node: int) -> Any:
     """For each active lane, the least that an edge to another component in a node may weigh."""
-    lowest, owners = nodes
+    lowest, owners, radii = nodes
     inside = own == owners[node]
     if not active & ~bits(inside):
         return splat(np.inf, LEAF)
-    return where(inside, np.inf, maximum(to_box(tree, leaf, tree, node), lowest[node]))
+    near = maximum(to_box(tree, leaf, tree, node), lowest[node])
+    if len(radii):
+        near = maximum(near, to_sphere(tree, leaf, node, radii))
+    return where(inside, np.inf, near)
