@@ -11,17 +11,20 @@ WORKLOADS = [
     (1_000, 2, 10, 5, None),
     (50_000, 2, 10, 5, None),
     (30_000, 2, 10, 100, None),
-    (50_000, 2, 10, 15, 1),
-    (50_000, 3, 1, 10, None),
+    (25_000, 2, 10, 15, 1),
+    (30_000, 3, 1, 10, None),
     (30_000, 4, 10, 25, None),
     (20_000, 8, 10, 10, None),
     (10_000, 8, 1, 5, None),
     (10_000, 16, 10, 15, None),
     (1_000, 32, 10, 5, None),
-    (10_000, 32, 10, 5, None),
-    (6_000, 64, 10, 10, None),
-    (4_000, 64, 1, 5, None),
+    (7_000, 32, 10, 5, None),
+    (5_000, 64, 10, 10, None),
+    (3_000, 64, 1, 5, None),
 ]
+# With more, fast_hdbscan turns to approximate neighbours, unless it is given weights.
+_EXACT_COLUMNS = 30
+_IDLE_SECONDS = 10
 
 
 def workload(n_rows, n_columns, n_blobs, size, decimals):
@@ -43,15 +46,21 @@ def ours(X, size):
 def fast_package(X, size):
     from fast_hdbscan import HDBSCAN
 
-    # Above 30 columns it turns to approximate neighbours, unless it is given weights.
-    options = {"sample_weight": np.ones(len(X), np.float32)} if X.shape[1] > 30 else {}
-    return _job(HDBSCAN(min_cluster_size=size, min_samples=size - 1), X, **options)
+    if X.shape[1] <= _EXACT_COLUMNS:
+        return _job(HDBSCAN(min_cluster_size=size, min_samples=size - 1), X)
+    model = HDBSCAN(min_cluster_size=size, min_samples=size)  # With weights, the row counts.
+    return _job(model, X, sample_weight=np.ones(len(X), np.float32))
 
 
 def package(X, size):
     from hdbscan import HDBSCAN
+    from joblib import parallel_config
 
-    return _job(HDBSCAN(min_cluster_size=size, min_samples=size - 1, core_dist_n_jobs=-1), X)
+    # Its workers would otherwise hold up the end of the run for five minutes.
+    parallel_config("loky", idle_worker_timeout=_IDLE_SECONDS)
+    model = HDBSCAN(min_cluster_size=size, min_samples=size - 1, core_dist_n_jobs=-1)
+    model.fit(harness.synthetic_rows(17_000, 2, 1))  # Enough rows to start those workers.
+    return _job(model, X)
 
 
 def run(data):
