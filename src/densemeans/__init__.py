@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from densemeans.estimators.auto import AutoCluster
     from densemeans.estimators.dbscan import DBSCAN
     from densemeans.estimators.fuzzy import DLFCM, FCM, FCMS, FLICM, KFCM, KPCM, PCM, WeightedFCM
+    from densemeans.estimators.hdbscan import HDBSCAN
     from densemeans.estimators.incremental import DBIKMeans, IKMeans
     from densemeans.estimators.kmeans import KMeans
     from densemeans.estimators.preparer import ColumnPicker, TablePreparer

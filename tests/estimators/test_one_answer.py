@@ -92,7 +92,7 @@ def test_the_choice_of_k():
 @pytest.mark.parametrize("tails", [1, 3])
 def test_the_other_methods(method, tails):
     kind, X = METHODS[method].estimator_class, unclustered(3000, 6) ** tails
-    make = kind if method in ("dbscan", "dbik") else lambda: kind(5)
+    make = kind if method in ("dbscan", "hdbscan", "dbik") else lambda: kind(5)
     runners = method in ("fcm", "weighted-fcm", "kfcm", "pcm", "kpcm", "dbik")
     assert not differences(make, X.astype(np.float32).astype(np.float64), runners)
 

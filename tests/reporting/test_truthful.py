@@ -181,7 +181,9 @@ def test_each_row_of_compare_is_what_fit_gives():
         "compare", "in.csv", "-k", 4, "--truth", "plan", "--methods", ",".join(options)
     )
     for row in compared["methods"]:
-        given = options[row["method"]] + ["-k", 4] * (row["method"] not in ("dbscan", "dbik"))
+        given = options[row["method"]] + ["-k", 4] * (
+            row["method"] not in ("dbscan", "hdbscan", "dbik")
+        )
         found = facts("fit", "in.csv", "--ignore", "plan", "-o", "out.csv", *given)
         out = pd.read_csv("out.csv")[7:]
         assert row["n_clusters"] == found["n_clusters"]

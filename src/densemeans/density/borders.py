@@ -18,10 +18,9 @@ from densemeans.neighbors.graph import Edges, NeighborGraph
 #: A group needs this many points to have an inside.
 FEWEST = 5
 #: The log-odds that a border is real are these times `Border.signs`: 1, the dip in standard
-#: errors, the logarithm of the graph's size, and the points' thinness. Chance has more places
-#: for a dip in a large graph, and breaks a curve far more easily than a cloud.
-#: `python -m experiments borders` fits them.
-COEFFICIENTS = (-0.05, 3.52, -0.42, -3.66)
+#: errors, and the points' thinness times the logarithm of the graph's size, since chance breaks a
+#: long curve far more easily than a cloud. `python -m experiments borders` fits them.
+COEFFICIENTS = (-3.47, 3.68, -0.47)
 # A dip is measured from this share of the usual weight, so that a slight waist never counts.
 _LEVEL = 0.9
 # What the search for the best place takes off for the places tried.
@@ -68,7 +67,7 @@ class BorderTest:
         )
         sides[both] = 0
         thinness = float(self.graph.thinness[both].sum()) / len(both)
-        return Border(order, before, ratio, (1, dip, math.log(len(self.graph)), thinness))
+        return Border(order, before, ratio, (1, dip, thinness * math.log(len(self.graph))))
 
 
 @kernel

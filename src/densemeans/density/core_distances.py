@@ -4,7 +4,7 @@ from densemeans.density.points import Points
 from densemeans.engine.progress import announce
 from densemeans.neighbors.neighborhoods import Neighborhoods, enough, find_neighborhoods
 
-# Measured: a longer list of neighbours costs more than the searches that it spares the spanning
+# A longer list of neighbours costs more than the searches that it spares the spanning
 # tree. Searches cost more with more columns, so each column adds one neighbour.
 _FEWEST_LISTED, _MOST_LISTED = 4, 16
 

@@ -42,7 +42,7 @@ class DensityIndex:
 
         announce("Linking core rows", 1, 3)
         sets, n_sets = link_cores(tree, counts.core, limit, n_jobs)
-        ranks = _rank_sets(self.values, tree.order, sets, n_sets)
+        ranks = rank_sets(self.values, tree.order, sets, n_sets)
 
         announce("Placing border rows", 2, 3)
         keys = ranks[sets]
@@ -65,7 +65,7 @@ def nearest_core_labels(rows: ArrayRows, cores: Array, labels: Array, eps: float
     tree, queries = build_tree(cores, frame, n_jobs), build_tree(rows.values, frame, n_jobs)
     names, sets = np.unique(labels, return_inverse=True)
     sets = sets[tree.order]
-    ranks = _rank_sets(cores, tree.order, sets, len(names))
+    ranks = rank_sets(cores, tree.order, sets, len(names))
     wanted = np.ones(rows.n_rows, bool)
     found = nearest_keys(tree, ranks[sets], queries, wanted, 1, _squared(eps, frame), n_jobs)[0]
     return np.append(names[ranks[:-1].argsort()], -1)[np.minimum(found[:, 0], len(names))]
@@ -82,7 +82,7 @@ def _inverse(order: Array, last: int) -> Array:
     return inverse
 
 
-def _rank_sets(values: Array, order: Array, sets: Array, n_sets: int) -> Array:
+def rank_sets(values: Array, order: Array, sets: Array, n_sets: int) -> Array:
     """Rank the sets by their least rows, compared column by column. Ranks settle every tie."""
     least = values[_least_rows(values, order, sets, n_sets)]
     by_first = least[:, 0].argsort()

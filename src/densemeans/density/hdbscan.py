@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from densemeans.density.cluster_selection import SelectionRule, select_clusters
 from densemeans.density.condensed_tree import condense
-from densemeans.density.dbscan import _rank_sets
+from densemeans.density.dbscan import rank_sets
 from densemeans.density.points import distinct_points
 from densemeans.density.spanning_tree import SpanningTree, spanning_tree
 from densemeans.engine.rows import Array, ArrayRows, frozen
@@ -110,7 +110,7 @@ def _by_size(hierarchy: Hierarchy, sets: Array) -> tuple[Array, Array, Array]:
     sizes = round_bits(np.bincount(sets + 1, hierarchy.weights)[1:], 40)
     numbers, used = np.full(len(sizes) + 1, -1), np.flatnonzero(sizes)
     numbers[used] = np.arange(len(used))
-    ranks = _rank_sets(frozen(hierarchy.values), np.arange(len(sets)), numbers[sets], len(used))
+    ranks = rank_sets(frozen(hierarchy.values), np.arange(len(sets)), numbers[sets], len(used))
     used = used[np.lexsort((ranks[:-1], -sizes[used]))]
     numbers[used] = np.arange(len(used))
     return numbers[sets], used, sizes[used]

@@ -15,7 +15,7 @@ from densemeans.neighbors.graph import NeighborGraph
 # A border stays from these log-odds. Uniting two groups cannot be undone, so doubt keeps it.
 _KEPT = -0.3
 # Groups that send each other this share of the smaller one's edges unite unexamined.
-_ENTWINED = 0.25
+_ENTWINED = 0.12
 # A border that moves by this share of a group calls its other borders into question again.
 _MOVED = 0.2
 # After this many rounds borders stay where they are, so that two cannot take turns for ever.

@@ -15,7 +15,18 @@ from densemeans.estimators.centers import warn_if_fewer
 from densemeans.estimators.completeness import split_known
 from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.estimators.methods import METRIC
-from densemeans.fields import Booleans, Count, Doubles, Each, Field, Group, Integers, Text, require
+from densemeans.fields import (
+    Booleans,
+    Count,
+    Doubles,
+    Each,
+    Field,
+    Flag,
+    Group,
+    Integers,
+    Text,
+    require,
+)
 from densemeans.geometry.samples import round_bits
 from densemeans.geometry.survey import bounding_box
 from densemeans.parameters import check_choice, check_count, check_enough_rows, check_jobs
@@ -83,7 +94,11 @@ class AutoCluster(Clusterer):
             Prototypes,
             "_prototypes",
             projection=Group(
-                Projection, origin=Doubles("features"), axes=Doubles("features", "coordinates")
+                Projection,
+                origin=Doubles("features"),
+                axes=Doubles("features", "components"),
+                spherical=Flag(),
+                whitening=Doubles("components", "coordinates", optional=True),
             ),
             centers=Doubles("centres", "coordinates"),
             owners=Integers("centres", least=0, below="clusters"),
@@ -167,4 +182,6 @@ class AutoCluster(Clusterer):
         return int(wanted[0]), int(wanted[1])
 
     def _check_saved(self) -> None:
-        require(self._prototypes.centers.size, "prototypes")
+        centers, projection = self._prototypes.centers, self._prototypes.projection
+        width = projection(projection.origin[None]).shape[1]
+        require(centers.size and centers.shape[1] == width, "prototypes")

@@ -137,7 +137,10 @@ SEED = Option(
 FUZZIFIER = Option("m", float, "The fuzziness of a fuzzy method.", "M", least=1, auto=True)
 EPS = Option("eps", float, "The radius of dbscan, after scaling.", "R", auto=True)
 MIN_SAMPLES = Option(
-    "min_samples", int, "The rows within that radius that make a row dense.", least=1
+    "min_samples", int, "The rows near a row that make it dense, in dbscan and hdbscan.", least=1
+)
+MIN_CLUSTER_SIZE = Option(
+    "min_cluster_size", int, "The fewest rows in a cluster of hdbscan.  [default: 5]", least=2
 )
 
 MEMBERSHIPS = SoftLabels("membership", "memberships_", "predict_proba")
@@ -174,6 +177,7 @@ _TABLE = (
     _fuzzy("pcm", "PCM", ANYWHERE, TYPICALITIES),
     _fuzzy("kpcm", "KPCM", ANYWHERE, TYPICALITIES),
     Method("dbscan", "dbscan:DBSCAN", (EPS, MIN_SAMPLES), figures=("eps",)),
+    Method("hdbscan", "hdbscan:HDBSCAN", (MIN_CLUSTER_SIZE, MIN_SAMPLES)),
     Method(
         "dbik",
         "incremental:DBIKMeans",

@@ -35,7 +35,7 @@ from densemeans.neighbors.tree_distances import (
     to_rows,
 )
 
-# Measured: candidates are best thinned when they have grown by this factor, and this many more,
+# Candidates are thinned when they have grown by this factor, and this many more,
 _GROWTH, _EXTRA = 1.5, 2
 # and a radius that holds this many times the weight is then close enough.
 _SLACK = 1.1

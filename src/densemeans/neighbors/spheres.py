@@ -13,7 +13,7 @@ from densemeans.engine.lanes import least, load, load_part, maximum, splat, sqrt
 from densemeans.engine.rows import Array
 from densemeans.neighbors.tree import LEAF, Tree
 
-# Measured: with fewer columns, spheres rule out too little that boxes do not.
+# With fewer columns, spheres rule out too little that boxes do not.
 _SPHERE_COLUMNS = 12
 
 

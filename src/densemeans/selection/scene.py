@@ -33,13 +33,22 @@ _ONE_HOT = 0.85
 
 @dataclass(frozen=True)
 class Projection:
-    """The map from rows to points: ``(rows - origin) @ axes``."""
+    """The map from rows to points: ``(rows - origin) @ axes``.
+
+    Points are then scaled to unit length if ``spherical``, and multiplied by any ``whitening``.
+    """
 
     origin: Array
     axes: Array
+    spherical: bool = False
+    whitening: Array | None = None
 
     def __call__(self, rows: Array) -> Array:
-        return _project(frozen(rows), frozen(self.origin), frozen(self.axes))
+        points = _project(frozen(rows), frozen(self.origin), frozen(self.axes))
+        points = unit_length(frozen(points)) if self.spherical else points
+        if self.whitening is None:
+            return points
+        return Projection(np.zeros(points.shape[1]), self.whitening)(points)
 
 
 @kernel
@@ -98,9 +107,14 @@ def draw_scene(
     axes = _principal_axes(used) if used.shape[1] > _COMPONENTS else np.eye(used.shape[1])
     everywhere = np.zeros((len(columns), axes.shape[1]))
     everywhere[columns] = axes * scale
-    projection, grain = Projection(origin, everywhere), grain @ np.square(axes)
+    # Directions among the components tell more than lengths, which vary with what is left out.
+    spherical = spherical and used.shape[1] > _COMPONENTS
+    projection, grain = Projection(origin, everywhere, spherical), grain @ np.square(axes)
     points = projection(values)
-    spread = points if spread is used else Projection(0 * used[0], axes)(spread)
+    if spherical or spread is used:
+        spread, grain = points, grain * (not spherical)
+    else:
+        spread = Projection(0 * used[0], axes)(spread)
     return Scene(
         sample, sources, values, columns, projection, points, spread, grain, unrelated, n_jobs
     )

@@ -3,6 +3,8 @@
 Sharing it lets columns that vary within the groups count for little, as k-means cannot.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
@@ -12,7 +14,7 @@ from densemeans.kmeans.problem import Problem
 from densemeans.mixture.em import fit_mixture
 from densemeans.seeding.starts import run_kmeans
 from densemeans.selection.prototypes import Prototypes
-from densemeans.selection.scene import Projection, Scene
+from densemeans.selection.scene import Scene
 
 _FITTED, _PER_CLUSTER, _JUDGED = 2000, 50, 1000
 # The least variance within a group: this share of a coordinate's own, and this many times its
@@ -38,10 +40,10 @@ def segments(scene: Scene, count: int, kept: Array | slice = slice(None)) -> Pro
     whitening = solve_triangular(root, np.eye(len(root)), lower=True).T
     # One more coordinate, which is 0 for every row, puts a rare component that much farther off.
     rarity = np.sqrt(-2 * np.log(mixture.weights.clip(1e-300) / mixture.weights.max()))
-    axes = np.pad(np.einsum("ij,jk->ik", scene.projection.axes, whitening), [(0, 0), (0, 1)])
+    projection = replace(scene.projection, whitening=np.pad(whitening, [(0, 0), (0, 1)]))
     centers = np.column_stack([np.einsum("ij,jk->ik", mixture.means, whitening), rarity])
     owners = np.arange(len(centers), dtype=np.int32)
-    model = Prototypes(Projection(scene.projection.origin, axes), centers, owners)
+    model = Prototypes(projection, centers, owners)
     sizes = np.bincount(model.of_values(scene.values[kept][: len(points)]), minlength=len(owners))
     if (sizes * _UNEVEN >= start.sizes.min()).all() and len(owners) == len(start.sizes):
         return model

@@ -9,11 +9,12 @@ from scipy.sparse import coo_array
 from densemeans.density.borders import FEWEST, BorderTest
 from densemeans.density.merging import links_between, parted_groups
 from densemeans.engine.rows import Array
+from densemeans.neighbors.graph import NeighborGraph
 from densemeans.selection.scene import Scene
 
 KINDS = "clear", "overlapping", "none"
-# The log-odds from which a border is claimed: more than it takes to keep one.
-_SURE = 0.5
+# To claim any groups, some border needs the first log-odds. Given that, others need the second.
+_SURE, _LIKELY = 1.5, 0.0
 # A valley is deep if a cut through it weighs at most this share of one through the cluster.
 _DEEP = 0.4
 # Clusters are clear if those with only deep borders have this share of the rows.
@@ -47,9 +48,11 @@ def judge(scene: Scene, labels: Array, n_clusters: int) -> Verdict:
     # Left out, they would leave valleys where the rows have none.
     labels = _spread(scene, np.where(tested[labels] & (labels >= 0), labels, -1))
     graph, members = scene.graph, [np.flatnonzero(labels == at) for at in range(n_clusters)]
-    groups = parted_groups(graph, lambda border: border.log_odds > _SURE, labels)
-    owners = np.array([groups[points[0]] if len(points) else -1 for points in members])
-    masses = np.bincount(owners[tested], sizes[tested])
+    for odds in _SURE, _LIKELY:
+        owners = _owners(graph, labels, members, odds)
+        masses = np.bincount(owners[tested], sizes[tested])
+        if whole := masses.max() > (1 - _OUTLIERS) * masses.sum():
+            break
     test, borders = BorderTest(graph), np.where(tested, 0.0, np.nan)
     for pair in np.column_stack(links_between(graph, labels + 1)[:2]) - 1:
         if pair[0] >= 0:
@@ -57,11 +60,17 @@ def judge(scene: Scene, labels: Array, n_clusters: int) -> Verdict:
             # Beside a far larger cluster, a border says little of that one.
             heeded = pair[sizes[pair[::-1]] >= _NEGLIGIBLE * sizes[pair]]
             borders[heeded] = np.maximum(borders[heeded], ratio)
-    kind, n_parted = "none", np.count_nonzero(masses)
-    if masses.max() <= (1 - _OUTLIERS) * masses.sum() and 2 * n_parted >= tested.sum():
+    kind, n_parted = "none", 1 if whole else np.count_nonzero(masses)
+    if not whole and 2 * n_parted >= tested.sum():
         sharp = (borders <= _DEEP) & (sizes >= (1 - _NEGLIGIBLE) * masses[owners])
         kind = "clear" if sizes[sharp].sum() >= _MOST_ROWS * sizes.sum() else "overlapping"
     return Verdict(kind, int(n_parted), borders)
+
+
+def _owners(graph: NeighborGraph, labels: Array, members: list[Array], odds: float) -> Array:
+    """Each cluster's group, once all borders without these log-odds are gone."""
+    groups = parted_groups(graph, lambda border: border.log_odds > odds, labels)
+    return np.array([groups[points[0]] if len(points) else -1 for points in members])
 
 
 def _spread(scene: Scene, labels: Array) -> Array:
