@@ -115,6 +115,17 @@ def test_no_component_is_a_spike_on_one_point(shape, point, copies):
     assert model.converged_ and np.linalg.eigvalsh(matrices(model)).min() > 1e-3
 
 
+def test_a_value_that_the_sample_misses_gets_no_spike():
+    X, y = blobs(30_000, 3, 3)
+    model = GaussianMixture(3).fit(np.c_[X, np.arange(30_000) == 5])
+    assert same_partition(model.labels_, y)
+
+
+def test_a_factor_on_all_weights_does_not_sway_the_choice_of_k():
+    for weight in 1e-3, 100:
+        assert GaussianMixture("auto").fit(B, sample_weight=weight).n_clusters_ == 3
+
+
 def test_no_component_is_narrower_than_a_columns_steps():
     X = np.c_[B, 5 * (Y == 0)]
     for shape in "full", "tied", "diag":
@@ -129,6 +140,7 @@ def test_a_tight_group_of_many_rows_keeps_its_width():
 def test_order_type_and_copies_change_no_bit_of_a_small_fit(shape):
     rng = np.random.default_rng(0)
     X, weights = (4 * blobs(400, 2, 4, spread=3)[0]).round(), rng.integers(0, 4, 400)
+    X[weights.argmin()] = 1e6
     model = make(4, shape).fit(X, sample_weight=weights)
     copies = rng.permutation(X.repeat(weights, axis=0))
     twin = make(4, shape).fit(copies.astype("f4"))

@@ -182,7 +182,7 @@ class GaussianMixture(Clusterer):
         self.memberships_ = completeness.degrees(result.memberships, order)
         self.converged_, self.n_iter_ = run.converged, run.n_iter
         self.lower_bound_ = run.log_likelihood
-        vars(self).pop("selection_", None)
+        self.__dict__.pop("selection_", None)
         if found.selection:
             self.selection_ = found.selection
         warn_if_fewer(self.n_clusters_, k or 1)

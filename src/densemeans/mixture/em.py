@@ -121,7 +121,8 @@ def maximize(old: Mixture, sums: Sums, guards: Guards, borrowed: Array) -> tuple
     elif old.kind == TIED:
         covariances = _tied_covariance(old.means, sums, shifts)
     if guards.borrows:
-        borrowed = np.maximum(borrowed, shortfalls(sums.counts, old.covariance_type, n_columns))
+        counts = sums.masses / guards.row_weight if guards.row_weight else sums.counts
+        borrowed = np.maximum(borrowed, shortfalls(counts, old.covariance_type, n_columns))
     pooled = np.maximum(np.einsum("c,cj->j", weights, variances), 0.0)
     covariances = guarded(covariances, old.covariance_type, guards, borrowed, pooled)
     mixture = Mixture(old.covariance_type, old.units, weights, old.means + shifts, covariances)

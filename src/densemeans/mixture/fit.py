@@ -7,6 +7,7 @@ import numpy as np
 from densemeans.engine.rows import Rows
 from densemeans.geometry.nearest import label_rows
 from densemeans.geometry.samples import Sample
+from densemeans.geometry.survey import Box, bounding_box
 from densemeans.kmeans.problem import Problem
 from densemeans.mixture.em import LEAST_WEIGHT, Run, iterate
 from densemeans.mixture.guards import Guards, rounding_variances, rows_needed
@@ -49,23 +50,23 @@ def fit_rows(rows: Rows, settings: MixtureSettings, start: Start) -> MixtureResu
     k, covariance_type = settings.n_components, settings.covariance_type
     problem = Problem(rows, k or _USUAL_K)
     sample = problem.sample(_sample_size(problem, covariance_type))
-    units = column_units(problem.box, covariance_type, settings.floor or 0.0)
-    guards = _guards(sample, units, settings.floor)
+    box = bounding_box(sample.rows()) if sample.exact else problem.box  # Without weightless rows.
+    units = column_units(box, covariance_type, settings.floor or 0.0)
+    guards = _guards(sample, box, units, settings.floor)
     search, selection = Search(sample, covariance_type, units, guards, rows.n_jobs), None
     if k is None:
-        n_rows = max(len(sample.weights), sample.weights.sum() * sample.exact)
-        run, selection = choose_components(search, n_rows)
+        run, selection = choose_components(search, _evidence(sample))
         run = search.improve(run) if settings.search else run
     elif settings.search and not start.given:
         run = search.improve(search.best_start(k))
     else:
         run = _given_start(search, k, start)
-        if not sample.exact:
+        if not sample.exact:  # Only the sample shows which components rest on copies of few rows.
             run = replace(run, borrowed=search.advance(run, settings.max_iter).borrowed)
-    # Only in the sample are copies merged, so that a component's distinct rows can be counted.
-    fitted = search.rows if sample.exact else rows
-    run, guards = Run(run.mixture, run.borrowed), replace(guards, borrows=sample.exact)
-    run = iterate(fitted, run, guards, settings.max_iter, settings.tol)
+    fitted: Rows = search.rows  # In their one order, the distinct rows give the same bits.
+    if not sample.exact:
+        fitted, guards = rows, replace(guards, row_weight=min(sample.weights.min(), 1.0))
+    run = iterate(fitted, Run(run.mixture, run.borrowed), guards, settings.max_iter, settings.tol)
     if not start.given:
         run = replace(run, mixture=by_size(fitted, run.mixture))
     return MixtureResult(run, assign(rows, run.mixture), selection)
@@ -77,8 +78,16 @@ def _sample_size(problem: Problem, covariance_type: str) -> int:
     return max(min(_AMPLE * needed, _MOST_CELLS // width), _SCANT * needed, _FEWEST_ROWS)
 
 
-def _guards(sample: Sample, units: ColumnUnits, floor: float | None) -> Guards:
-    rounding = rounding_variances(sample.values.astype(np.float64), units.scales)
+def _evidence(sample: Sample) -> float:
+    """The number of rows for BIC. Copies count, but not a factor that all weights share."""
+    n_distinct, weight = len(sample.weights), float(sample.weights.sum())
+    if not sample.exact:
+        return n_distinct
+    return max(weight / max(sample.weights.min(), 1.0), n_distinct)
+
+
+def _guards(sample: Sample, box: Box, units: ColumnUnits, floor: float | None) -> Guards:
+    rounding = rounding_variances(sample.values.astype(np.float64), box, units.scales)
     if floor is None:
         return Guards(np.zeros(len(rounding)), rounding, borrows=True)
     return Guards(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from densemeans.engine.rows import Array, frozen
+from densemeans.geometry.survey import Box
 from densemeans.mixture.model import LEAST_VARIANCE, invert_roots
 
 # Values closer than this share of their size differ by rounding alone, as 0.1 + 0.2 and 0.3 do.
@@ -24,21 +25,25 @@ class Guards:
     bound : array, optional
         No direction has less variance than the diagonal matrix of these has in it.
     borrows : bool
-        Whether a component of too few rows borrows spread. The rows must be distinct.
+        Whether a component of too few rows borrows spread.
+    row_weight : float, optional
+        Where rows may be copies of each other, they are counted as their weight over this one.
     """
 
     floor: Array
     bound: Array | None = None
     borrows: bool = False
+    row_weight: float | None = None
 
 
-def rounding_variances(values: Array, scales: Array) -> Array:
+def rounding_variances(values: Array, box: Box, scales: Array) -> Array:
     """For each column, the variance of rounding to its own step: step² / 12.
 
-    The step is the lower quartile of the gaps between distinct values. Nothing narrower can be
-    seen in the data. A constant column takes the variance of the widest.
+    Nothing narrower can be seen in the data. The step is the lower quartile of the gaps between a
+    sample's distinct ``values`` or, if it has none, the range of all rows. A constant column takes
+    the variance of the widest.
     """
-    variances = np.zeros(values.shape[1])
+    variances = ((box.high - box.low) * scales) ** 2 / 12
     for j, column in enumerate(np.sort(values.T)):
         gaps = np.diff(column)
         gaps = gaps[gaps > _SAME * abs(column[1:])]
@@ -70,9 +75,9 @@ def guarded(
     added = borrowed[:, None] * pooled + guards.floor
     if covariances.ndim == 2:
         variances = (1 - borrowed[:, None]) * np.maximum(covariances, 0.0) + added
-        bound = LEAST_VARIANCE if guards.bound is None else guards.bound
+        bound = np.full(1, LEAST_VARIANCE) if guards.bound is None else guards.bound
         if covariance_type == "spherical":
-            variances[:], bound = variances.mean(axis=1, keepdims=True), np.mean(bound)
+            variances[:], bound = variances.mean(axis=1, keepdims=True), bound.mean(keepdims=True)
         return np.maximum(variances, bound)
     covariances = covariances * (1 - borrowed[:, None, None])
     diagonals = np.einsum("cii->ci", covariances)

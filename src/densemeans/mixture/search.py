@@ -25,9 +25,11 @@ _TOL, _LEAST_GAIN = 2e-4, 1e-3
 _MOST_ITERATIONS, _SPLIT_ITERATIONS = 100, 4
 # A trial is looked at this often, and dropped if so many more such spells would not catch up.
 _SPELL, _HOPE = 4, 3
-_MERGES, _PATIENCE = 4, 8  # The pairs to consider, and the failures in a row that end the search.
+# The pairs to consider, and the failures in a row that end the search. Measured: 16 find no more.
+_MERGES, _PATIENCE = 4, 8
 _SPARE_ROWS = 5  # With fewer, searches of plain blobs found components on chance clumps.
-# Work is counted in products. A pair of a row and a component, and a pass, cost this much extra.
+# Work is counted in products, and the budget takes about half a second. A pair of a row and a
+# component, and a pass, cost this much extra.
 _BUDGET, _PAIR_COST, _PASS_COST = 4e9, 40, 1e6
 
 
@@ -75,7 +77,8 @@ class Search:
         """The best run from k-means. The columns' units sway that, but mean nothing to EM."""
         best = self.advance(self.from_kmeans(k))
         k = len(best.mixture.weights)
-        if k > 1 and self.covariance_type != "spherical" and self.rows.n_columns > 1:
+        unit_free = self.covariance_type != "spherical" and self.rows.n_columns > 1
+        if k > 1 and unit_free and self.work < _BUDGET:
             for values in self._views():
                 start = self.from_kmeans(k, values, "off")
                 if len(start.mixture.weights) == k:
@@ -105,10 +108,10 @@ class Search:
 
     def _views(self) -> Iterator[Array]:
         """The rows with columns of equal variance, and with uncorrelated ones."""
-        guards, weights = self.guards, self.rows.weights
+        labels = np.zeros(self.rows.n_rows)
         kinds = ["diag"] if KINDS[self.covariance_type] == DIAGONAL else ["diag", "full"]
         for kind in kinds:
-            one = from_labels(self.rows, 0 * weights, 1, kind, self.units, guards).mixture
+            one = from_labels(self.rows, labels, 1, kind, self.units, self.guards).mixture
             offsets, factor = self.points - one.means, one.factors[0]
             view = offsets * factor if kind == "diag" else np.einsum("ij,kj->ik", offsets, factor)
             yield view.astype(np.float32).astype(np.float64)  # K-means samples by the rows' bits.
