@@ -23,6 +23,10 @@ from densemeans.seeding.starts import run_kmeans
 # In mean log-likelihood: the gain at which a run rests, and the least for which a move is made.
 _TOL, _LEAST_GAIN = 2e-4, 1e-3
 _MOST_ITERATIONS, _SPLIT_ITERATIONS = 100, 4
+# Further starts from k-means++, and the whitenings that they take in turn. Measured: of 3 and 9,
+# the first now and then loses to ten restarts, and the second costs a quarter more.
+_STARTS = 6
+_VIEWS = {"full": ("diag", "full"), "tied": ("diag", "full"), "diag": ("diag",), "spherical": ()}
 # A trial is looked at this often, and dropped if so many more such spells would not catch up.
 _SPELL, _HOPE = 4, 3
 # The pairs to consider, and the failures in a row that end the search. Measured: 16 find no more.
@@ -63,26 +67,28 @@ class Search:
         self._charge(rows, len(run.mixture.weights), after.n_iter - run.n_iter)
         return after
 
-    def from_kmeans(self, k: int, values: Array | None = None, search: str = "auto") -> Run:
-        """The mixture of the k-means clusters of the rows, or of other ``values`` for them."""
-        rows = self.rows
+    def from_kmeans(self, k: int) -> Run:
+        """The mixture of the default k-means' clusters, of which there may be fewer."""
         if k == 1:
-            return self.start(np.zeros(rows.n_rows), 1)
-        rows = rows if values is None else ArrayRows(values, rows.weights, rows.n_jobs)
+            return self.start(np.zeros(self.rows.n_rows), 1)
         with listening(None):
-            found = run_kmeans(Problem(rows, k), search=search)
+            found = run_kmeans(Problem(self.rows, k))
         return self.start(found.labels, len(found.sizes))
 
     def best_start(self, k: int) -> Run:
-        """The best run from k-means. The columns' units sway that, but mean nothing to EM."""
+        """The best run from k-means, under units that sway it but mean nothing to EM."""
         best = self.advance(self.from_kmeans(k))
         k = len(best.mixture.weights)
-        unit_free = self.covariance_type != "spherical" and self.rows.n_columns > 1
-        if k > 1 and unit_free and self.work < _BUDGET:
-            for values in self._views():
-                start = self.from_kmeans(k, values, "off")
-                if len(start.mixture.weights) == k:
-                    best = self._challenge(best, start)
+        if k == 1 or self.work > _BUDGET:
+            return best
+        views = [Problem(view, k) for view in self._views()]
+        for seed in range(_STARTS):
+            with listening(None):
+                found = run_kmeans(views[seed % len(views)], "k-means++", random_state=seed)
+            if len(found.sizes) == k:
+                best = self._challenge(best, self.start(found.labels, k))
+            if self.work > _BUDGET:
+                break
         return best
 
     def improve(self, best: Run) -> Run:
@@ -106,15 +112,15 @@ class Search:
         start = self.start(labels - (labels > merge.second), len(run.mixture.weights) - 1)
         return self.advance(start)
 
-    def _views(self) -> Iterator[Array]:
-        """The rows with columns of equal variance, and with uncorrelated ones."""
-        labels = np.zeros(self.rows.n_rows)
-        kinds = ["diag"] if KINDS[self.covariance_type] == DIAGONAL else ["diag", "full"]
-        for kind in kinds:
-            one = from_labels(self.rows, labels, 1, kind, self.units, self.guards).mixture
+    def _views(self) -> Iterator[ArrayRows]:
+        """The rows with columns of equal variance, with uncorrelated ones, and as they are."""
+        rows, labels = self.rows, np.zeros(self.rows.n_rows)
+        for kind in _VIEWS[self.covariance_type]:
+            one = from_labels(rows, labels, 1, kind, self.units, self.guards).mixture
             offsets, factor = self.points - one.means, one.factors[0]
             view = offsets * factor if kind == "diag" else np.einsum("ij,kj->ik", offsets, factor)
-            yield view.astype(np.float32).astype(np.float64)  # K-means samples by the rows' bits.
+            yield ArrayRows(view, rows.weights, rows.n_jobs)
+        yield rows
 
     def _challenge(self, best: Run, trial: Run) -> Run:
         """The trial, if it comes to be likelier without more components of too few rows."""
