@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from densemeans.estimators.hdbscan import HDBSCAN
     from densemeans.estimators.incremental import DBIKMeans, IKMeans
     from densemeans.estimators.kmeans import KMeans
+    from densemeans.estimators.mixture import GaussianMixture
     from densemeans.estimators.preparer import ColumnPicker, TablePreparer
     from densemeans.estimators.seeding import initial_centers
     from densemeans.images.segmenting import segment

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import densemeans
 from densemeans import KMeans, TablePreparer, read_table
-from densemeans.estimators.methods import FUZZY, METHODS
+from densemeans.estimators.methods import METHODS
 from tests.cli.running import CUSTOMERS, facts, refusal, run
 
 
@@ -52,7 +52,7 @@ def test_every_method_fits_reports_and_predicts_its_own_labels(method, tmp_path)
     pd.testing.assert_frame_equal(fitted, predicted, atol=1e-3)
     assert found["n_clusters"] > 1 and "customer_id" not in found["columns"]
     assert sum(found["sizes"]) + found["noise"] == 600
-    assert fitted.shape[1] == 10 + found["n_clusters"] * (method in FUZZY)
+    assert fitted.shape[1] == 10 + found["n_clusters"] * bool(METHODS[method].soft_labels)
     assert found["names"][0] in (tmp_path / "page.html").read_text()
 
 

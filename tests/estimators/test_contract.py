@@ -93,7 +93,8 @@ def test_rows_of_the_wrong_shape_are_an_input_error(method):
 @pytest.mark.parametrize("name", METHODS)
 def test_the_table_says_what_a_method_can_do(name):
     method, model = METHODS[name], make(name).fit(X)
-    assert {option.name for option in method.options} <= set(model.get_params())
+    names = {method.k_name if o.name == "n_clusters" else o.name for o in method.options}
+    assert names <= set(model.get_params())
     assert all(np.isscalar(getattr(model, f"{figure}_")) for figure in method.figures)
     assert method.outlier_score == hasattr(model, "score_samples")
     assert method.streams == hasattr(model, "observe")

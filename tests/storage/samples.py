@@ -38,8 +38,8 @@ def rows_for(name):
 
 def fit(name):
     model = _class(name)()
-    if "n_clusters" in model.get_params():
-        model.set_params(n_clusters="auto" if name.startswith("auto-") else 3)
+    if (method := _METHODS[type(model).__name__]).heeds("n_clusters"):
+        model = method.build(n_clusters="auto" if name.startswith("auto-") else 3)
     if name.startswith("prepared-"):
         model = make_pipeline(densemeans.TablePreparer(), model)
     return model.fit(rows_for(name))

@@ -142,6 +142,11 @@ MIN_SAMPLES = Option(
 MIN_CLUSTER_SIZE = Option(
     "min_cluster_size", int, "The fewest rows in a cluster of hdbscan.  [default: 5]", least=2
 )
+COVARIANCE_TYPE = Option(
+    "covariance_type",
+    ("full", "tied", "diag", "spherical"),
+    "The shapes that the clusters of gmm may have.  [default: full]",
+)
 
 MEMBERSHIPS = SoftLabels("membership", "memberships_", "predict_proba")
 TYPICALITIES = SoftLabels("typicality", "typicalities_", "predict_typicality")
@@ -176,6 +181,17 @@ _TABLE = (
     _fuzzy("kfcm", "KFCM", ANYWHERE, MEMBERSHIPS),
     _fuzzy("pcm", "PCM", ANYWHERE, TYPICALITIES),
     _fuzzy("kpcm", "KPCM", ANYWHERE, TYPICALITIES),
+    Method(
+        "gmm",
+        "mixture:GaussianMixture",
+        (N_CLUSTERS, COVARIANCE_TYPE),
+        runners=ANYWHERE,
+        soft_labels=MEMBERSHIPS,
+        centers=True,
+        outlier_score=True,
+        figures=("lower_bound", "n_iter"),
+        k_name="n_components",
+    ),
     Method("dbscan", "dbscan:DBSCAN", (EPS, MIN_SAMPLES), figures=("eps",)),
     Method("hdbscan", "hdbscan:HDBSCAN", (MIN_CLUSTER_SIZE, MIN_SAMPLES)),
     Method(
@@ -204,5 +220,7 @@ OPTIONS = {option.name: option for method in _TABLE for option in method.options
 
 def method_of(estimator: Any) -> Method | None:
     """The method of one of our estimators, or of a subclass of one."""
-    homes = ((base.__module__, base.__name__) for base in type(estimator).__mro__)
-    return next(filter(None, map(_BY_CLASS.get, homes)), None)
+    for base in type(estimator).__mro__:
+        if method := _BY_CLASS.get((base.__module__, base.__name__)):
+            return method
+    return None

@@ -67,13 +67,13 @@ _add_row = by_storage(_add_dense, _add_sparse)
 
 
 @kernel
-def transfer(moves: tuple, sums: ClusterSums, first: int, stop: int) -> None:
+def transfer(rows: Array, moves: tuple, sums: ClusterSums, first: int, stop: int) -> None:
     """Carry the moved rows from their old clusters' sums, if any, to those of their labels.
 
-    ``moves`` is the rows, their weights and labels, those that moved, and their old labels.
+    ``moves`` is the rows' weights and labels, those that moved, and their old labels.
     Only the clusters from ``first`` up to ``stop`` change.
     """
-    rows, weights, labels, moved, old = moves
+    weights, labels, moved, old = moves
     pairs, counts = sums
     for at in range(len(moved)):
         i = np.uint32(moved[at])

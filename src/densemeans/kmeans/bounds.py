@@ -20,18 +20,19 @@ from densemeans.geometry.sums import ClusterSums, write_mean
 
 # Each rounding of a bound goes to the safe side, by more than float32 can lose.
 _DOWN, _UP = np.float32(1 - 2.0**-22), 1 + 2.0**-20
-Bounded = tuple[Array, Array, Array, Array]  # A block's rows, weights, labels and slack.
+# Some rows' weights, labels and slack. Sparse rows in a tuple would make each call far slower.
+Bounded = tuple[Array, Array, Array]
 
 
 @kernel
 def reassign(
-    bounded: Bounded, centers: Array, codes: Array, drift: Array, quantizer: Quantizer
+    rows: Array, bounded: Bounded, centers: Array, codes: Array, drift: Array, quantizer: Quantizer
 ) -> tuple[Array, Array, int]:
     """Update labels and slack. Returns the rows that moved, their old labels, and rows examined.
 
     ``drift`` has an entry for rows that are still labelled -1, and then one per cluster.
     """
-    rows, weights, labels, slack = bounded
+    weights, labels, slack = bounded
     due = np.empty(len(rows), np.int32)
     n_due = _charge(labels, slack, drift, due)
     found, margins = np.empty(n_due + TILE, np.int32), np.empty(n_due + TILE, np.float32)

@@ -39,7 +39,7 @@ def carry(moves: list[Moves], sums: ClusterSums, n_jobs: int | None = 1) -> None
 
     def make(part: int) -> None:
         for some in moves:
-            transfer(tuple(some), sums, k * part // n_parts, k * (part + 1) // n_parts)
+            transfer(some.values, some[1:], sums, k * part // n_parts, k * (part + 1) // n_parts)
 
     if n_parts == 1:
         make(0)

@@ -230,7 +230,7 @@ def _bounds(block: Block, state: State) -> Bounded:
         absent = block.weights == 0
         slack = np.where(absent, np.float32(np.inf), np.float32(0))
         state.update(labels=absent.astype(np.int32) - 1, slack=slack)
-    return block.values, block.weights, state["labels"], state["slack"]
+    return block.weights, state["labels"], state["slack"]
 
 
 def _renumber_step(block: Block, state: State, numbers: Array) -> None:
@@ -239,7 +239,7 @@ def _renumber_step(block: Block, state: State, numbers: Array) -> None:
 
 
 def _assign_step(block: Block, state: State, terms: tuple, in_memory: bool) -> Changes:
-    moved, old, examined = reassign(_bounds(block, state), *terms)
+    moved, old, examined = reassign(block.values, _bounds(block, state), *terms)
     changes = Changes(terms[0].shape, in_memory, len(moved), examined)
     changes.record(block, state["labels"], moved, old)
     return changes
@@ -257,21 +257,27 @@ def _alone_step(
     block: Block, state: State, loop: _Loop, rounds: int, stop: Stop
 ) -> tuple[int, int, bool, int]:
     shared = loop.centers, loop.sums, loop.drift, loop.deferred, loop.quantizer, loop.spherical
-    return _iterate(_bounds(block, state), shared, rounds, (stop.shift, stop.gain, stop.relaxation))
+    return _iterate(
+        block.values,
+        _bounds(block, state),
+        shared,
+        rounds,
+        (stop.shift, stop.gain, stop.relaxation),
+    )
 
 
 @kernel
 def _iterate(
-    bounded: Bounded, shared: tuple, rounds: int, stop: tuple
+    rows: Array, bounded: Bounded, shared: tuple, rounds: int, stop: tuple
 ) -> tuple[int, int, bool, int]:
     """Assign, then run up to ``rounds`` uneventful iterations without returning to Python."""
     centers, sums, drift, deferred, quantizer, spherical = shared
-    (rows, weights, labels, _), (least_shift, least_gain, relaxation) = bounded, stop
+    (weights, labels, _), (least_shift, least_gain, relaxation) = bounded, stop
     done, examined, settled = 0, 0, False
     while True:
         codes = center_codes(rows, centers, quantizer)
-        moved, old, n_due = reassign(bounded, centers, codes, drift, quantizer)
-        transfer((rows, weights, labels, moved, old), sums, np.int64(0), len(centers))
+        moved, old, n_due = reassign(rows, bounded, centers, codes, drift, quantizer)
+        transfer(rows, (weights, labels, moved, old), sums, np.int64(0), len(centers))
         examined += n_due
         eventful = settled or len(moved) == 0
         for count in sums.counts:
