@@ -82,7 +82,7 @@ def peer(module, name, **options):
 
 def methods(family, table, X, k):
     """Each method's labels, made on demand. Some are not run on embeddings, and one only there."""
-    plain = np.asarray(X)
+    plain = np.array(X, order="C")
     found = {'`KMeans("auto")`': lambda: densemeans.KMeans("auto").fit_predict(X)}
     if family == "Embeddings":
         found["EVoC"] = lambda: peer("evoc", "EVoC", random_state=0).fit_predict(plain)
@@ -93,7 +93,7 @@ def methods(family, table, X, k):
             "`DBSCAN()`": lambda: densemeans.DBSCAN().fit_predict(X),
             "fast_hdbscan, clusters of 15": lambda: peer(
                 "fast_hdbscan", "HDBSCAN", min_cluster_size=15
-            ).fit_predict(plain),
+            ).fit_predict(plain, sample_weight=np.ones(len(X))),  # Weights keep it exact.
             "PLSCAN": lambda: peer("fast_plscan", "PLSCAN").fit_predict(plain),
             "Genie, given k": lambda: peer("genieclust", "Genie", n_clusters=k).fit_predict(plain),
             "scikit-learn's mixture, given k": lambda: peer(

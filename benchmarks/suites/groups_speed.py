@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.harness import Arena, data_file, duration, print_header, print_row, synthetic_rows
 
-SHAPES = [(1000, 10), (5000, 30), (20_000, 2), (20_000, 10), (200_000, 2), (200_000, 10)]
+SHAPES = [(1000, 10), (5000, 24), (20_000, 2), (20_000, 10), (200_000, 2), (200_000, 10)]
 ALONE = [(1_000_000, 10), (10_000_000, 10)]
 
 

@@ -108,7 +108,8 @@ def _summed(owners: Array, first: Array, second: Array, weights: Array) -> Links
     ordered = np.sort(keys << shift | across)
     starts = np.flatnonzero(np.diff(ordered >> shift, prepend=-1))
     sums = np.add.reduceat(weights[ordered & ((1 << shift) - 1)], starts)
-    return *np.divmod(ordered[starts] >> shift, len(owners)), sums
+    first, second = np.divmod(ordered[starts] >> shift, len(owners))
+    return first, second, sums
 
 
 def united(graph: NeighborGraph, labels: Array, count: int) -> Array:
