@@ -114,7 +114,7 @@ def test_mistakes_are_named(shoppers):
 
 @pytest.mark.parametrize(
     ("kind", "words"),
-    [("clear", "3 clear"), ("overlapping", "overlap"), ("none", "No clear groups")],
+    [("clear", "3 clear"), ("overlapping", "not all"), ("none", "No clear groups")],
 )
 def test_the_verdict_is_put_into_words(kind, words):
     assert words in verdict(3, SimpleNamespace(kind=kind))

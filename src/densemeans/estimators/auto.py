@@ -140,8 +140,8 @@ class AutoCluster(Clusterer):
             announce("Judging")
             with listening(None):
                 own = numbers[found.labels]
-                verdict = judge(scene, own, len(order))
                 self.stability_ = stability(own, len(order), regrouping(scene, found, least, most))
+            verdict = judge(scene, own, len(order), self.stability_)
         owners = numbers[found.model.owners]
         kept = owners >= 0
         self._prototypes = replace(

@@ -1,10 +1,12 @@
 """The graph of nearest neighbours, weighted so that a cut's weight goes with the density on it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
@@ -14,6 +16,9 @@ from densemeans.neighbors.exact import nearest_neighbors
 _MOST, _FEWEST = 20, 6
 # In one column, no group lies beside another.
 _MOST_ON_A_LINE = 80
+# Points lie on curves from this thinness, and these run side by side if this share of the points
+# have a neighbour on another.
+_CURVED, _BESIDE = 0.7, 0.3
 # Room for a resample to find its own neighbours among those of all points.
 _SPARE = 1.3
 
@@ -68,8 +73,28 @@ def neighbor_graph(points: Array, n_jobs: int | None = None) -> NeighborGraph:
     # Lengths in a unit that keeps their powers in range, and copies a little apart.
     unit = 1e-3 * (np.median(distances[:, count - 1]) or distances.max() or 1.0)
     distances = np.maximum(distances / unit, 1)
+    if points.shape[1] > 1 and _thinness(distances[:, : min(_FEWEST, count)]).mean() > _CURVED:
+        count = _short_of_the_next_curve(indices[:, :count])
     thinness = _thinness(distances[:, :count])
     return _weighted(points, indices, distances, count, thinness)
+
+
+def _short_of_the_next_curve(indices: Array) -> int:
+    """The most neighbours that leave curves apart which run side by side, or else all of them.
+
+    A chance break in one curve parts it too, but its pieces then meet only at their ends. The
+    same curves must show for several numbers of neighbours.
+    """
+    (size, count), found = indices.shape, defaultdict(list)
+    for fewer in range(count - 1, 1, -1):
+        layout = np.ones(size * fewer), indices[:, :fewer].ravel(), np.arange(size + 1) * fewer
+        parts = connected_components(csr_array(layout, (size, size)), directed=False)[1]
+        large = np.bincount(parts)[parts] >= 2 * count
+        beside = (parts[indices] != parts[:, None]) & large[indices]
+        if beside.any(axis=1)[large].sum() > _BESIDE * size and large.mean() > 0.9:
+            found[len(np.unique(parts[large]))].append(fewer)
+    lasting = max(found.values(), key=len, default=[])
+    return lasting[0] if len(lasting) > 1 else count
 
 
 def _thinness(lengths: Array) -> Array:

@@ -66,7 +66,7 @@ def gather_evidence(
     )
     clusters = clusters_of(scene.sample)[scene.sources]
     steady = estimator.stability_[ids] if own else _stability(model, scene, clusters, len(ids))
-    return Evidence(judge(scene, clusters, len(ids)), steady, silhouette)
+    return Evidence(judge(scene, clusters, len(ids), steady), steady, silhouette)
 
 
 def _stability(model: ModelView, scene: Scene, clusters: Array, count: int) -> Array | None:

@@ -150,7 +150,7 @@ def verdict(
     elif judged.kind == "clear":
         text = f"{n_clusters} clear, well-separated groups"
     else:
-        text = f"{n_clusters} groups, some of which overlap"
+        text = f"{n_clusters} groups, not all of them distinct"
     if noise:
         text += f"; {noise:,} {'row is' if noise == 1 else 'rows are'} in no group"
     if empty:

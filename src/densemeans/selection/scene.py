@@ -26,7 +26,10 @@ _COMPONENTS = 32
 _REPEATS, _STEPPED = 3, 0.6
 # Steps narrower than the distance to a near neighbour, over this, need no spreading.
 _BRIDGED = 1.5
+# No step is wider than this many times those beside it.
 _WIDER = 2
+# The distance to a near neighbour is taken where points lie close: at this quantile.
+_CROWDED = 0.2
 # Filled values put a few cells of a one-hot column between its two values.
 _ONE_HOT = 0.85
 
@@ -175,7 +178,10 @@ def _spread_steps(values: Array) -> tuple[Array, Array]:
             continue
         if radius is None:
             squares = np.sort(cdist(values[:100], values, "sqeuclidean"), axis=1)
-            spread, radius = values.copy(), np.sqrt(np.median(squares[:, min(15, size - 1)]))
+            spread, radius = (
+                values.copy(),
+                np.sqrt(quantiles(squares[:, min(15, size - 1)], _CROWDED)),
+            )
         levels = levels[steps]
         halves = np.diff(levels) / 2
         if len(halves) > 1:  # A gap far wider than the steps beside it is a real one.

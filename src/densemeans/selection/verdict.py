@@ -19,6 +19,8 @@ _SURE, _LIKELY = 1.5, 0.0
 _DEEP = 0.4
 # Clusters are clear if those with only deep borders have this share of the rows.
 _MOST_ROWS = 0.8
+# They also need this mean stability: deep valleys that move with the sample are chance.
+_STABLE = 0.8
 # Rows that are set apart from all others are outliers rather than a group, below this share.
 _OUTLIERS = 0.02
 _NEGLIGIBLE = 0.1
@@ -39,8 +41,11 @@ class Verdict:
     borders: Array
 
 
-def judge(scene: Scene, labels: Array, n_clusters: int) -> Verdict:
-    """Judge the clusters of a scene's points. Points of noise, -1, join their neighbours."""
+def judge(scene: Scene, labels: Array, n_clusters: int, steady: Array | None) -> Verdict:
+    """Judge the clusters of a scene's points, given their `stability` if that is known.
+
+    Points of noise, -1, join their neighbours.
+    """
     sizes = np.bincount(labels + 1, minlength=n_clusters + 1)[1:]
     tested = sizes >= FEWEST
     if scene.unrelated or np.count_nonzero(tested) < 2:
@@ -63,7 +68,10 @@ def judge(scene: Scene, labels: Array, n_clusters: int) -> Verdict:
     kind, n_parted = "none", 1 if whole else np.count_nonzero(masses)
     if not whole and 2 * n_parted >= tested.sum():
         sharp = (borders <= _DEEP) & (sizes >= (1 - _NEGLIGIBLE) * masses[owners])
-        kind = "clear" if sizes[sharp].sum() >= _MOST_ROWS * sizes.sum() else "overlapping"
+        stable = steady is None or np.average(np.nan_to_num(steady), weights=sizes) >= _STABLE
+        kind = (
+            "clear" if stable and sizes[sharp].sum() >= _MOST_ROWS * sizes.sum() else "overlapping"
+        )
     return Verdict(kind, int(n_parted), borders)
 
 
