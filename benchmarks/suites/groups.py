@@ -36,9 +36,9 @@ NULLS_OF_A_KIND = 25
 
 
 def labelled_sets(data):
-    """Yield the family, whether it was tuned on, the name, the table, its matrix and the classes.
+    """Yield the family, whether it is in half A, the name, the table, its matrix and the classes.
 
-    Every other set of a family, from the first, was tuned on. In `shapes/`, class 0 is not scored.
+    Every other set of a family, from the first, is in A. In `shapes/`, class 0 is not scored.
     """
     shapes = sorted(data_file(data, "shapes/*").parent.glob("*.csv"))
     shapes += [path for path in sorted(data.glob("sipu/*.csv")) if path.stem != "dim032"]
@@ -83,6 +83,7 @@ def peer(module, name, **options):
 def methods(family, table, X, k):
     """Each method's labels, made on demand. Some are not run on embeddings, and one only there."""
     plain = np.array(X, order="C")
+    weights = np.ones(len(X)) if X.shape[1] > 30 else None  # They keep fast_hdbscan exact.
     found = {'`KMeans("auto")`': lambda: densemeans.KMeans("auto").fit_predict(X)}
     if family == "Embeddings":
         found["EVoC"] = lambda: peer("evoc", "EVoC", random_state=0).fit_predict(plain)
@@ -93,7 +94,7 @@ def methods(family, table, X, k):
             "`DBSCAN()`": lambda: densemeans.DBSCAN().fit_predict(X),
             "fast_hdbscan, clusters of 15": lambda: peer(
                 "fast_hdbscan", "HDBSCAN", min_cluster_size=15
-            ).fit_predict(plain, sample_weight=np.ones(len(X))),  # Weights keep it exact.
+            ).fit_predict(plain, sample_weight=weights),
             "PLSCAN": lambda: peer("fast_plscan", "PLSCAN").fit_predict(plain),
             "Genie, given k": lambda: peer("genieclust", "Genie", n_clusters=k).fit_predict(plain),
             "scikit-learn's mixture, given k": lambda: peer(
@@ -115,7 +116,7 @@ def run(data):
         for method, labels in methods(family, table, X, truths[0].max() + 1).items():
             scores[method][family, tuned].append(score(X, labels(), truths))
     keys = [(family, tuned) for family in FAMILIES for tuned in (True, False)]
-    print_header("Method", *(f"{family}, {'' if tuned else 'un'}tuned" for family, tuned in keys))
+    print_header("Method", *(f"{family} {'A' if tuned else 'B'}" for family, tuned in keys))
     for method, found in scores.items():
         print_row([method, *(f"{np.mean(found[key]):.2f}" if found[key] else "" for key in keys)])
     print()
@@ -148,7 +149,7 @@ def print_verdicts(shapes):
         clear = sets[sets.clear]
         moved = (clear[["columns", "rows"]] < 0.98).sum()
         counts = len(sets), len(clear), (clear.score < 0.6).sum(), *moved
-        print_row(["Tuned" if tuned else "Untuned", *counts])
+        print_row(["A" if tuned else "B", *counts])
 
 
 def print_nulls():
