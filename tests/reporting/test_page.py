@@ -29,7 +29,8 @@ def section(page, name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_every_estimator_gets_all_the_sections(name):
     table = sample_table()
-    model = make_pipeline(TablePreparer(), getattr(densemeans, name)()).fit(table)
+    several = {"n_components": 3} if name == "GaussianMixture" else {}  # One is not judged.
+    model = make_pipeline(TablePreparer(), getattr(densemeans, name)(**several)).fit(table)
     page = report(model, table)
     ids = re.findall(r'<section id="(\w+)"', page.html)
     assert ids == ["clusters", "map", "columns", "evidence", "fit", "method"]

@@ -20,6 +20,8 @@ from densemeans.selection.relevance import quantiles, telling_columns
 
 # The distinct rows to draw. Wide rows, such as embeddings, tend to have many small groups.
 _SIZE, _WIDE, _WIDE_SIZE, _PER_CLUSTER = 6000, 128, 16_000, 20
+# A few float64 copies of the sample are held at once, so very wide rows get fewer.
+_CELLS, _SMALLEST = 16_000 * 384, 1000
 _LARGEST = 200_000  # Three of a graph's numbers are packed into 63 bits.
 _COMPONENTS = 32
 # A value that this many points share is a step, and a column of steps has this share on them.
@@ -98,6 +100,7 @@ def draw_scene(
 ) -> Scene:
     """The scene of some rows, whatever their order, with room for ``n_clusters``."""
     size = size or (_SIZE if rows.n_columns <= _WIDE else _WIDE_SIZE)
+    size = min(size, max(_CELLS // rows.n_columns, _SMALLEST))
     size = max(size, min(_PER_CLUSTER * n_clusters, _LARGEST))
     sample, n_jobs = draw_sample(rows.fresh(), size), rows.n_jobs
     sources = _copies(sample.weights, size)
