@@ -68,8 +68,7 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
     methods = comparing.check_methods(given and [name.lower() for name in given])
     with progress():
         announce("Reading")
-        X, picked, y = _prepared(tables, options)
-        columns = list(picked)
+        X, columns, picked, y = _prepared(tables, options)
         results = comparing.compare(
             X,
             n_clusters,
@@ -107,21 +106,23 @@ def compare(tables: tuple[str, ...], n_clusters: int, page: str | None, **option
     say([f"{count(len(X), 'row')}, {used}", "", *lines, *[""] * bool(notes), *notes])
 
 
-def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, Any, Any]:
-    """The matrix, the columns in use as `fit` gives them to dbik, and the true classes if any."""
+def _prepared(tables: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, list[str], Any, Any]:
+    """The matrix, the columns in use, those as `fit` gives them to dbik, and any true classes."""
     from densemeans.tables.preparing.transform import pick
     from densemeans.tables.reading import Table
     from densemeans.tables.schema.names import match_names
 
     truth = [] if options["truth"] is None else [options["truth"]]
     preparer = shared.make_preparer(options, describe=[*(options["describe"] or ()), *truth])
-    arguments = table_arguments(preparer, **shared.reading(options))
-    table = Table(tables, kinds=dict.fromkeys(truth, "category"), **arguments)
+    arguments = table_arguments(preparer, tables, **shared.reading(options))
+    kinds = arguments.pop("kinds", {}) | dict.fromkeys(truth, "category")
+    table = Table(tables, kinds=kinds, **arguments)
     truth = match_names(truth, table.names)
     if set(truth) & set(match_names(options["columns"] or (), table.names)):
         raise InputError(f"{truth[0]!r} is the truth, so it cannot be in --columns; drop it there")
     X = preparer.fit_transform(table.frame)
-    return X, pick(preparer.steps_, table.frame), table.frame[truth[0]] if truth else None
+    picked = None if preparer.encoder_ else pick(preparer.steps_, table.frame)
+    return X, preparer.columns_, picked, table.frame[truth[0]] if truth else None
 
 
 def _grid(results: "pd.DataFrame") -> Iterator[list[str]]:

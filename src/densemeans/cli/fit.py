@@ -13,7 +13,7 @@ from densemeans.engine.memory import parse_size
 from densemeans.engine.progress import announce
 from densemeans.errors import Argument, InputError
 from densemeans.estimators.methods import METHODS, N_CLUSTERS, OPTIONS, Option
-from densemeans.workflows.files import check_files, table_arguments
+from densemeans.workflows.files import check_details_output, check_files, table_arguments
 
 if TYPE_CHECKING:
     from densemeans.profiles.findings import Findings
@@ -44,6 +44,7 @@ def _method_option(option: Option) -> Callable[[Any], Any]:
 @click.option("-o", "--output", metavar="OUT", help=shared.OUTPUT_HELP)
 @click.option("--report", metavar="PAGE.html", help="Write a page that explains the clusters.")
 @click.option("--save", metavar="MODEL", help="Save the model, for `densemeans predict`.")
+@shared.details_option
 @shared.json_option
 @shared.table_options
 @click.option(
@@ -59,8 +60,8 @@ def _method_option(option: Option) -> Callable[[Any], Any]:
 def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None:
     """Cluster the rows of a table.
 
-    TABLE is delimited text, a workbook, Parquet, a folder of Parquet files, ARFF, .npy, or - for
-    standard input. Several tables with the same columns are read as one.
+    TABLE is delimited text, a workbook, Parquet, .npy, a folder of either, ARFF, word2vec text,
+    or - for standard input. Several tables with the same columns are read as one.
     """
     options["method"] = options["method"] or _default_method(options)
     output, page, saved = options["output"], options["report"], options["save"]
@@ -69,8 +70,12 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
     check_files(tables, output, page, saved)
     with warnings.catch_warnings(record=True) as caught, progress():
         from densemeans.cli import summary
+        from densemeans.estimators.details import require_details
         from densemeans.workflows.fit import fit_table
 
+        if details := options["details"]:
+            check_details_output(output)
+            require_details(METHODS[options["method"]])
         found = fit_table(
             tables,
             _estimator(context, options),
@@ -78,13 +83,14 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
             output=output,
             memory=memory,
             scheduler=options["scheduler"],
+            choose_metric=options["metric"] is None,
             **shared.reading(options),
         )
         announce("Describing")
         findings = found.findings(all_columns=page is not None)
         report = _report(context, found, findings) if page is not None else None
         # The table is the likeliest to fail, so it goes first; but a reader may close a pipe.
-        written = found.write(output) if output not in (None, "-") else None
+        written = found.write(output, details) if output not in (None, "-") else None
         if saved is not None:
             from densemeans.storage.archive import save
 
@@ -92,7 +98,7 @@ def fit(context: click.Context, tables: tuple[str, ...], **options: Any) -> None
         if report is not None:
             report.save(page)
     if output == "-":
-        written = found.write(output)
+        written = found.write(output, details)
     cautions = list(dict.fromkeys(sentence(str(warning.message)) for warning in caught))
     if options["as_json"]:
         say_json(summary.facts(found, findings, options, written, cautions), err=output == "-")
@@ -134,5 +140,7 @@ def _report(context: click.Context, found: "TableFit", findings: "Findings") -> 
         findings,
         source=context.params["tables"],
         command=shared.command_line(context),
-        read_options=table_arguments(found.preparer, **shared.reading(context.params)),
+        read_options=table_arguments(
+            found.preparer, context.params["tables"], **shared.reading(context.params)
+        ),
     )

@@ -19,6 +19,7 @@ from densemeans.errors import InputError, plain_interrupts, worded
 COMMANDS = [
     "fit",
     "predict",
+    "export",
     "stream",
     "compare",
     "segment",

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from densemeans.estimators.preparer import TablePreparer
 
 READING = ("sheet", "encoding", "sep", "decimal", "header")
-OUTPUT_HELP = "Write the table with a cluster column: .csv, .tsv, .xlsx, .parquet, or - for CSV."
+OUTPUT_HELP = (
+    "Write the table with a cluster column: .csv, .tsv, .xlsx, .parquet, or - for CSV. "
+    "A .npy file gets the labels alone."
+)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -113,7 +116,20 @@ scale_option = click.option(
     help="How numbers are scaled.",
 )
 describe_option = names_option("--describe", "Leave these columns out of the fit, but report them.")
-table_options = together(column_options, describe_option, scale_option, reading_options)
+text_options = together(
+    names_option("--text", "Cluster by the text in these columns."),
+    click.option(
+        "--embed",
+        metavar="MODEL",
+        help="A sentence model for the text, by hub name or folder, in place of TF-IDF.",
+    ),
+)
+details_option = click.option(
+    "--details", is_flag=True, help="Add each row's distance and second choice to the output."
+)
+table_options = together(
+    column_options, describe_option, text_options, scale_option, reading_options
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster, as in tcp://HOST:8786."
@@ -132,7 +148,8 @@ def command_line(context: click.Context) -> str:
         name, value = str(option.name), context.params.get(str(option.name))
         if name not in ("tables", "scheduler", "as_json") and is_given(context, name):
             value = "-".join(map(str, value)) if isinstance(value, tuple) else value
-            words += [option.opts[0], _join_names(value) if isinstance(value, list) else str(value)]
+            text = _join_names(value) if isinstance(value, list) else str(value)
+            words += [option.opts[0]] if value is True else [option.opts[0], text]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
@@ -140,7 +157,8 @@ def make_preparer(options: Mapping[str, Any], **more: Any) -> "TablePreparer":
     """An unfitted preparer as the options say. ``more`` overrides its arguments."""
     from densemeans.estimators.preparer import TablePreparer
 
-    given = {name: options[name] for name in ("scale", "columns", "ignore", "describe", "missing")}
+    names = "scale", "columns", "ignore", "describe", "missing", "text", "embed"
+    given = {name: options[name] for name in names}
     if options.get("metric") == "cosine" and given["scale"] == "auto":
         given["scale"] = "cosine"
     return TablePreparer(**(given | more))

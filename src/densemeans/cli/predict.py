@@ -13,6 +13,7 @@ from densemeans.cli.terminal import aligned, as_flag, count, progress, say, say_
 @click.argument("model")
 @shared.tables_argument
 @click.option("-o", "--output", metavar="OUT", required=True, help=shared.OUTPUT_HELP)
+@shared.details_option
 @shared.json_option
 @shared.reading_options
 @shared.scheduler_option
@@ -20,6 +21,7 @@ def predict(
     model: str,
     tables: tuple[str, ...],
     output: str,
+    details: bool,
     as_json: bool,
     scheduler: str | None,
     **reading: Any,
@@ -33,7 +35,9 @@ def predict(
     from densemeans.workflows.predict import predict_table
 
     with nullcontext() if output == "-" else progress():
-        found = predict_table(model, tables, output, scheduler=scheduler, **reading)
+        found = predict_table(
+            model, tables, output, details=details, scheduler=scheduler, **reading
+        )
     table, written, sizes = found.table, found.written, found.sizes
     cautions = [f"{name}: {count(n, 'cell')} {what}" for (name, what), n in found.oddities.items()]
     clusters = range(max(found.n_clusters, max(sizes) + 1))

@@ -10,12 +10,15 @@ from densemeans.cli.terminal import aligned, as_flag, count, printable, written_
 from densemeans.profiles.columns import NOISE
 from densemeans.profiles.findings import Findings
 from densemeans.profiles.names import grounds, number, percent
-from densemeans.profiles.shortening import Labels
+from densemeans.profiles.shortening import Labels, shorten
+from densemeans.profiles.topics import Topic
+from densemeans.tables.schema.roles import PROSE
 from densemeans.tables.writing import Written
 from densemeans.workflows.fit import TableFit
 
 # What fits on a screen or two. The report and --json have the rest.
 _MOST_CLUSTERS, _MOST_TREATMENTS, _MOST_NAMES = 40, 12, 12
+_QUOTED = 70
 _IRRELEVANT = "goes with no other column, and shows no groups of its own"
 _FOUND_BY = {
     "density": "Found by valleys of density, so of any shape.",
@@ -32,7 +35,7 @@ def lines(
     fit: TableFit, findings: Findings, options: Mapping[str, Any], written: Written | None
 ) -> list[str]:
     """The summary for a person."""
-    method, names = options["method"], _names(findings)
+    names = _names(findings)
     sizes, n_rows, notes = fit.sizes, fit.held.summary.rows, fit.preparer.notes_
     irrelevant = dict.fromkeys(findings.irrelevant, _IRRELEVANT)
     used = {name: notes[name] for name in fit.preparer.columns_ if name not in irrelevant}
@@ -47,13 +50,19 @@ def lines(
         heading.insert(3, "stability")
         for row, at in zip(rows, shown, strict=True):
             row.insert(3, f"{steady[at]:.2f}" if steady.get(at, -1) >= 0 else "")
-    text = [findings.verdict, *_wrapped(" ".join(_how(fit, findings, method)), ""), ""]
-    text += aligned([heading, *rows], ">" * (len(heading) - 1) + "<")
+    topics, table = _topics(findings), [heading]
+    for row, at in zip(rows, shown, strict=True):
+        quoted = topics[at].texts[:1] if at in topics and topics[at].terms else []
+        table += [row, *([""] * (len(row) - 1) + [f'  "{shorten(t, _QUOTED)}"'] for t in quoted)]
+    text = [findings.verdict, *_wrapped(" ".join(_how(fit, findings, options)), ""), ""]
+    text += aligned(table, ">" * (len(heading) - 1) + "<")
     if hidden := len(sizes) - len(shown):
         text.append(f"and {count(hidden, 'more cluster')}; --json lists them all")
     text += ["", f"Used {count(len(used), 'column')}", *_treatments(used)]
     if unused:
         text += [f"Left out {count(len(unused), 'column')}", *_treatments(unused)]
+    if not fit.view.encodes and PROSE in unused.values():
+        text.append("  --text COLUMN clusters by a column of free text instead.")
     text += ["Read as", *_wrapped("; ".join(fit.held.table.worded_notes(as_flag)))]
     outputs = written_lines(options["output"], written) if written else []
     outputs += [f"Wrote the report to {options['report']}."] * (options["report"] is not None)
@@ -70,17 +79,20 @@ def facts(
 ) -> dict[str, Any]:
     """The summary for a script."""
     evidence, steady = findings.evidence, _stabilities(findings)
-    clusters, names = _clusters(fit), _names(findings)
+    clusters, names, topics = _clusters(fit), _names(findings), _topics(findings)
     return {
         "rows": fit.held.summary.rows,
         "n_clusters": len(clusters),
         "clusters": clusters,
         "sizes": [fit.sizes[label] for label in clusters],
         "names": [names[label] for label in clusters],
+        "words": [[term.text for term in topics[at].terms] for at in clusters] if topics else None,
+        "typical_texts": [topics[at].texts for at in clusters] if topics else None,
         "noise": fit.sizes.get(NOISE, 0),
         "empty_rows": findings.clustering.groups.n_empty,
         "columns": fit.preparer.columns_,
         "method": options["method"],
+        "metric": fit.view.fitted("metric"),
         **_figures(fit),
         "verdict": findings.verdict,
         "structure": evidence and evidence.verdict.kind,
@@ -118,7 +130,11 @@ def _names(findings: Findings) -> dict[int, str]:
     return dict(zip(findings.clustering.groups.ids.tolist(), findings.names, strict=True))
 
 
-def _how(fit: TableFit, findings: Findings, method: str) -> Iterator[str]:
+def _topics(findings: Findings) -> dict[int, Topic]:
+    return dict(zip(findings.clustering.groups.ids.tolist(), findings.topics or (), strict=False))
+
+
+def _how(fit: TableFit, findings: Findings, options: Mapping[str, Any]) -> Iterator[str]:
     n_rows, n_described = fit.held.summary.rows, len(findings.clustering.frame)
     measures = [
         f"{name} {number(x)}" for name, x in _figures(fit).items() if name not in _JSON_ONLY
@@ -126,8 +142,10 @@ def _how(fit: TableFit, findings: Findings, method: str) -> Iterator[str]:
     if (evidence := findings.evidence) and evidence.silhouette is not None:
         measures.append(f"silhouette {evidence.silhouette:.2f}")
     sheet = f" of the sheet {fit.held.table.sheet!r}" if fit.held.table.sheet else ""
-    fitted = f"{count(n_rows, 'row')}{sheet} by {method}"
+    fitted = f"{count(n_rows, 'row')}{sheet} by {options['method']}"
     yield "; ".join(filter(None, [fitted, ", ".join(measures)])) + "."
+    if fit.view.is_spherical and options["metric"] is None:
+        yield "Compared by cosine, as suits embeddings and text; --metric euclidean changes that."
     if found_by := fit.view.fitted("found_by_"):
         yield _FOUND_BY[found_by]
     if evidence:

@@ -70,18 +70,26 @@ def count(number: int, noun: str) -> str:
 
 def written_lines(output: str, written: Any) -> list[str]:
     """What `write_table` did that its user should know."""
-    *first, last = names = list(written.names.values())
+    names = list(written.names.values())
+    if (n_soft := sum(key[-1].isdigit() for key in written.names)) > 1:  # One for each cluster.
+        names[1 : n_soft + 1] = [f"{names[1]} to {names[n_soft]}"]
+    *first, last = names
     added = f"the column {last}"
-    if len(names) > 2 and list(written.names)[1].endswith("_0"):  # One for each cluster.
-        added = f"the columns {names[0]} and {names[1]} to {last}"
-    elif first:
+    if first:
         added = f"the columns {', '.join(first)} and {last}"
     place = "standard output" if output == "-" else output
-    lines = [f"Wrote {count(written.rows, 'row')} to {place}, with {added}."]
-    if written.escaped:
-        cells = count(written.escaped, "cell")
-        lines.append(f"Escaped {cells} with a leading ', so that no spreadsheet runs a formula.")
-    return lines
+    if output.lower().endswith(".npy"):
+        return [f"Wrote {count(written.rows, 'label')} to {place}."]
+    wrote = f"Wrote {count(written.rows, 'row')} to {place}, with {added}."
+    return [wrote, *escaped_lines(written.escaped)]
+
+
+def escaped_lines(escaped: int) -> list[str]:
+    """A line on the cells that were escaped, if any were."""
+    line = (
+        f"Escaped {count(escaped, 'cell')} with a leading ', so that no spreadsheet runs a formula."
+    )
+    return [line] * bool(escaped)
 
 
 def progress() -> AbstractContextManager[None]:

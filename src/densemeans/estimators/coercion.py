@@ -11,12 +11,24 @@ from sklearn.utils.validation import check_array
 
 from densemeans.engine.dask_runner import is_dask_array
 from densemeans.errors import InputError, InputTypeError
+from densemeans.tables.schema.vectors import sole_matrix
 
 
 def as_frame(X: Any) -> pd.DataFrame:
     """Any table as a pandas DataFrame. The columns of an array are only numbered."""
     X = as_pandas(X)
     return X if isinstance(X, pd.DataFrame) else pd.DataFrame(as_array(X), copy=False)
+
+
+def unpacked_vectors(X: Any) -> Any:
+    """A column of vectors, alone or as a table's only one, as a matrix, and all else as it is."""
+    shape = (len(X),) if isinstance(X, pa.Array | pa.ChunkedArray) else getattr(X, "shape", None)
+    if shape is None or shape[1:] not in ((), (1,)) or not shape or isinstance(X, np.ndarray):
+        return X
+    frame = as_pandas(X)
+    frame = frame.to_frame(frame.name or "vectors") if isinstance(frame, pd.Series) else frame
+    matrix = sole_matrix(frame) if isinstance(frame, pd.DataFrame) else None
+    return X if matrix is None else matrix
 
 
 def as_array(X: Any, dtype: Any = None, order: str | None = None) -> Any:

@@ -15,7 +15,7 @@ from densemeans.engine.files import FileArray, FileRows
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.engine.sparse import SparseValues
 from densemeans.errors import InputError, InputTypeError, NotFiniteError, plain_interrupts
-from densemeans.estimators.coercion import as_array, as_input_errors, stand_in
+from densemeans.estimators.coercion import as_array, as_input_errors, stand_in, unpacked_vectors
 from densemeans.estimators.methods import METHODS, Method
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
@@ -98,6 +98,7 @@ def _has_weight(block: Block, state: State) -> bool:
 
 def as_matrix(estimator: Any, X: Any, *, reset: bool) -> Array:
     """``X`` as float32 or float64, copied only if it is neither. ``estimator`` may be ``None``."""
+    X = X if is_dask(X) else unpacked_vectors(X)
     known = {} if estimator is None else vars(estimator)
     ready = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
     unnamed = "feature_names_in_" not in known

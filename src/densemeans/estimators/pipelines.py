@@ -38,6 +38,11 @@ class ModelView:
         return self.steps[0] if isinstance(self.steps[0], TablePreparer) else None
 
     @property
+    def encodes(self) -> bool:
+        """Whether the model goes by a table's vectors or text."""
+        return self.preparer is not None and self.preparer.encoder_ is not None
+
+    @property
     def width(self) -> int | None:
         """How many columns the model was fitted on, if it says."""
         return getattr(self.steps[0], "n_features_in_", None)

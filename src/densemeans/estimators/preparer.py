@@ -1,7 +1,9 @@
 """The transformer that turns a mixed table into a matrix fit for distances."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial, reduce
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
@@ -13,9 +15,9 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from densemeans.engine.dask_runner import is_dask
-from densemeans.engine.filled import known_of, note_known
+from densemeans.engine.filled import filled_rows, known_of, note_known
 from densemeans.engine.spool import Spool
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
 from densemeans.estimators.base import Savable
 from densemeans.estimators.coercion import (
     as_frame,
@@ -27,10 +29,20 @@ from densemeans.estimators.coercion import (
 from densemeans.estimators.preparer_fields import FILLER, STEP
 from densemeans.fields import Each, Field, Keyed, Text, require
 from densemeans.geometry.draws import Drawn
+from densemeans.outputs import PathLike
+from densemeans.tables.preparing.encoders import DrawTexts, Encoder
 from densemeans.tables.preparing.filling import Filler, draw_into, learn_filler
 from densemeans.tables.preparing.notes import picking_note, step_note
 from densemeans.tables.preparing.partitions import Partitions
-from densemeans.tables.preparing.steps import Step, level_weights, plan_steps
+from densemeans.tables.preparing.steps import (
+    RESCALING,
+    Step,
+    encoder_of,
+    level_weights,
+    plan_content,
+    plan_steps,
+)
+from densemeans.tables.preparing.tfidf import draw_texts, texts_of
 from densemeans.tables.preparing.transform import (
     coordinates,
     filled,
@@ -39,10 +51,12 @@ from densemeans.tables.preparing.transform import (
     prepare,
     restore,
 )
+from densemeans.tables.schema.content import Wishes
 from densemeans.tables.schema.missing import Missing, without_missing
 from densemeans.tables.schema.names import match_names
 from densemeans.tables.schema.roles import NUMBERED, Role
-from densemeans.tables.schema.summaries import Summary, merge, summarise
+from densemeans.tables.schema.summaries import Summary, VectorSummary, merge, summarise
+from densemeans.tables.schema.vectors import with_typed_vectors
 
 
 @dataclass(eq=False, repr=False)
@@ -52,6 +66,9 @@ class TablePreparer(TransformerMixin, Savable):
     Identifiers, dates, free text and constants are left out. Ordered answers become ranks, and
     other categories are one-hot encoded, with rare ones pooled. Missing values, and codes for them
     such as -999, are filled from the rest of their row.
+
+    A column of vectors is the matrix by itself, unscaled. So is text, as TF-IDF or through a
+    sentence model, if it is named or is all that the table has.
 
     Where values are missing, the matrix has an attribute ``known``: the share of each row that was
     there. Our estimators count a row only that far, and label -1 a row without values.
@@ -70,6 +87,11 @@ class TablePreparer(TransformerMixin, Savable):
         Leave these columns out, but show them in a report.
     missing : list of numbers or str, optional
         Values that mean "no value" in any column, beside the customary ones.
+    text : list of str, optional
+        Cluster by the text in these columns, joined.
+    embed : str or path, optional
+        A sentence model in ONNX for the text, in place of TF-IDF: a folder, or a name on the
+        Hugging Face hub such as "all-MiniLM-L6-v2". It needs ``densemeans[text]``.
 
     Attributes
     ----------
@@ -82,7 +104,7 @@ class TablePreparer(TransformerMixin, Savable):
     steps_ : tuple of Step
         Every input column's preparation.
     filler_ : Filler
-        The mixture that fills missing values.
+        The mixture that fills missing values, or None for vectors and text.
 
     Examples
     --------
@@ -109,22 +131,25 @@ class TablePreparer(TransformerMixin, Savable):
     ignore: Sequence[str] | None = None
     describe: Sequence[str] | None = None
     missing: Sequence[float | str] | None = None
+    text: Sequence[str] | None = None
+    embed: PathLike | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn how to prepare each column of a pandas, Polars or Dask table, or of an array."""
         if is_dask(X):
             partitions = self._partitions(X, reset=True)
-            self.plan(partitions.summary())
-            self._learn_filler(partitions.sample(self.steps_))
+            if not self._plan(partitions.summary(), partitions.texts).encoder_:
+                self._learn_filler(partitions.sample(self.steps_))
         else:
-            self.plan(summarise(table := self._table(X, reset=True))).learn_filling([table])
+            self.plan(summarise(table := self._table(X, reset=True)), [table])
+            self.learn_filling([table])
         return self._name_columns(X)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit` and then `transform`, in less time."""
         if is_dask(X):
             return self.fit(X).transform(X)
-        self.plan(summarise(table := self._table(X, reset=True)))._name_columns(X)
+        self.plan(summarise(table := self._table(X, reset=True)), [table])._name_columns(X)
         return self._framed(self.learn_matrix([table], len(table)), X)
 
     def fit_blocks(self, blocks: Iterable[pd.DataFrame]) -> Self:
@@ -136,10 +161,12 @@ class TablePreparer(TransformerMixin, Savable):
         for block in blocks:
             spool.append(block := self._table(block, reset=True))
             summary = merge(summary, summarise(block))
-        return self.plan(summary).learn_filling(spool)
+        return self.plan(summary, spool).learn_filling(spool)
 
     def learn_filling(self, blocks: Iterable[pd.DataFrame]) -> Self:
         """The second half of a fit, on the blocks that were summarised."""
+        if self.encoder_:
+            return self
         drawn, width = None, len(level_weights(self.steps_))
         for piece in (piece for block in blocks for piece in pieces(block, width)):
             matrix, known = coordinates(self.steps_, piece)
@@ -150,11 +177,13 @@ class TablePreparer(TransformerMixin, Savable):
 
     def learn_matrix(self, blocks: Iterable[pd.DataFrame], n_rows: int) -> NDArray[np.float64]:
         """As `learn_filling`, but give the prepared rows of all the blocks."""
-        matrix, start = np.empty((n_rows, len(level_weights(self.steps_)))), 0
+        matrix, start = np.empty((n_rows, len(level_weights(self.steps_))), self.dtype_), 0
         known = np.empty(n_rows, np.float32)
         for block in blocks:
             rows = slice(start, start := start + len(block))
             known[rows] = coordinates(self.steps_, block, matrix[rows])[1]
+        if self.encoder_:
+            return filled_rows(matrix, known)
         return filled(self._learn_filler(draw_into(None, matrix, known > 0)), matrix, known)
 
     def _learn_filler(self, sample: Drawn) -> Filler:
@@ -167,10 +196,26 @@ class TablePreparer(TransformerMixin, Savable):
             del self.feature_names_in_
         return self
 
-    def plan(self, summary: Summary) -> Self:
-        """The first half of a fit, on the summary of blocks that hold no ``missing`` values."""
+    def plan(self, summary: Summary, blocks: Iterable[pd.DataFrame]) -> Self:
+        """The first half of a fit, on the summary of ``blocks`` that hold no ``missing`` values.
+
+        The blocks themselves are read only for TF-IDF.
+        """
+        return self._plan(
+            summary, lambda names: reduce(draw_texts, map(partial(texts_of, names), blocks))
+        )
+
+    def _content_steps(self, summary: Summary, draw: DrawTexts) -> tuple[Step, ...] | None:
+        if not isinstance(self.embed, str | os.PathLike | None) or self.embed == "":
+            raise InputError(Argument("embed"), f" must be a name or a folder, not {self.embed!r}")
+        embed = None if self.embed is None else os.fspath(self.embed)
+        unused = _names(self.ignore) or (), _names(self.describe) or ()
+        wishes = Wishes(_names(self.columns), *unused, _names(self.text), embed is not None)
+        return plan_content(summary, self.scale, wishes, embed, draw)
+
+    def _plan(self, summary: Summary, draw: DrawTexts) -> Self:
         codes = Missing.of(self.missing).codes
-        self.steps_: tuple[Step, ...] = plan_steps(
+        self.steps_: tuple[Step, ...] = self._content_steps(summary, draw) or plan_steps(
             summary, self.scale, *self.chosen_columns(), codes
         )
         self.filler_ = None
@@ -186,11 +231,27 @@ class TablePreparer(TransformerMixin, Savable):
 
     def chosen_columns(self) -> tuple[list[str] | None, list[str]]:
         """The columns that are to be used, if they are named, and those that are not to be."""
-        return _names(self.columns), [*(_names(self.ignore) or ()), *(_names(self.describe) or ())]
+        unused = [*(_names(self.ignore) or ()), *(_names(self.describe) or ())]
+        return _names(self.text) or _names(self.columns), unused
+
+    @property
+    def scales_columns(self) -> bool:
+        """Whether each column is to be scaled by itself, so that an array holds no vectors."""
+        return self.scale in RESCALING
 
     @property
     def columns_(self) -> list[str]:
-        return [step.role.name for step in self.steps_ if step.features]
+        return [step.role.name for step in self.steps_ if step.role.kind != "left out"]
+
+    @property
+    def encoder_(self) -> Encoder | None:
+        """What makes the matrix, if the table is clustered by vectors or text."""
+        return encoder_of(self.steps_)
+
+    @property
+    def dtype_(self) -> np.dtype[Any]:
+        """The type of the matrix."""
+        return np.dtype(self.encoder_.dtype if self.encoder_ else np.float64)
 
     @property
     def roles_(self) -> tuple[Role, ...]:
@@ -244,6 +305,10 @@ class TablePreparer(TransformerMixin, Savable):
 
     def _check_saved(self) -> None:
         require([step.role.name for step in self.steps_] == list(self.notes_), "notes_")
+        used = [step for step in self.steps_ if step.role.kind != "left out"]
+        if {step.role.kind for step in used} & {"vector", "text"}:
+            joined = all(s.role.kind == used[0].role.kind and not s.encoder for s in used[1:])
+            require(used[0].encoder and joined, "steps_")
         self.filler_ = vars(self).get("filler_")
         self._check_filler(self.filler_)
 
@@ -267,7 +332,7 @@ class TablePreparer(TransformerMixin, Savable):
         return Partitions(X, list(self._named(stand_in(X), reset)), Missing.of(self.missing))
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        return without_missing(self._named(X, reset), Missing.of(self.missing))
+        return without_missing(with_typed_vectors(self._named(X, reset)), Missing.of(self.missing))
 
     def _named(self, X: Any, reset: bool) -> pd.DataFrame:
         X = as_frame(X)
@@ -299,8 +364,30 @@ class ColumnPicker(TablePreparer):
         """Missing values stay as they are."""
         return self
 
+    def _content_steps(self, summary: Summary, draw: DrawTexts) -> None:
+        """Refuse to pass over vectors or text, which would be clustered by any other method."""
+        names, (columns, unused) = list(summary.columns), self.chosen_columns()
+        wanted = set(match_names(columns or names, names)) - set(match_names(unused, names))
+        if self.text or self.embed:
+            remedy = Argument("text" if self.text else "embed")
+            raise InputError(
+                "a method of mixed tables takes no text; use another, or drop ", remedy
+            )
+        for name in (n for n in names if n in wanted):
+            if isinstance(summary.columns[name], VectorSummary):
+                raise InputError(
+                    f"a method of mixed tables takes no vectors, and column {name!r} holds some; "
+                    "use another, or leave the column out with ",
+                    Argument("ignore"),
+                )
+
     def _check_filler(self, filler: Filler | None) -> None:
         """It fills nothing."""
+
+    @property
+    def scales_columns(self) -> bool:
+        """A method of mixed tables does so."""
+        return True
 
     @property
     def changes_nothing(self) -> bool:

@@ -15,6 +15,7 @@ from densemeans.profiles.shortening import Labels
 from densemeans.tables.cells.words import fold
 from densemeans.tables.schema.frames import as_spellings
 from densemeans.tables.schema.roles import categories
+from densemeans.tables.schema.vectors import is_vectors, with_typed_vectors
 
 NOISE = -1
 Sizes = Mapping[int, int] | Sequence[int] | NDArray[np.integer]
@@ -125,9 +126,9 @@ ColumnProfile = NumberProfile | CategoryProfile
 
 
 def named_frame(table: Any) -> pd.DataFrame:
-    """A DataFrame as it is, and an array as one with the columns x0, x1 and so on."""
+    """A DataFrame with its vectors typed, and an array as one with the columns x0, x1 and so on."""
     if isinstance(table, pd.DataFrame):
-        return table
+        return with_typed_vectors(table)
     if np.ndim(table) != 2:
         raise InputError(
             "the table must be a DataFrame or a 2-D array; to read a file, call read_table first"
@@ -169,7 +170,9 @@ def group_rows(labels: ArrayLike, n_rows: int, sizes: Sizes | None = None) -> Gr
 
 
 def summarise(column: pd.Series, groups: Groups, used: bool = True) -> ColumnProfile | None:
-    """Describe a column by cluster. Empty columns, prose and unused identifiers give None."""
+    """Describe a column by cluster, unless it is empty, vectors, prose or an unused identifier."""
+    if is_vectors(column):
+        return None
     if column.dtype == object:
         column = column.infer_objects()
     if column.dtype.kind in "iufM":

@@ -13,6 +13,7 @@ from densemeans.profiles.fitted import Clustering
 from densemeans.profiles.matrices import Matrix, matrix_of, with_hashes
 from densemeans.profiles.names import verdict
 from densemeans.profiles.profile import describe
+from densemeans.profiles.topics import Topic
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Findings:
     summaries: dict[str, ColumnProfile]
     names: list[str]
     evidence: Evidence | None
+    #: One for each group, if vectors or text were clustered and there is text to show.
+    topics: list[Topic] | None
 
     @property
     def verdict(self) -> str:
@@ -75,11 +78,11 @@ def find(
     """
     matrix = matrix_of(clustering, prepared)
     clustering, groups = with_hashes(clustering, matrix), clustering.groups
-    summaries, names = describe(clustering, columns)
+    summaries, names, topics = describe(clustering, columns, matrix)
     ids, labels = groups.ids[: groups.n_clusters], groups.ids[groups.of_row]
     if judging is not None:
         evidence = judging(ids)
     else:
         model = clustering.model
         evidence = gather_evidence(model, matrix.rows(), labels, ids, matrix.known, trained_on)
-    return Findings(clustering, matrix, summaries, names, evidence)
+    return Findings(clustering, matrix, summaries, names, evidence, topics)

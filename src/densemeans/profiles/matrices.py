@@ -57,14 +57,15 @@ def matrix_of(clustering: Clustering, prepared: np.ndarray | None = None) -> Mat
     elif rows is None:
         rows = clustering.prepared()
     sources = [] if steps else clustering.used
-    if len(steps) == 1 and isinstance(steps[0], TablePreparer):
+    if len(steps) == 1 and isinstance(steps[0], TablePreparer) and not steps[0].encoder_:
         sources = [step.role.name for step in steps[0].steps_ for _ in step.features]
     return as_matrix(clustering.model, rows, sources)
 
 
 def as_matrix(model: ModelView, rows: Any, sources: list[str]) -> Matrix:
     """Prepared rows, as the estimator measures them."""
-    values = frozen(rows.toarray() if issparse(rows) else rows, np.float64)
+    dtype = rows.dtype if model.encodes and isinstance(rows, np.ndarray) else np.float64
+    values = frozen(rows.toarray() if issparse(rows) else rows, dtype)
     known = known_of(rows)
     return Matrix(unit_length(values) if model.is_spherical else values, known, sources, values)
 

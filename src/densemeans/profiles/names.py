@@ -25,7 +25,7 @@ _PLURAL = re.compile(r"[a-z]+(?<![suia])s( per \w+)?", re.IGNORECASE)
 def name_groups(summaries: Sequence[ColumnProfile], groups: Groups) -> list[str]:
     """Give every group a different name, from the columns that set it apart."""
     k = groups.n_clusters
-    noise = ["no values" if groups.n_empty == groups.sizes[-1] else "noise"] * (NOISE in groups.ids)
+    noise = noise_names(groups)
     if k == 1 and noise != ["noise"]:
         return ["all rows", *noise]
     summaries = _with_spoken_names(summaries)
@@ -39,6 +39,11 @@ def name_groups(summaries: Sequence[ColumnProfile], groups: Groups) -> list[str]
         for group in twins:
             names[group] += f" ({groups.ids[group]})"
     return names + noise
+
+
+def noise_names(groups: Groups) -> list[str]:
+    """The name of the group that is no cluster, if there is one."""
+    return ["no values" if groups.n_empty == groups.sizes[-1] else "noise"] * (NOISE in groups.ids)
 
 
 def _with_spoken_names(summaries: Sequence[ColumnProfile]) -> list[ColumnProfile]:

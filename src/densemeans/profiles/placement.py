@@ -166,7 +166,7 @@ def flat_map(clustering: Clustering, placed: Matrix) -> FlatMap:
     used, preparation = clustering.frame[clustering.used], clustering.preparation
     direct = (
         matrix.shape[1] == used.shape[1] <= 2
-        and not clustering.model.is_spherical
+        and not (clustering.model.is_spherical or clustering.model.encodes)
         and all(clustering.values(name).dtype.kind in "iuf" for name in used)
         and not any(role.ranks for role in clustering.roles.values())
         and (not preparation or clustering.model.is_invertible)

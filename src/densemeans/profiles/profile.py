@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from densemeans.profiles.columns import CategoryProfile, ColumnProfile, Groups, Sizes, summarise
 from densemeans.profiles.fitted import Clustering, examine
-from densemeans.profiles.matrices import matrix_of, with_hashes
-from densemeans.profiles.names import name_groups
+from densemeans.profiles.matrices import Matrix, matrix_of, with_hashes
+from densemeans.profiles.names import name_groups, noise_names
+from densemeans.profiles.topics import Topic, find_topics, name_topics
 from densemeans.tables.cells.threads import each
 from densemeans.tables.preparing.transform import nearest_words
-from densemeans.tables.schema.roles import UNINFORMATIVE, Role
+from densemeans.tables.schema.roles import DESCRIBES, UNINFORMATIVE, Role
 
 
 def profile(
@@ -51,9 +52,12 @@ def profile(
     1  high income, few visits     2    0.4    81.0     1.5
     """
     clustering = examine(model, table, labels, sizes)
-    if labels is None:  # Otherwise the model need not be able to take the rows.
-        clustering = with_hashes(clustering, matrix_of(clustering))
-    summaries, names = describe(clustering, clustering.frame.columns)
+    matrix = None
+    if (
+        labels is None or clustering.model.encodes
+    ):  # Otherwise it need not be able to take the rows.
+        clustering = with_hashes(clustering, matrix := matrix_of(clustering))
+    summaries, names, _ = describe(clustering, clustering.frame.columns, matrix)
     result = _overview(names, clustering.groups)
     columns = {
         name + " (column)" * (name in result.columns): _typical(summary, clustering.roles.get(name))
@@ -63,9 +67,29 @@ def profile(
 
 
 def describe(
-    clustering: Clustering, columns: Iterable[str]
-) -> tuple[dict[str, ColumnProfile], list[str]]:
-    """Summarise the columns that allow it, and name the groups from those in the distance."""
+    clustering: Clustering, columns: Iterable[str], matrix: Matrix | None
+) -> tuple[dict[str, ColumnProfile], list[str], list[Topic] | None]:
+    """Summarise the columns that allow it, and name the groups from those in the distance.
+
+    Groups of vectors or text have topics instead, for which the ``matrix`` is needed.
+    """
+    groups, used = clustering.groups, clustering.used
+    if matrix is None or not clustering.model.encodes:
+        summaries = _summaries(clustering, columns)
+        return summaries, name_groups([summaries[n] for n in used if n in summaries], groups), None
+    roles = clustering.roles.values()
+    describing = [r.name for r in roles if r.reason == DESCRIBES and r.name in clustering.frame]
+    shown = dict.fromkeys(name for name in (*columns, *describing) if name not in used)
+    summaries, topics = _summaries(clustering, shown), find_topics(clustering, matrix.values)
+    telling = [summaries[name] for name in describing if name in summaries]
+    ids = groups.ids[: groups.n_clusters].tolist()
+    if topics and (not telling or any(topic.terms for topic in topics)):
+        return summaries, name_topics(topics[: len(ids)], ids) + noise_names(groups), topics
+    numbered = [f"cluster {number}" for number in ids] + noise_names(groups)
+    return summaries, name_groups(telling, groups) if telling else numbered, topics
+
+
+def _summaries(clustering: Clustering, columns: Iterable[str]) -> dict[str, ColumnProfile]:
     used, roles = set(clustering.used), clustering.roles
     names = [n for n in columns if not (n in roles and roles[n].reason in UNINFORMATIVE)]
     _ = clustering.groups.sampled  # Drawn once, rather than by each thread.
@@ -74,9 +98,7 @@ def describe(
         [clustering.values(name) for name in names],
         len(clustering.frame),
     )
-    summaries = {summary.name: summary for summary in found if summary}
-    telling = [summaries[name] for name in clustering.used if name in summaries]
-    return summaries, name_groups(telling, clustering.groups)
+    return {summary.name: summary for summary in found if summary}
 
 
 def _overview(names: list[str], groups: Groups) -> pd.DataFrame:

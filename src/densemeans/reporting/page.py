@@ -15,11 +15,13 @@ from densemeans.profiles.fitted import Clustering, examine
 from densemeans.profiles.names import grounds
 from densemeans.profiles.placement import flat_map, rank_rows
 from densemeans.profiles.shortening import Labels
+from densemeans.profiles.topics import text_columns
 from densemeans.reporting import sections
 from densemeans.reporting.charts import Chart, curve_chart, map_chart
 from densemeans.reporting.comparison import comparison_page
 from densemeans.reporting.recipe import python_lines
 from densemeans.reporting.rendering import Report, render
+from densemeans.tables.schema.vectors import is_vectors
 from densemeans.workflows.files import Paths, as_paths
 
 # These keep the page readable, and under 3 MB whatever the table. It says what it leaves out.
@@ -121,8 +123,12 @@ def _content(findings: Findings) -> dict[str, Any]:
     outside = [summary for summary in ranked if summary.name not in used]
     # An identifier lets the reader look a row up, so the first such column leads.
     unsummarised = [name for name in frame.columns if name not in used and name not in summaries]
+    texts = text_columns(clustering) if clustering.model.encodes else []
+    unsummarised = [n for n in unsummarised if n not in texts and not is_vectors(frame[n])]
     leading = [name for name in unsummarised if frame[name].iloc[:100].map(str).nunique() > 1][:1]
-    quoted = (leading + [summary.name for summary in inside])[:ROW_COLUMNS]
+    telling = outside if clustering.model.encodes else inside
+    quoted = (leading + texts + [summary.name for summary in telling])[:ROW_COLUMNS]
+    topics = dict(enumerate(findings.topics or ()))
     # The curves score the partitions of k-means, so they are no figures of another method's.
     selection = findings.selection if clustering.model.method.nearest_center else None
     labels = Labels(frame.columns)
@@ -141,10 +147,12 @@ def _content(findings: Findings) -> dict[str, Any]:
         "n_columns": frame.shape[1],
         "used": used,
         "names": findings.names,
+        "has_terms": any(topic.terms for topic in topics.values()),
         "labels": labels,
         "shown": shown,
         "cards": {
-            g: sections.card(clustering, labels, inside, g, typical[g], leading) for g in shown
+            g: sections.card(clustering, labels, telling, g, typical[g], leading, topics.get(g))
+            for g in shown
         },
         "flat": flat,
         "map": map_chart(flat, groups),
@@ -153,7 +161,7 @@ def _content(findings: Findings) -> dict[str, Any]:
         "heat_inside": sections.heat_rows(labels, inside[:MAX_HEAT_COLUMNS], shown),
         "heat_outside": sections.heat_rows(labels, outside[:MAX_HEAT_COLUMNS], shown),
         "heat_cut": max(len(inside), len(outside)) > MAX_HEAT_COLUMNS,
-        "distributions": [sections.distribution(s, shown) for s in inside[:DISTRIBUTIONS]],
+        "distributions": [sections.distribution(s, shown) for s in telling[:DISTRIBUTIONS]],
         "selection": selection,
         "curves": _curves(selection) if selection else [],
         "misfits": misfits,

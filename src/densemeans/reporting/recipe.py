@@ -19,7 +19,7 @@ def python_lines(
     model = clustering.model
     steps, preparers = model.steps, model.transformers
     # Unlike `read_table`, it lets a word pass among the numbers of a column that is not used.
-    lenient = bool(sources) and not read_options.keys().isdisjoint(["columns", "ignore"])
+    lenient = bool(sources) and not read_options.keys().isdisjoint(["columns", "ignore", "vectors"])
     ours = [type(step).__module__.startswith("densemeans.") for step in steps]
     calls = [
         f"{'densemeans.' * own}{type(step).__name__}({_arguments(_changed_params(step))})"

@@ -11,13 +11,14 @@ from densemeans.profiles.fitted import Clustering
 from densemeans.profiles.names import NOTABLE, percent, value_text
 from densemeans.profiles.placement import Misfits
 from densemeans.profiles.shortening import Labels, shorten
+from densemeans.profiles.topics import Topic, text_columns
 from densemeans.reporting.charts import Axis
 
 # What a reader takes in at a glance. They also bound the page's size, whatever the table's.
 CARD_COLUMNS = 6
 TYPICAL_COLUMNS = 3
 STACKED_LEVELS = 5
-CELL_LENGTH = 40
+CELL_LENGTH, TEXT_LENGTH = 40, 160
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Card:
 
     facts: list[Fact]
     typical: QuotedRows
+    texts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,22 @@ def card(
     group: int,
     typical: np.ndarray,
     leading: list[str],
+    topic: Topic | None,
 ) -> Card:
-    """Give the columns that set a group apart most, and its typical rows in those columns."""
+    """Give the columns that set a group apart most, and its typical rows in those columns.
+
+    A ``topic`` gives its terms in place of the columns, and its texts in place of the rows.
+    """
     ranked = sorted(summaries, key=lambda summary: -abs(summary.contrasts[group]))[:CARD_COLUMNS]
     columns = leading + [summary.name for summary in ranked[:TYPICAL_COLUMNS]]
     facts = [_fact(labels, summary, group) for summary in ranked]
-    return Card(facts, rows_text(clustering, typical, columns))
+    if topic is None:
+        return Card(facts, rows_text(clustering, typical, columns))
+    terms = [
+        Fact(text, percent(share), percent(overall), share - overall)
+        for text, share, overall in topic.terms[:CARD_COLUMNS]
+    ]
+    return Card(terms or facts, QuotedRows([], []), topic.texts)
 
 
 def heat_rows(
@@ -138,10 +150,15 @@ def distribution(summary: ColumnProfile, shown: Sequence[int]) -> Distribution:
 
 def rows_text(clustering: Clustering, rows: np.ndarray, columns: list[str]) -> QuotedRows:
     """Write out some rows. An integer index counts from 0, and is shown counting from 1."""
-    part, groups = clustering.frame[columns or clustering.used[:1]].iloc[rows], clustering.groups
+    encodes, groups = clustering.model.encodes, clustering.groups
+    part = clustering.frame[columns if columns or encodes else clustering.used[:1]].iloc[rows]
+    lengths = dict.fromkeys(text_columns(clustering) if encodes else (), TEXT_LENGTH)
     numbers = part.index + 1 if part.index.dtype.kind in "iu" else part.index
-    cells = zip(*(map(_cell, column.array) for _, column in part.items()), strict=True)
-    lines = zip(map(_cell, numbers), groups.of_row[rows].tolist(), map(list, cells), strict=True)
+    cells = [
+        [_cell(column.array[at], lengths.get(name, CELL_LENGTH)) for name, column in part.items()]
+        for at in range(len(part))
+    ]
+    lines = zip(map(_cell, numbers), groups.of_row[rows].tolist(), cells, strict=True)
     return QuotedRows(list(part.columns), list(lines))
 
 
@@ -151,7 +168,7 @@ def oddities(clustering: Clustering, labels: Labels, misfits: Misfits) -> list[s
     return [f"{labels(name, 32)}: {_cell(clustering.frame[name].iloc[row])}" for row, name in pairs]
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, length: int = CELL_LENGTH) -> str:
     if pd.isna(value) is True or value is pd.NaT:
         return "–"
     if isinstance(value, float | np.floating):
@@ -159,4 +176,4 @@ def _cell(value: object) -> str:
         return f"{value:.0f}" if 1e5 <= abs(value) < 1e17 and value % 1 == 0 else f"{value:.7g}"
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    return shorten(str(value), CELL_LENGTH)
+    return shorten(str(value), length)

@@ -1,6 +1,7 @@
 """A fitted model as plain values, by the fields that each of its steps states, and back."""
 
 import inspect
+import os
 from itertools import pairwise
 from typing import Any
 
@@ -67,6 +68,8 @@ def _as_data(step: Any, key: str, param: Any) -> Any:
     """Replace a parameter that is code, which mattered only while fitting, by data."""
     if isinstance(param, pd.Index | pd.Series | range):
         return list(param)
+    if isinstance(param, os.PathLike):
+        return os.fspath(param)
     if key == "init" and callable(param):
         return step.initial_centers_
     if isinstance(param, _GENERATORS):

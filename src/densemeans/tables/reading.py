@@ -17,9 +17,10 @@ from densemeans.errors import Argument, InputError
 from densemeans.outputs import PathLike
 from densemeans.tables.cells.blocks import SAMPLE_ROWS, Cells, RowError, gather, join_cells
 from densemeans.tables.cells.notes import DECIMAL_COMMAS, Note, word_note
+from densemeans.tables.cells.vectors import VECTOR
 from densemeans.tables.cells.words import fold_name
 from densemeans.tables.formats.batches import Batch, BatchReader
-from densemeans.tables.formats.detection import file_errors, open_source
+from densemeans.tables.formats.detection import file_errors, open_source, shards_of
 from densemeans.tables.formats.source import Source
 from densemeans.tables.schema.frames import (
     TypedBlock,
@@ -46,12 +47,12 @@ class Table:
     Parameters
     ----------
     paths : path or list of paths
-        Files with the same columns, a folder of Parquet files, or "-" for standard input.
+        Files with the same columns, a folder of Parquet or .npy files, or "-" for standard input.
     sheet, encoding, sep, decimal, header
         As for `read_table`.
     kinds : dict, optional
-        Reads the columns named as "number", "category", "date" or "text", whatever they look
-        like. Names that the table lacks are passed over.
+        Reads the columns named as "number", "category", "date", "text" or "vector", whatever
+        they look like. Names that the table lacks are passed over.
     columns, ignore : list of str, optional
         The columns that will be used, or will not. A word among the numbers of an unused column
         is no fault, and is read as missing.
@@ -59,6 +60,9 @@ class Table:
         As for `read_table`.
     memory : int, optional
         A limit in bytes on the process, which keeps the blocks of a wide table small.
+    vectors : bool, optional
+        Whether a .npy file is one column, ``vector``, rather than ``x0``, ``x1`` and so on. By
+        default it is as the other arguments name them, or else if its rows look like embeddings.
 
     Attributes
     ----------
@@ -86,13 +90,19 @@ class Table:
         ignore: Sequence[str] | None = None,
         missing: Sequence[float | str] | None = None,
         memory: int | None = None,
+        vectors: str | bool | None = None,
     ) -> None:
         _check_options(decimal, header, kinds or {})
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        self.paths = list(map(Path, paths))
+        self.paths = [file for path in map(Path, paths) for file in shards_of(path) or [path]]
         if not self.paths:
             raise InputError("no file was given; name at least one")
-        self._sources = [open_source(path, sheet, encoding, sep, header) for path in self.paths]
+        if vectors is None and (named := {*(kinds or ()), *(columns or ()), *(ignore or ())}):
+            declared = (name for name, kind in (kinds or {}).items() if kind == "vector")
+            vectors = next(declared, VECTOR in named)
+        first = open_source(self.paths[0], sheet, encoding, sep, header, vectors)
+        options = sheet, encoding, sep, header, first.vectors
+        self._sources = [first, *(open_source(path, *options) for path in self.paths[1:])]
         self.names = self._sources[0].names
         for source in self._sources[1:]:
             _check_same_columns(self._sources[0], source)
@@ -249,8 +259,8 @@ def read_table(
     Parameters
     ----------
     path : path or list of paths
-        Delimited text (gzipped or not), an xlsx, xls or ods workbook, ARFF, .npy, Parquet or a
-        folder of it, or "-" for standard input.
+        Delimited text (gzipped or not), an xlsx, xls or ods workbook, ARFF, word2vec text, .npy
+        or Parquet or a folder of either, or "-" for standard input.
     sheet : str or int, optional
         A sheet's name, or its number counting from 1. By default, the one that holds the data.
     encoding, sep : str, optional
@@ -265,7 +275,8 @@ def read_table(
     Returns
     -------
     pandas.DataFrame
-        Numbers as floats, repeated text as categories, dates as datetimes, the rest as strings.
+        Numbers as floats, repeated text as categories, dates as datetimes, vectors as Arrow's
+        lists, and the rest as strings.
 
     Raises
     ------

@@ -22,12 +22,13 @@ from densemeans.tables.formats.bare_numbers import Part
 from densemeans.tables.formats.delimited_writer import DelimitedWriter, open_after
 from densemeans.tables.formats.limits import MAX_COLUMNS, XLSX_ROWS
 from densemeans.tables.formats.marks import Extent
+from densemeans.tables.formats.npy import write_npy
 from densemeans.tables.formats.parquet import write_parquet
 from densemeans.tables.formats.xlsx_writer import write_workbook
 from densemeans.tables.schema.frames import TypedBlock
 from densemeans.tables.schema.names import match_names
 
-FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
+FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".npy")
 
 Added = Mapping[str, ArrayLike]
 
@@ -59,13 +60,18 @@ def write_table(path: PathLike, parts: Iterable[tuple[TypedBlock, Added]]) -> Wr
     """Write blocks and their added columns to ``path``, or as CSV to standard output for "-".
 
     The file appears only once it is whole. An added column whose name is taken gets a number:
-    ``cluster_2``.
+    ``cluster_2``. A .npy file holds the first added column alone.
     """
     extension = check_table_output(path)
     parts = iter(parts)
     first = next(parts, None)
     if first is None:
         raise InputError(f"cannot write {path}: the table has no rows")
+    if extension == ".npy":
+        name = next(iter(first[1]))
+        with atomic_write(path) as draft:
+            rows = write_npy(draft, (np.asarray(added[name]) for _, added in chain([first], parts)))
+        return Written(rows, 0, {name: name})
     names = free_names(first[0].cells.column_names, list(first[1]))
     header = [*first[0].cells.column_names, *names.values()]
     rows = 0

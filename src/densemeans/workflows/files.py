@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
 from densemeans.outputs import PathLike, check_outputs, check_redirections
 
 Paths = PathLike | Sequence[PathLike]
@@ -16,11 +16,22 @@ def as_paths(paths: Paths) -> list[str]:
     return [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
-def table_arguments(preparer: Any, **reading: Any) -> dict[str, Any]:
+def table_arguments(preparer: Any, tables: Paths, **reading: Any) -> dict[str, Any]:
     """The arguments of the `Table` that a preparer is to be fitted on, less those left open."""
     columns, ignore = preparer.chosen_columns()
     given = reading | {"missing": preparer.missing, "columns": columns, "ignore": ignore or None}
+    if preparer.text:  # As they are read at `predict`, even if they repeat or look like numbers.
+        given["kinds"] = dict.fromkeys(columns, "text")
+    if preparer.scales_columns and any(name.lower().endswith(".npy") for name in as_paths(tables)):
+        given["vectors"] = False
     return {name: value for name, value in given.items() if value is not None}
+
+
+def check_details_output(output: PathLike | None) -> None:
+    """Refuse an output that has no place for each row's details."""
+    if output is None or Path(output).suffix.lower() == ".npy":
+        problem = " adds columns to a table; give one such as labelled.csv as "
+        raise InputError(Argument("details"), problem, Argument("output"))
 
 
 def check_files(tables: Paths, table: PathLike | None = None, *others: PathLike | None) -> None:
@@ -40,12 +51,15 @@ def check_files(tables: Paths, table: PathLike | None = None, *others: PathLike 
 
         check_table_output(table)
     if folders := [name for name in inputs if Path(name).is_dir()]:
+        from densemeans.tables.formats.detection import shards_of
         from densemeans.tables.formats.parquet import parts_of
 
         place = Path(table or "").resolve()
-        inside = any(place.is_relative_to(Path(name).resolve()) for name in folders)
-        if inside and place.suffix.lower() == ".parquet":
-            raise InputError(f"the output {table} would become a part of the input; put it outside")
-        check_outputs(
-            map(str, outputs), [part for name in folders for part in parts_of(Path(name))]
-        )
+        for folder in map(Path, folders):
+            shards = shards_of(folder)
+            endings = [".parquet", *[".npy"] * bool(shards)]
+            if place.is_relative_to(folder.resolve()) and place.suffix.lower() in endings:
+                raise InputError(
+                    f"the output {table} would become a part of the input; put it outside"
+                )
+            check_outputs(map(str, outputs), shards or parts_of(folder))

@@ -18,8 +18,9 @@ from densemeans.engine.once import once
 from densemeans.engine.progress import announce
 from densemeans.errors import InputError
 from densemeans.estimators.completeness import Completeness
+from densemeans.estimators.details import require_details
 from densemeans.estimators.kmeans import KMeans
-from densemeans.estimators.methods import Method, method_of
+from densemeans.estimators.methods import METRIC, Method, method_of
 from densemeans.estimators.pipelines import ModelView, fitted_names
 from densemeans.estimators.preparer import ColumnPicker, TablePreparer
 from densemeans.outputs import PathLike
@@ -40,12 +41,14 @@ from densemeans.workflows.budget import (
     require_blockwise,
     require_room,
 )
-from densemeans.workflows.files import Paths, check_files, table_arguments
-from densemeans.workflows.labels import Results, added_columns
+from densemeans.workflows.files import Paths, check_details_output, check_files, table_arguments
+from densemeans.workflows.labels import Results, added_columns, detail_columns
 
 # A table on disk is described from this many rows, or cells if it is wide. Of those rows a small
 # cluster gets at least its quota, so that it can be named.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _QUOTA = 50_000, 1_000_000, 200
+# This many numbers of a vector cost about as much as one cell of a column that is described.
+_PACKED = 8
 # The k that is allowed for when memory is counted before k is chosen.
 _USUAL_K = 10
 # The results for each row that a model file keeps, at most.
@@ -121,23 +124,42 @@ class TableFit:
             self.view, matrix.rows(), self.results.labels, ids, matrix.known, True
         )
 
-    def write(self, output: PathLike) -> Written:
-        """Write the table as it was written, with each row's cluster."""
+    def write(self, output: PathLike, details: bool = False) -> Written:
+        """Write the table as it was written, with each row's cluster and any ``details``."""
         check_files(self.held.table.paths, output)
-        return write_table(output, self._labelled())
+        if details:
+            check_details_output(output)
+            require_details(self.view.method)
+        return write_table(output, self._labelled(details))
 
-    def _labelled(self) -> Iterator[tuple[TypedBlock, Added]]:
+    def _details(self, frame: pd.DataFrame) -> Added:
+        parts = []
+        for piece in pieces(frame, self.estimator.n_features_in_ + self.estimator.n_clusters_):
+            span = slice(piece.index[0], piece.index[-1] + 1)
+            rows = (
+                self.preparer.transform(piece) if self._prepared is None else self._prepared[span]
+            )
+            parts.append(detail_columns(self.view, rows, self.results, span))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    @property
+    def _prepared(self) -> Any:
+        return self.matrix if self.rows is None else self.rows.values
+
+    def _labelled(self, details: bool) -> Iterator[tuple[TypedBlock, Added]]:
         start = 0
         for block in self.held.blocks():
             announce("Writing", start, self.held.summary.rows)
-            yield block, added_columns(self.results, slice(start, start + len(block.frame)))
+            added = added_columns(self.results, slice(start, start + len(block.frame)))
+            yield block, {**added, **(self._details(block.frame) if details else {})}
             start += len(block.frame)
         if start != self.held.summary.rows:
             raise InputError("the table changed while it was being read; try again")
 
     def _sample(self) -> pd.DataFrame:
         summary, random = self.held.summary, np.random.default_rng(0)
-        width = max(len(self.held.table.names), self.estimator.n_features_in_)
+        width = self.estimator.n_features_in_ // (_PACKED if self.view.encodes else 1)
+        width = max(len(self.held.table.names), width)
         wanted = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // width, _QUOTA))
         quotas = min(_QUOTA, wanted / len(self.sizes)) / pd.Series(self.sizes)
         chances = quotas.clip(lower=wanted / summary.rows)
@@ -162,6 +184,7 @@ def fit_table(
     output: PathLike | None = None,
     memory: int | None = None,
     scheduler: str | None = None,
+    choose_metric: bool = False,
     **reading: Any,
 ) -> TableFit:
     """Read, prepare and cluster a table of any length, as ``densemeans fit`` does.
@@ -179,6 +202,8 @@ def fit_table(
         A limit in bytes on the process.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then hold the rows.
+    choose_metric : bool
+        Give the estimator the cosine metric, if it has one and the rows are embeddings or text.
     **reading
         ``sheet``, ``encoding``, ``sep``, ``decimal`` and ``header``, as for `read_table`.
     """
@@ -194,9 +219,14 @@ def fit_table(
             require_blockwise(method)
             client = stack.enter_context(connect(scheduler))
         announce("Reading")
-        table = Table(tables, **table_arguments(preparer, memory=memory, **reading))
+        table = Table(tables, **table_arguments(preparer, tables, memory=memory, **reading))
         held = hold_table(table, method, room := spare_memory(memory), output)
-        return _fit(held, preparer, clone(estimator), method, room, client)
+        estimator, encoder = clone(estimator), preparer.plan(held.summary, held.frames()).encoder_
+        if choose_metric and method.heeds(METRIC.name) and encoder and encoder.embeds:
+            estimator.set_params(metric="cosine")
+            if not encoder.directions:
+                preparer.set_params(scale="cosine").plan(held.summary, held.frames())
+        return _fit(held, preparer, estimator, method, room, client)
 
 
 def _fit(
@@ -207,13 +237,12 @@ def _fit(
     room: float,
     client: Any,
 ) -> TableFit:
-    preparer.plan(held.summary)
     held.summary = replace(held.summary, columns={})  # A wide table's histograms are large.
     n_rows, width = held.summary.rows, len(preparer.get_feature_names_out())
-    needed = _bytes_to_fit(estimator, method, n_rows, width)
+    needed = _bytes_to_fit(estimator, method, n_rows, row_bytes := width * preparer.dtype_.itemsize)
     if needed + 2 * held.nbytes > room:
         held.spill()
-    require_room(method, 8 * n_rows * width, room)
+    require_room(method, n_rows * row_bytes, room)
 
     if client is None and not method.is_mixed and (needed <= room or method.name not in BLOCKWISE):
         estimator.fit(matrix := preparer.learn_matrix(_frames(held), n_rows))
@@ -249,8 +278,8 @@ def _fit_mixed(estimator: Any, frame: pd.DataFrame) -> None:
     estimator.fit(frame)
 
 
-def _bytes_to_fit(estimator: Any, method: Method, n_rows: int, width: int) -> int:
+def _bytes_to_fit(estimator: Any, method: Method, n_rows: int, row_bytes: int) -> int:
     """Room for the matrix, a copy for the report or the metric, and three sets of memberships."""
     k = estimator.get_params().get(method.k_name)
     memberships = bool(method.soft_labels) * (k if isinstance(k, int) else _USUAL_K)
-    return n_rows * (16 * width + 24 * memberships + ROW_BYTES)
+    return n_rows * (2 * row_bytes + 24 * memberships + ROW_BYTES)

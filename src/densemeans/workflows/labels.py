@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from densemeans.errors import InputError
+from densemeans.estimators.details import details_of, require_details
 from densemeans.estimators.pipelines import ModelView
 from densemeans.tables.cells.words import fold
 from densemeans.tables.preparing.transform import pieces
 from densemeans.tables.schema.frames import TypedBlock
 from densemeans.tables.schema.names import match_names
+from densemeans.tables.schema.vectors import is_vectors, sole_matrix
 from densemeans.tables.writing import Added
 
 # Further digits lie below the fit's tolerance, and would triple the size of a text file.
@@ -45,14 +47,25 @@ def added_columns(results: Results, rows: slice = slice(None)) -> dict[str, Any]
     return added
 
 
+def detail_columns(
+    model: ModelView, rows: Any, results: Results, span: slice = slice(None)
+) -> dict[str, Any]:
+    """Each row's distance and second choice, for the prepared ``rows`` of a ``span``."""
+    degrees = np.asarray(results.degrees[span]) if results.kind else None
+    return details_of(model, rows, np.asarray(results.labels[span]), degrees)
+
+
 class Labeller:
     """A fitted model, bare or in a pipeline, as a function from typed rows to added columns.
 
     ``columns`` are those that it needs, or None if it was fitted on an array and goes by position.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, details: bool = False) -> None:
         self.model = view = ModelView.of(model)
+        self.details = details
+        if details:
+            require_details(view.method)
         self.n_clusters = int(view.estimator.n_clusters_)
         self.columns = view.used if view.names else None
 
@@ -84,7 +97,9 @@ class Labeller:
         for preparer in self.model.transformers:
             rows = preparer.transform(rows)
         degrees = soft and getattr(estimator, soft.method)(rows)
-        return added_columns(Results(estimator.predict(rows), soft and soft.name, degrees))
+        results = Results(estimator.predict(rows), soft and soft.name, degrees)
+        details = detail_columns(self.model, rows, results) if self.details else {}
+        return added_columns(results) | details
 
     def label(self, blocks: Iterable[TypedBlock]) -> Iterator[tuple[TypedBlock, Added]]:
         """Yield each block with its added columns, for `write_table`."""
@@ -93,6 +108,8 @@ class Labeller:
     def _inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
         if self.columns is not None:
             rows = frame[match_names(self.columns, list(frame))].set_axis(self.columns, axis=1)
+        elif any(is_vectors(column) for _, column in frame.items()):
+            frame = rows = self._spread(frame)
         elif frame.shape[1] == self.model.width:
             rows = frame.set_axis(range(frame.shape[1]), axis=1)
         else:
@@ -103,6 +120,16 @@ class Labeller:
         if not (self.model.transformers or self.model.method.is_mixed):
             _require_filled(rows.set_axis(self.columns or frame.columns, axis=1))
         return rows
+
+    def _spread(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The table's vectors as the array's columns that the model was fitted on."""
+        matrix = sole_matrix(frame)
+        if matrix is None or matrix.shape[1] != self.model.width:
+            raise InputError(
+                f"the model was fitted on {self.model.width} unnamed columns; give it a table of "
+                "as many, or with one column of vectors of that length"
+            )
+        return pd.DataFrame(matrix, frame.index, copy=False)
 
 
 def _require_filled(rows: pd.DataFrame) -> None:

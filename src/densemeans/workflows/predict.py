@@ -16,7 +16,7 @@ from densemeans.storage.archive import load
 from densemeans.tables.reading import Table
 from densemeans.tables.schema.frames import TypedBlock
 from densemeans.tables.writing import Added, Written, write_table
-from densemeans.workflows.files import Paths, as_paths, check_files
+from densemeans.workflows.files import Paths, as_paths, check_details_output, check_files
 from densemeans.workflows.labels import Labeller
 
 
@@ -36,7 +36,13 @@ class Prediction:
 
 
 def predict_table(
-    model: Any, tables: Paths, output: PathLike, *, scheduler: str | None = None, **reading: Any
+    model: Any,
+    tables: Paths,
+    output: PathLike,
+    *,
+    details: bool = False,
+    scheduler: str | None = None,
+    **reading: Any,
 ) -> Prediction:
     """Write a table of any length with its rows' clusters, as ``densemeans predict`` does.
 
@@ -46,6 +52,8 @@ def predict_table(
         A fitted model, or its file.
     tables : path or list of paths
     output : path
+    details : bool
+        Add each row's distance and second choice.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then label the rows.
     **reading
@@ -53,7 +61,9 @@ def predict_table(
     """
     saved = isinstance(model, str | os.PathLike)
     check_files([model] * saved + as_paths(tables), output)
-    labeller = Labeller(load(model) if saved else model)
+    if details:
+        check_details_output(output)
+    labeller = Labeller(load(model) if saved else model, details)
     view, columns = labeller.model, labeller.columns
     kinds = view.kinds if columns else None
     table = Table(tables, kinds=kinds, columns=columns, missing=view.missing, **reading)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from densemeans.errors import InputError
 from densemeans.tables.cells.notes import Note
+from densemeans.tables.cells.vectors import is_number_list, list_texts
 
 # Each column of a block costs about as much in Python as 5,000 of its cells do in Arrow and
 # NumPy, so the short blocks of wide tables and of small files are gathered up to this.
@@ -95,6 +96,8 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return a column of any type as strings."""
     if pa.types.is_string(column.type):
         return column
+    if is_number_list(column.type):
+        return list_texts(column)
     if pa.types.is_timestamp(column.type):
         with suppress(pa.ArrowInvalid):  # raised if there are fractions of a second to keep
             column = column.cast(pa.timestamp("s", column.type.tz))

@@ -21,16 +21,29 @@ from densemeans.tables.formats.delimited import DelimitedFile
 from densemeans.tables.formats.encodings import settle_encoding
 from densemeans.tables.formats.limits import MAX_LINE
 from densemeans.tables.formats.npy import ArrayFile
-from densemeans.tables.formats.parquet import ParquetTable
+from densemeans.tables.formats.parquet import ParquetTable, natural_order
 from densemeans.tables.formats.source import Source
+from densemeans.tables.formats.word2vec import WordVectors, is_word2vec
 from densemeans.tables.formats.workbook import Workbook
 
 _WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PARQUET, _NUMPY, _GZIP = b"PAR1\x15", b"\x93NUMPY", b"\x1f\x8b"
 
 
+def shards_of(path: Path) -> list[Path]:
+    """A folder's .npy files in natural order, unless it is a folder of Parquet files."""
+    if str(path) == "-" or not path.is_dir() or any(path.rglob("*.parquet")):
+        return []
+    return sorted(path.glob("[!._]*.npy"), key=natural_order)
+
+
 def open_source(
-    path: Path, sheet: str | int | None, encoding: str | None, sep: str | None, header: int | None
+    path: Path,
+    sheet: str | int | None,
+    encoding: str | None,
+    sep: str | None,
+    header: int | None,
+    vectors: str | bool | None = None,
 ) -> Source:
     """Open one file, a folder of Parquet files, or standard input for "-"."""
     name = input_name(str(path))
@@ -47,13 +60,15 @@ def open_source(
         if magic.startswith(_PARQUET) or path.suffix.lower() == ".parquet":
             return ParquetTable(name, stored)
         if magic == _NUMPY and stored is path:
-            return ArrayFile(name, path)
+            return ArrayFile(name, path, vectors)
         opener = partial(open_unzipped, stored)
         with opener() as file:
             head = file.read(MAX_LINE)
         encoding = settle_encoding(head, name, encoding)
         if is_arff(head):
             return ArffFile(name, opener, encoding)
+        if sep is None and header is None and is_word2vec(head):
+            return WordVectors(name, opener, encoding)
         return DelimitedFile(name, opener, head, encoding, sep, header)
 
 

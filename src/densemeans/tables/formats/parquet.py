@@ -43,8 +43,10 @@ def parts_of(folder: Path) -> list[Path]:
         if part.is_file() and _is_parquet(part)
     ]
     if not parts:
-        raise InputError(f"the folder {folder} holds no Parquet files; name the files to read")
-    return sorted(parts, key=_natural)
+        raise InputError(
+            f"the folder {folder} holds no Parquet or .npy files; name the files to read"
+        )
+    return sorted(parts, key=natural_order)
 
 
 def _is_parquet(path: Path) -> bool:
@@ -54,7 +56,8 @@ def _is_parquet(path: Path) -> bool:
         return file.read(5) == b"PAR1\x15"
 
 
-def _natural(path: Path) -> list[Any]:
+def natural_order(path: Path) -> list[Any]:
+    """A key by which part.2 comes before part.10."""
     pieces = re.split(r"([0-9]+)", path.as_posix())
     return [(int(piece), piece) if at % 2 else piece for at, piece in enumerate(pieces)]
 
@@ -130,9 +133,9 @@ class ParquetTable(Source):
         return pa.unify_schemas(list(map(pa.schema, kinds)), promote_options="permissive")
 
     def blocks(self) -> Iterator[Cells]:
-        size = BLOCK_CELLS // max(len(self.names), 1)
         for part, ranges in zip(self._parts, self._ranges, strict=True):
             file, start = self.name if len(self._parts) == 1 else part.path, 0
+            size = max(BLOCK_CELLS // max(len(self.names), _values_per_row(part.metadata), 1), 1)
             for batch in part.to_batches(
                 self._schema, self._stored, batch_size=size, batch_readahead=0
             ):
@@ -142,6 +145,15 @@ class ParquetTable(Source):
                 table = pa.table([*batch.columns, *counts], self.names)
                 yield numbered(table, file, "row", rows + 1)
                 start += len(batch)
+
+
+def _values_per_row(metadata: Any) -> int:
+    """More than the columns, if some hold lists."""
+    if not metadata.num_row_groups:
+        return 0
+    group = metadata.row_group(0)
+    values = sum(group.column(at).num_values for at in range(group.num_columns))
+    return values // max(group.num_rows, 1)
 
 
 def _named_range(schema: pa.Schema) -> dict[str, tuple[int, int]]:

@@ -28,6 +28,9 @@ class Source(ABC):
     #: The columns that were a DataFrame's index.
     index: tuple[str, ...] = ()
 
+    #: Whether an array's rows are read as vectors, or under what name. None for any other file.
+    vectors: str | bool | None = None
+
     @abstractmethod
     def blocks(self) -> Iterator[Cells]:
         """Yield the data rows as written."""

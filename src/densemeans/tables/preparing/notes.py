@@ -12,6 +12,15 @@ def step_note(step: Step, declared: Collection[float] = (), figures: bool = True
     Codes that were ``declared`` missing for every column are not repeated.
     """
     role, labels = step.role, list(step.role.labels.items())
+    if encoder := step.encoder:
+        if encoder.lexicon:
+            return (
+                f"text, as TF-IDF of {len(encoder.lexicon.words):,} words on {encoder.width} axes"
+            )
+        how = f"text, by {encoder.model.name} as vectors" if encoder.model else "vectors"
+        return f"{how} of {encoder.width:,} numbers" + ", unscaled" * (not encoder.model)
+    if role.kind == "text":
+        return "text, joined to the text before it"
     if step.scaling:
         parts = [step.scaling.phrase]
         if len(labels) > 2:

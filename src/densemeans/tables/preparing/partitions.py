@@ -13,10 +13,12 @@ from densemeans.geometry.draws import Drawn, join_drawn
 from densemeans.tables.preparing.filling import Filler, draw_into, sample_size
 from densemeans.tables.preparing.scaling import Floats
 from densemeans.tables.preparing.steps import Step, level_weights
+from densemeans.tables.preparing.tfidf import draw_texts, texts_of
 from densemeans.tables.preparing.transform import coordinates, prepare
 from densemeans.tables.schema.missing import Missing, without_missing
 from densemeans.tables.schema.names import match_names
 from densemeans.tables.schema.summaries import Summary, merge, summarise
+from densemeans.tables.schema.vectors import with_typed_vectors
 
 # Partial results are merged in groups of this size, so that only one reaches the driver.
 _FAN_IN = 8
@@ -37,9 +39,13 @@ class Partitions:
         join = partial(join_drawn, size=sample_size(len(level_weights(steps))))
         return _reduced(join, self._each(partial(_draw, steps)))
 
+    def texts(self, names: list[str]) -> pd.Series:
+        """The draw of the texts in these columns."""
+        return _reduced(draw_texts, self._each(partial(texts_of, names)))
+
     def prepared(self, steps: Sequence[Step], filler: Filler | None) -> Any:
         """The prepared rows as a Dask array. A missing column is refused at once."""
-        match_names([step.role.name for step in steps if step.features], list(self.names))
+        match_names([s.role.name for s in steps if s.role.kind != "left out"], list(self.names))
         pieces = self._each(partial(_prepare, steps, filler))
         lengths = self.X.chunks[0] if is_dask_array(self.X) else [np.nan] * len(pieces)
         example = np.empty((0, len(level_weights(steps)) + 1))
@@ -64,7 +70,7 @@ def _reduced(join: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
 def _apply(chunk: Any, job: tuple[Callable[[pd.DataFrame], Any], pd.Index, Missing]) -> Any:
     work, names, missing = job
     frame = chunk if isinstance(chunk, pd.DataFrame) else pd.DataFrame(dense(chunk), copy=False)
-    return work(without_missing(frame.set_axis(names, axis=1), missing))
+    return work(without_missing(with_typed_vectors(frame.set_axis(names, axis=1)), missing))
 
 
 def _draw(steps: Sequence[Step], block: pd.DataFrame) -> Drawn:

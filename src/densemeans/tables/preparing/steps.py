@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from densemeans.errors import InputError
+from densemeans.errors import Argument, InputError
+from densemeans.tables.preparing.encoders import DrawTexts, Encoder, plan_encoder
 from densemeans.tables.preparing.scaling import (
     CATEGORY_DISTANCE,
     MOST_COLUMNS,
@@ -15,10 +16,13 @@ from densemeans.tables.preparing.scaling import (
     choose_scalings,
     in_one_unit,
 )
+from densemeans.tables.schema.content import Wishes, content_roles
 from densemeans.tables.schema.roles import Role, column_roles, distribution, level_counts
 from densemeans.tables.schema.summaries import NumberSummary, Summary
 
 SCALES = ("auto", "none", "standard", "minmax", "cosine")
+#: The scales that ask for each column to be scaled by itself.
+RESCALING = ("standard", "minmax")
 # Rarer or further categories are pooled: each would add a coordinate that is nearly always 0.
 RARE_SHARE = 0.01
 MAX_LEVELS = 40
@@ -31,7 +35,8 @@ class Step:
     """How one column is prepared: by a ``scaling`` of its numbers or ranks, or into ``levels``.
 
     A row's own level has the coordinate ``weight``. By default two levels lie 1 apart. The counts
-    are those of the fitted rows.
+    are those of the fitted rows. A column of vectors, or the first of those of text, has an
+    ``encoder``, which makes the whole matrix.
     """
 
     role: Role
@@ -41,6 +46,7 @@ class Step:
     weight: float = 0.5**0.5
     n_missing: int = 0
     n_categories: int = 0
+    encoder: Encoder | None = None
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -51,6 +57,8 @@ class Step:
     def features(self) -> list[str]:
         """The names of the coordinates that the column becomes."""
         name, scaling, labels = self.role.name, self.scaling, self.role.labels
+        if self.encoder:
+            return [f"{name}[{at}]" for at in range(self.encoder.width)]
         if scaling is None:
             return [f"{name}={label}" for label in self.labels]
         if scaling.unit < 0 or len(labels) == 2:  # The name tells which value is the higher one.
@@ -61,6 +69,33 @@ class Step:
         return [name]
 
 
+def encoder_of(steps: Sequence[Step]) -> Encoder | None:
+    """The encoder, if the table is clustered by vectors or text."""
+    return next((step.encoder for step in steps if step.encoder), None)
+
+
+def plan_content(
+    summary: Summary, scale: str, wishes: Wishes, embed: str | None, draw: DrawTexts
+) -> tuple[Step, ...] | None:
+    """The steps of a table that is clustered by its vectors or its text. Otherwise None."""
+    _check(summary, scale)
+    if (roles := content_roles(summary, wishes)) is None:
+        return None
+    used = [role.name for role in roles if role.kind != "left out"]
+    if scale in RESCALING:
+        problem = f"column {used[0]!r} is clustered as vectors, which are not scaled; drop "
+        raise InputError(problem, Argument("scale", scale))
+    encoder = plan_encoder(summary, used, scale == "cosine", embed, draw)
+    return tuple(Step(role, encoder=encoder if role.name == used[0] else None) for role in roles)
+
+
+def _check(summary: Summary, scale: str) -> None:
+    if scale not in SCALES:
+        raise InputError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
+    if not summary.rows:
+        raise InputError("the table has no rows; give it at least one")
+
+
 def plan_steps(
     summary: Summary,
     scale: str = "auto",
@@ -69,10 +104,7 @@ def plan_steps(
     missing_codes: Sequence[float] = (),
 ) -> tuple[Step, ...]:
     """Decide how each column is prepared. The summary is of rows without the ``missing_codes``."""
-    if scale not in SCALES:
-        raise InputError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}")
-    if not summary.rows:
-        raise InputError("the table has no rows; give it at least one")
+    _check(summary, scale)
     roles = column_roles(summary, columns, ignore)
     used = [role for role in roles if role.kind != "left out"]
     numbers = {r.name: _distribution(r, summary) for r in used if r.kind == "number" or r.ranks}

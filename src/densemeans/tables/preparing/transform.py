@@ -15,10 +15,11 @@ from densemeans.tables.cells.units import same_unit
 from densemeans.tables.cells.words import fold, fold_name
 from densemeans.tables.preparing.filling import Filler
 from densemeans.tables.preparing.scaling import Floats, Scaling
-from densemeans.tables.preparing.steps import Step
+from densemeans.tables.preparing.steps import Step, encoder_of
 from densemeans.tables.schema.frames import as_numbers, as_spellings, units_of
 from densemeans.tables.schema.names import match_names
 from densemeans.tables.schema.roles import PAIR, Role
+from densemeans.tables.schema.vectors import vector_column
 
 _UNSEEN, _MISSING = -2, -1
 # Rows and columns filled at a time, so that the transposition stays in the cache.
@@ -32,6 +33,8 @@ Shares = NDArray[np.float32]
 def prepare(steps: Sequence[Step], filler: Filler | None, block: pd.DataFrame) -> Floats:
     """Turn a block of rows into a matrix without NaN. Models of version 0.2 have no filler."""
     matrix, known = coordinates(steps, block)
+    if encoder_of(steps):
+        return filled_rows(matrix, known)
     if filler is None:
         return np.nan_to_num(matrix, copy=False, posinf=np.inf, neginf=-np.inf)
     return filled(filler, matrix, known)
@@ -48,8 +51,12 @@ def coordinates(
 ) -> tuple[Floats, Shares]:
     """A C-contiguous matrix with NaN for missing values, and each row's share of known columns.
 
-    The columns are found by name.
+    The columns are found by name. A vector is known whole, or else is zeros.
     """
+    if encoder := encoder_of(steps):
+        vectors = np.empty((len(block), encoder.width), encoder.dtype) if out is None else out
+        roles = [step.role for step in steps if step.role.kind != "left out"]
+        return vectors, encoder.encode(_columns(roles, block), vectors)
     used = [step for step in steps if step.features]
     given = _columns([step.role for step in used], block)
     sources: list[NDArray] = [
@@ -152,7 +159,9 @@ def restore(steps: Sequence[Step], matrix: Floats) -> pd.DataFrame:
     for step in steps:
         part = matrix[:, start : start + len(step.features)]
         start += part.shape[1]
-        if step.scaling:
+        if step.encoder:
+            columns[step.role.name] = vector_column(part.astype(step.encoder.dtype))
+        elif step.scaling:
             values = step.scaling.undo(part[:, 0])
             role = step.role
             columns[role.name] = nearest_words(role, values) if role.ranks else values

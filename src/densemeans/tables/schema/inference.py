@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from densemeans.errors import Argument, InputError
 from densemeans.tables.cells import notes, numbers, words
 from densemeans.tables.cells.blocks import Cells
+from densemeans.tables.cells.vectors import are_vectors
 from densemeans.tables.cells.words import BLANKS
 from densemeans.tables.schema.names import names_a_code, names_a_serial
 from densemeans.tables.schema.readings import Reading, as_dates, is_numeric
@@ -66,6 +67,8 @@ def _has_marks(column: pa.ChunkedArray) -> bool:
 
 
 def _decide(name: str, cells: pa.Array, kind: str | None) -> Reading:
+    if kind == "vector" or (kind is None and are_vectors(cells)):
+        return Reading("vector")
     if not pa.types.is_string(cells.type):
         return _decide_stored(cells, kind)
     if kind in (None, "number") and (reading := _decide_numbers(name, cells, kind == "number")):

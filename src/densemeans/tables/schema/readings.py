@@ -16,9 +16,10 @@ from densemeans.tables.cells import numbers, words
 from densemeans.tables.cells.blocks import Cells, RowError, as_text
 from densemeans.tables.cells.threads import each
 from densemeans.tables.cells.units import same_unit
+from densemeans.tables.cells.vectors import as_lists, is_number_list
 from densemeans.tables.schema.frames import annotate, joined_order
 
-KINDS = ("number", "category", "date", "text")
+KINDS = ("number", "category", "date", "text", "vector")
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ def apply_readings(
     units: dict[str, str] = {}
 
     def typed(name: str) -> np.ndarray | pd.Series | pd.Categorical:
+        if readings[name].kind == "vector":
+            return _vectors(cells, name, used is None or name in used)
         if readings[name].kind not in ("number", "empty"):
             return _apply(readings[name], table[name])
         values, unit, fault = _numbers(table[name], readings[name])
@@ -122,6 +125,15 @@ def _apply(reading: Reading, column: pa.ChunkedArray) -> pd.Series | pd.Categori
     order = {key: place for place, key in enumerate(sorted(labels))}
     codes = np.array([order.get(key, -1) for key in keys], dtype=np.int32)[places]
     return pd.Categorical.from_codes(codes, pd.Index([labels[key] for key in order], dtype=str))
+
+
+def _vectors(cells: Cells, name: str, strict: bool) -> pd.Series:
+    column = cells.table[name]
+    lists, bad = as_lists(column if is_number_list(column.type) else as_text(column))
+    if strict and bad >= 0:
+        problem = InputError(f"{str(column[bad].as_py())[:40]!r} is no list of numbers")
+        raise _Fault(bad, problem, "correct or empty the cell").error(cells, name, bad)
+    return pd.Series(pd.arrays.ArrowExtensionArray(lists))
 
 
 def _order(column: pa.ChunkedArray) -> list[str]:

@@ -26,6 +26,7 @@ from densemeans.tables.schema.summaries import (
     NumberSummary,
     Summary,
     TextSummary,
+    VectorSummary,
 )
 
 # In a shorter table, a run of consecutive whole numbers may well be a measurement.
@@ -36,8 +37,12 @@ NUMBERED, PAIR = "numbered", "two values"
 CONSTANT, EMPTY, IDENTIFIER = "constant", "empty", "an identifier"
 ROW_NUMBERS, PANEL_YEAR = "row numbers", "the year of a panel"
 FREE_TEXT, PADDED_CODES = "names, codes or free text", "codes with leading zeros"
+PROSE, VECTORS = "free text", "vectors"
+ASKED, DESCRIBES = "as asked", "only describes the clusters"
 # These also make a column's mean meaningless.
-UNINFORMATIVE = frozenset({CONSTANT, IDENTIFIER, ROW_NUMBERS, FREE_TEXT, PADDED_CODES})
+UNINFORMATIVE = frozenset(
+    {CONSTANT, IDENTIFIER, ROW_NUMBERS, FREE_TEXT, PADDED_CODES, PROSE, VECTORS}
+)
 
 # Spreadsheet day numbers from 1927 to 2064, and Unix seconds and milliseconds from 2001 to 2096.
 DATE_RANGES = ((1e4, 6e4), (1e9, 4e9), (1e12, 4e12), (19000101, 21001231))
@@ -45,10 +50,11 @@ DATE_RANGES = ((1e4, 6e4), (1e9, 4e9), (1e12, 4e12), (19000101, 21001231))
 
 @dataclass(frozen=True)
 class Role:
-    """One column's part: ``kind`` is "number", "category" or "left out", for a ``reason``.
+    """One column's part: a ``kind`` such as "number" or "category", or "left out" for a ``reason``.
 
     A number has the ``unit`` that it was written with, if any. A category that has an order, or
-    only two values, has ``ranks`` for its ``words``; the word "" stands for an empty cell.
+    only two values, has ``ranks`` for its ``words``; the word "" stands for an empty cell. Beside
+    a column of the kind "vector", or those of the kind "text", all others are left out.
     """
 
     name: str
@@ -97,11 +103,11 @@ def column_roles(
     chosen = None if columns is None else set(match_names(columns, names))
     ignored = set(match_names(ignore or (), names))
     wanted = [name for name in names if name not in ignored and (chosen is None or name in chosen)]
-    roles = {name: _role(name, summary, chosen is not None) for name in wanted}
+    roles = {name: own_role(name, summary, chosen is not None) for name in wanted}
     if all(role.kind == "left out" for role in roles.values()):
         # Identical rows, or a lone run of whole numbers, are still something to cluster.
         roles |= {
-            name: _role(name, summary, True)
+            name: own_role(name, summary, True)
             for name, role in roles.items()
             if role.reason in (CONSTANT, ROW_NUMBERS, PANEL_YEAR)
         }
@@ -109,10 +115,10 @@ def column_roles(
         why = "; ".join(f"{role.name!r}: {role.reason}" for role in list(roles.values())[:8])
         raise InputError(
             f"no column is left to cluster on ({why or 'all are ignored'}); "
-            "the table needs a column of numbers or of repeated categories"
+            "the table needs a column of numbers, repeated categories, vectors or sentences"
         )
     roles |= _ranked([role for role in roles.values() if role.kind == "category"], summary)
-    return tuple(roles.get(name) or Role(name, "left out", "as asked") for name in names)
+    return tuple(roles.get(name) or Role(name, "left out", ASKED) for name in names)
 
 
 def distribution(
@@ -193,7 +199,8 @@ def _ticks(column: ColumnSummary, n_rows: int) -> dict[str, bool] | None:
     return None
 
 
-def _role(name: str, summary: Summary, chosen: bool) -> Role:
+def own_role(name: str, summary: Summary, chosen: bool) -> Role:
+    """A column's role among numbers and categories, before any are ranked."""
     column = summary.columns[name]
     if isinstance(column, NumberSummary):
         codes = _missing_codes(column)
@@ -203,7 +210,7 @@ def _role(name: str, summary: Summary, chosen: bool) -> Role:
             role, reason = replace(role, kind="category", reason=NUMBERED), ""
         usable = reason != EMPTY
     else:
-        reason = "dates or times"
+        reason = VECTORS if isinstance(column, VectorSummary) else "dates or times"
         if isinstance(column, TextSummary):
             reason = _unfit_text(name, column, summary.rows)
         role = Role(name, "category")
@@ -289,8 +296,9 @@ def _unfit_text(name: str, column: TextSummary, n_rows: int) -> str:
             f"column {name!r} holds numbers stored as text; convert it (read_table does), "
             "give it the category dtype, or ignore it"
         )
+    free = PROSE if column.phrases > column.filled / 2 else FREE_TEXT
     if column.counts is None:
-        return FREE_TEXT
+        return free
     counts = categories(column.counts)
     filled = sum(counts.values())
     if (column.order and len(counts) > 1) or _ticks(column, n_rows):
@@ -301,4 +309,4 @@ def _unfit_text(name: str, column: TextSummary, n_rows: int) -> str:
         return "dates or times"
     if all(label.isdigit() for label in counts) and any(c[0] == "0" and c[1:] for c in counts):
         return PADDED_CODES
-    return "" if words.are_categories(len(counts), filled) else FREE_TEXT
+    return "" if words.are_categories(len(counts), filled) else free

@@ -26,6 +26,7 @@ from densemeans.tables.schema.frames import (
     units_of,
 )
 from densemeans.tables.schema.names import names_a_code
+from densemeans.tables.schema.vectors import is_vectors, vector_lengths, vector_type
 
 # Up to this many distinct values a column is summarised exactly. Past it, the mean and the
 # spread of normal data are still right to about five digits.
@@ -44,6 +45,8 @@ CODES = np.array(
 )
 
 _NUMBER = r"^ *[-+]?[$€£]?\d+(?:,\d{3})*(?:[.,]\d+)?%? *$"
+# Three words, or a run of a script that has no spaces. A person's name is mostly shorter.
+_PHRASE = r"\pL\S*\s+\S+\s+\S*\pL|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{5}"
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,15 @@ class NumberSummary:
 class TextSummary:
     """How often each spelling occurs, or None if there are too many.
 
-    Of the ``filled`` cells, ``numbers`` look like numbers and ``codes`` like numeric codes.
-    ``order`` lists the categories of an ordered type.
+    Of the ``filled`` cells, ``numbers`` look like numbers, ``codes`` like numeric codes, and
+    ``phrases`` have several words. ``order`` lists the categories of an ordered type.
     """
 
     counts: dict[str, int] | None
     filled: int = 0
     numbers: int = 0
     codes: int = 0
+    phrases: int = 0
     order: tuple[str, ...] = ()
 
 
@@ -87,7 +91,15 @@ class DateSummary:
     """A column of dates or times, about which nothing more is needed."""
 
 
-ColumnSummary = NumberSummary | TextSummary | DateSummary
+@dataclass(frozen=True)
+class VectorSummary:
+    """How many vectors have each length, and the type of their numbers."""
+
+    lengths: dict[int, int]
+    dtype: str
+
+
+ColumnSummary = NumberSummary | TextSummary | DateSummary | VectorSummary
 
 
 @dataclass(frozen=True)
@@ -127,28 +139,31 @@ def _bins_each(width: int) -> int:
 
 
 def _column(column: pd.Series, bins: int) -> ColumnSummary:
+    if is_vectors(column):
+        return VectorSummary(vector_lengths(column), vector_type(column))
     kind = pd.api.types.infer_dtype(column)
     if kind.startswith(("date", "time", "period")):
         return DateSummary()
     if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
         return _numbers(as_numbers(column), bins)
-    filled, numbers, codes = int(column.count()), 0, 0
+    filled, numbers, codes, phrases = int(column.count()), 0, 0, 0
     if kind == "string":
         texts = pa.array(column.astype("string[pyarrow]"))
         if not names_a_code(str(column.name)):  # Such a name settles what the tallies are for.
             numbers = _matches(texts, _NUMBER)
             codes = numbers and _matches(texts, CODE)
+            phrases = _matches(texts, _PHRASE)
         if pc.count_distinct(texts[: 2 * MAX_SPELLINGS]).as_py() > MAX_SPELLINGS:
-            return TextSummary(None, filled, numbers, codes)
+            return TextSummary(None, filled, numbers, codes, phrases)
     places, spellings = as_spellings(column)
     if len(spellings) > MAX_SPELLINGS:
-        return TextSummary(None, filled, numbers, codes)
+        return TextSummary(None, filled, numbers, codes, phrases)
     counts: Counter[str] = Counter()
     for spelling, count in zip(spellings, np.bincount(places + 1)[1:].tolist(), strict=True):
         counts[spelling] += count
     ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
     order = as_spellings(pd.Series(column.cat.categories))[1] if ordered else []
-    return TextSummary(dict(counts), filled, numbers, codes, tuple(order))
+    return TextSummary(dict(counts), filled, numbers, codes, phrases, tuple(order))
 
 
 def _matches(texts: pa.Array, pattern: str) -> int:
@@ -203,13 +218,21 @@ def _join(name: str, one: ColumnSummary, other: ColumnSummary, bins: int) -> Col
             keys, counts, shift + more, codes, low, high, one.whole and other.whole
         )
     if isinstance(one, TextSummary) and isinstance(other, TextSummary):
-        tallies = one.filled + other.filled, one.numbers + other.numbers, one.codes + other.codes
+        tallies = (
+            one.filled + other.filled,
+            one.numbers + other.numbers,
+            one.codes + other.codes,
+            one.phrases + other.phrases,
+        )
         if one.counts is None or other.counts is None:
             return TextSummary(None, *tallies)
         spellings = Counter(one.counts) + Counter(other.counts)
         few = len(spellings) <= MAX_SPELLINGS
         levels = joined_order(one.order, other.order)
         return TextSummary(dict(spellings) if few else None, *tallies, levels)
+    if isinstance(one, VectorSummary) and isinstance(other, VectorSummary):
+        lengths = Counter(one.lengths) + Counter(other.lengths)
+        return VectorSummary(dict(lengths), max(one.dtype, other.dtype))
     if type(one) is not type(other):
         raise InputError(f"column {name!r} changes type between blocks; give it one type")
     return one
