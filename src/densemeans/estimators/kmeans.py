@@ -15,6 +15,7 @@ from densemeans.estimators import inputs
 from densemeans.estimators.base import Clusterer
 from densemeans.estimators.centers import (
     CENTER_FIELDS,
+    NearestCenters,
     resolve_n_clusters,
     wanted_clusters,
     warn_if_fewer,
@@ -43,7 +44,7 @@ from densemeans.seeding.starts import run_kmeans
 
 
 @dataclass(eq=False, repr=False)
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     """K-means that gives the same answer every time, and a better one than restarts find.
 
     A drop-in for :class:`sklearn.cluster.KMeans`. The answer depends on the rows' values alone:

@@ -62,6 +62,8 @@ class Method:
         Whether ``cluster_centers_`` lie in the space of the matrix.
     nearest_center : bool
         Whether a row's label is always its nearest centre, as in k-means.
+    prototypes : bool
+        Whether a row's label is that of the nearest of several centres for each cluster.
     outlier_score : bool
         Whether ``score_samples`` is lower for more unusual rows.
     streams : bool
@@ -83,6 +85,7 @@ class Method:
     soft_labels: SoftLabels | None = None
     centers: bool = False
     nearest_center: bool = False
+    prototypes: bool = False
     outlier_score: bool = False
     streams: bool = False
     judges: bool = False
@@ -162,7 +165,14 @@ def _fuzzy(name: str, estimator: str, runners: tuple[str, ...], soft: SoftLabels
 
 
 _TABLE = (
-    Method("auto", "auto:AutoCluster", (N_CLUSTERS, METRIC), runners=ANYWHERE, judges=True),
+    Method(
+        "auto",
+        "auto:AutoCluster",
+        (N_CLUSTERS, METRIC),
+        runners=ANYWHERE,
+        prototypes=True,
+        judges=True,
+    ),
     Method(
         "kmeans",
         "kmeans:KMeans",
