@@ -14,10 +14,10 @@ from densemeans.errors import Argument, InputError
 from densemeans.geometry.distances import unit_length
 from densemeans.tables.preparing.terms import joined_texts, word_options
 
-# The distinct texts that are learnt from, and their commonest words: a model of at most 20 MB.
+# The distinct texts that are learnt from, and their commonest words: a model of about 10 MB.
 _TEXTS, _WORDS = 50_000, 20_000
-# Fewer axes part many topics less well; docs/embeddings.md has the scores.
-_AXES = 256
+# Chosen on CLINC150: fewer part many topics less well, and more make their number harder to find.
+_AXES = 128
 # With an axis for each text, nothing would tie related words together, and the axes would give the
 # texts away.
 _TEXTS_PER_AXIS = 5
@@ -27,7 +27,7 @@ _LEAST_TEXTS = 2
 
 @dataclass(frozen=True)
 class Lexicon:
-    """A row of ``axes`` for each of the ``words``, with its inverse frequency multiplied in."""
+    """Each of the ``words`` has a row of ``axes``: its direction, times its inverse frequency."""
 
     words: tuple[str, ...]
     axes: NDArray[np.float32]
@@ -70,8 +70,10 @@ def learn_lexicon(texts: pd.Series, column: str) -> Lexicon:
         ) from None
     n_axes = min(_AXES, weights.shape[1], max(len(texts) // _TEXTS_PER_AXIS, 2))
     with threadpool_limits(1):  # The rounding of a BLAS varies with its threads.
-        axes = randomized_svd(weights, n_axes, random_state=0)[2]
-    axes = np.ascontiguousarray(axes.T * vectorizer.idf_[:, None], np.float32)
+        _, sizes, axes = randomized_svd(weights, n_axes, random_state=0)
+    # The leading axes hold little of a rare word, which would leave the telling words no weight.
+    directions = unit_length(np.ascontiguousarray(axes.T * sizes))
+    axes = (directions * vectorizer.idf_[:, None]).astype(np.float32)
     return Lexicon(tuple(vectorizer.get_feature_names_out()), axes)
 
 
