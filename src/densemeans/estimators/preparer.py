@@ -182,6 +182,11 @@ class TablePreparer(TransformerMixin, Savable):
         for block in blocks:
             rows = slice(start, start := start + len(block))
             known[rows] = coordinates(self.steps_, block, matrix[rows])[1]
+        if self.encoder_ and not known.any():
+            raise InputError(
+                f"no row has a vector to go by in column {self.columns_[0]!r}: each is empty, has "
+                "NaN or, under the cosine, is all zeros; check how the column was made"
+            )
         if self.encoder_:
             return filled_rows(matrix, known)
         return filled(self._learn_filler(draw_into(None, matrix, known > 0)), matrix, known)

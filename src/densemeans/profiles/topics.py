@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from densemeans.profiles.columns import Groups
 from densemeans.profiles.fitted import Clustering
 from densemeans.profiles.shortening import shorten
-from densemeans.tables.preparing.terms import joined_texts, word_options
+from densemeans.tables.preparing.terms import joined_texts, stems, word_options
 from densemeans.tables.schema.roles import FREE_TEXT, PROSE
 
 _TERMS, _NAMED, _TYPICAL, _CANDIDATES = 8, 3, 3, 60
@@ -22,8 +22,6 @@ _TERMS, _NAMED, _TYPICAL, _CANDIDATES = 8, 3, 3, 60
 _READ, _QUOTED = 2000, 300
 # A pair of words stands for one of them if it is in this share of that word's texts.
 _PAIRED = 0.6
-# Words that begin with this many like letters are taken for forms of one word.
-_STEM = 5
 
 
 class Term(NamedTuple):
@@ -130,9 +128,9 @@ def _distinct(ranked: list[Term]) -> Iterator[Term]:
             if other.share >= _PAIRED * term.share and term.text in _pair(other.text)
         )
         for option in (*pairs, term):
-            stems = [word.removesuffix("s")[:_STEM] for word in option.text.split()]
-            if said.isdisjoint(stems) and len(set(stems)) == len(stems):
-                said.update(stems)
+            own = stems(option.text)
+            if said.isdisjoint(own) and len(set(own)) == len(own):
+                said.update(own)
                 yield option
                 break
 

@@ -69,14 +69,7 @@ class ParquetTable(Source):
         import pyarrow.dataset as ds
 
         self.name, self.notes = name, [Format("Parquet")]
-        # Without a buffer, each column of a row group would be read whole.
-        options = ds.ParquetFragmentScanOptions(
-            use_buffered_stream=True,
-            buffer_size=2**16,
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
-        kind, keys = ds.ParquetFileFormat(default_fragment_scan_options=options), pa.schema([])
+        kind, keys = ds.ParquetFileFormat(), pa.schema([])
         if isinstance(source, Path) and source.is_dir():
             parts = parts_of(source)
             folders = (folder for part in parts for folder in part.relative_to(source).parts[:-1])
@@ -133,27 +126,46 @@ class ParquetTable(Source):
         return pa.unify_schemas(list(map(pa.schema, kinds)), promote_options="permissive")
 
     def blocks(self) -> Iterator[Cells]:
+        from pyarrow.dataset import get_partition_keys
+
         for part, ranges in zip(self._parts, self._ranges, strict=True):
             file, start = self.name if len(self._parts) == 1 else part.path, 0
-            size = max(BLOCK_CELLS // max(len(self.names), _values_per_row(part.metadata), 1), 1)
-            for batch in part.to_batches(
-                self._schema, self._stored, batch_size=size, batch_readahead=0
-            ):
+            keys = get_partition_keys(part.partition_expression)
+            for batch in _batches(part):
                 batch.validate(full=True)  # The reader does not check that text is UTF-8.
+                columns = [_column(batch, self._schema.field(name), keys) for name in self._stored]
                 rows = np.arange(start, start + len(batch))
                 counts = [ranges[name][0] + ranges[name][1] * rows for name in self._counted]
-                table = pa.table([*batch.columns, *counts], self.names)
+                table = pa.table([*columns, *counts], self.names)
                 yield numbered(table, file, "row", rows + 1)
                 start += len(batch)
 
 
-def _values_per_row(metadata: Any) -> int:
-    """More than the columns, if some hold lists."""
-    if not metadata.num_row_groups:
-        return 0
-    group = metadata.row_group(0)
-    values = sum(group.column(at).num_values for at in range(group.num_columns))
-    return values // max(group.num_rows, 1)
+def _batches(part: Any) -> Iterator[pa.RecordBatch]:
+    """A part's rows. The dataset's own scanner would decode a whole row group ahead."""
+    from pyarrow.parquet import ParquetFile
+
+    # Without a buffer, each column of a row group would be read whole.
+    options = {"buffer_size": 2**16, "pre_buffer": False, "page_checksum_verification": True}
+    with part.open() as opened, ParquetFile(opened, **options) as file:
+        for at in range(file.num_row_groups):
+            group = file.metadata.row_group(at)
+            # Lists make for more values than cells.
+            values = sum(group.column(column).num_values for column in range(group.num_columns))
+            yield from file.iter_batches(
+                max(BLOCK_CELLS * group.num_rows // max(values, 1), 1), [at]
+            )
+
+
+def _column(batch: pa.RecordBatch, field: pa.Field, keys: Mapping[str, str]) -> pa.Array:
+    """A column in the type of the whole table. It may come from a folder's name, or be absent."""
+    if field.name in keys:
+        return pa.repeat(pa.scalar(keys[field.name], pa.string()), len(batch)).cast(field.type)
+    place = batch.schema.get_field_index(field.name)
+    if place < 0 or batch.column(place).null_count == len(batch):
+        return pa.nulls(len(batch), field.type)
+    column = batch.column(place)
+    return column if column.type == field.type else column.cast(field.type)
 
 
 def _named_range(schema: pa.Schema) -> dict[str, tuple[int, int]]:

@@ -1,5 +1,6 @@
 """What counts as a word of a text, and which words say nothing of its subject."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,8 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff])"
 # No digits, so that no number of a card or a phone is kept.
 _WORD = rf"(?=([{_UNSPACED}]{{2}}|(?<!{_LETTER})(?<!\w'){_LETTER}{{2,40}}(?:'t)?(?!{_LETTER})))"
+# Words that begin with this many like letters are taken for forms of one word.
+_STEM = 5
 # scikit-learn's English stop words include these, which can well be a text's subject.
 _TELLING = """amount back bill bottom call cry describe detail empty fill find fire found front full
 interest mill move name part serious show side system thick thin top twice up"""
@@ -25,6 +28,15 @@ def word_options() -> dict[str, Any]:
 
     idle = ENGLISH_STOP_WORDS.difference(_TELLING.split()).union(_IDLE.split())
     return {"preprocessor": _folded, "token_pattern": _WORD, "stop_words": sorted(idle)}
+
+
+def stems(term: str) -> list[str]:
+    """What a term shares with its words' other forms, or with the pairs that overlap it.
+
+    >>> stems("cards verified"), stems("包裹")
+    (['card', 'verif'], ['包', '裹'])
+    """
+    return [word.removesuffix("s")[:_STEM] for word in re.findall(rf"[{_UNSPACED}]|\S+", term)]
 
 
 def _folded(text: str) -> str:
