@@ -13,14 +13,14 @@ from densemeans.engine.files import FileArray
 from densemeans.errors import InputError
 from densemeans.tables.cells.blocks import Cells, numbered
 from densemeans.tables.cells.notes import Format
-from densemeans.tables.cells.vectors import VECTOR
+from densemeans.tables.cells.vectors import MOST_AXES, VECTOR
 from densemeans.tables.formats.limits import check_width
 from densemeans.tables.formats.source import BLOCK_CELLS, Source
 
-# Embeddings have at least this many numbers, and this many rows tell them from measurements.
+# Embeddings not of unit length have at least this many numbers. This many rows are looked at.
 _NARROWEST, _JUDGED_ROWS = 32, 1000
-# Of all but a tenth of an embedding's columns, none is this many times as spread as another.
-_ALIKE = 4
+# Apart from a tenth at either end, no column of embeddings is this many times as large as another.
+_ALIKE = 10
 
 
 class ArrayFile(Source):
@@ -87,8 +87,8 @@ class ArrayFile(Source):
 
 
 def _are_embeddings(rows: np.ndarray) -> bool:
-    """Whether wide rows are of unit length, or have both signs and columns of like spread."""
-    if rows.shape[1] < _NARROWEST or (rows.dtype.kind != "f" and rows.dtype != np.int8):
+    """Whether rows are of unit length, or are wide, with both signs and columns of like size."""
+    if rows.shape[1] <= MOST_AXES or (rows.dtype.kind != "f" and rows.dtype != np.int8):
         return False
     with np.errstate(all="ignore"):
         rows = rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)].astype(np.float64)
@@ -96,8 +96,9 @@ def _are_embeddings(rows: np.ndarray) -> bool:
             return False
         if np.allclose(np.linalg.norm(rows, axis=1), 1, atol=0.01):
             return True
-        low, high = np.quantile(rows.std(axis=0), [0.05, 0.95])
-        return bool(0.25 < np.mean(rows < 0) < 0.75 and high <= _ALIKE * low)
+        low, high = np.quantile(np.linalg.norm(rows, axis=0), [0.1, 0.9])
+        wide = rows.shape[1] >= _NARROWEST
+        return bool(wide and 0.25 < np.mean(rows < 0) < 0.75 and high <= _ALIKE * low)
 
 
 def write_npy(path: Path, parts: Iterable[np.ndarray]) -> int:
