@@ -147,6 +147,7 @@ def _content(findings: Findings) -> dict[str, Any]:
         "n_columns": frame.shape[1],
         "used": used,
         "names": findings.names,
+        "quotes_text": bool(texts),
         "has_terms": any(topic.terms for topic in topics.values()),
         "labels": labels,
         "shown": shown,
