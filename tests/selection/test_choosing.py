@@ -72,3 +72,14 @@ def test_very_wide_rows_are_judged_rightly(n_blobs):
     selection = KMeans("auto").fit(X).selection_
     assert selection.clarity.clear == (n_blobs > 1)
     assert n_blobs in (1, selection.n_clusters)
+
+
+def test_groups_too_small_for_a_valley_are_counted():
+    X = np.random.default_rng(0).normal(size=(48, 12)) + 30 * np.eye(12).repeat(4, axis=0)
+    assert KMeans("auto").fit(X).n_clusters_ == 12
+
+
+def test_groups_within_two_far_families_are_counted():
+    y = np.arange(600) % 6
+    X = np.random.default_rng(0).normal(size=(600, 2)) + np.c_[200 * (y % 2), 9 * (y // 2)]
+    assert KMeans("auto").fit(X).n_clusters_ == 6

@@ -8,10 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from densemeans.engine.rows import Rows
 from densemeans.errors import InputError
 from densemeans.estimators.base import Clusterer
-from densemeans.fields import Count, Doubles, Field, Floats, Group, Integers, Number
+from densemeans.fields import Count, Doubles, Field, Flag, Floats, Group, Integers, Number
 from densemeans.parameters import check_enough_rows
-from densemeans.selection.clarity import Clarity
-from densemeans.selection.n_clusters import Selection, choose_k
+from densemeans.selection.n_clusters import Clarity, Selection, choose_k
 
 CENTER_FIELDS: dict[str, Field] = Clusterer._saved | {
     "n_clusters_": Count(1, "clusters"),
@@ -26,7 +25,7 @@ CENTER_FIELDS: dict[str, Field] = Clusterer._saved | {
         calinski_harabasz=Doubles("candidates", finite=False),
         n_clusters=Count(1),
         runner_up=Count(1, optional=True),
-        clarity=Group(Clarity, silhouette=Number(finite=False), baseline=Number(finite=False)),
+        clarity=Group(Clarity, silhouette=Number(finite=False), clear=Flag()),
     ),
 }
 

@@ -1,26 +1,39 @@
-"""Choosing the number of clusters."""
+"""Choosing k for the methods with centres: a centre for each group, and more if that pays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from densemeans.density.representatives import centroids
 from densemeans.engine.progress import announce, listening
-from densemeans.engine.rows import Array, Rows
+from densemeans.engine.rows import Array, ArrayRows, Rows
 from densemeans.geometry.nearest import label_rows
-from densemeans.geometry.samples import draw_sample
+from densemeans.geometry.samples import Sample, draw_sample
+from densemeans.kmeans.lloyd import Solution
 from densemeans.kmeans.moves import add_centers
 from densemeans.kmeans.problem import Problem
 from densemeans.kmeans.search import Search
-from densemeans.selection.clarity import Clarity, baseline
+from densemeans.seeding.starts import run_kmeans
+from densemeans.selection.groups import find_groups, valley_groups
+from densemeans.selection.scene import Scene, draw_scene
 from densemeans.selection.silhouette import SILHOUETTE_ROWS, Silhouette
+from densemeans.selection.verdict import judge
 
-_FIRST_RANGE, MOST_CLUSTERS = 10, 160
-# Beyond the first range, clusters must average this many distinct rows; within it, two.
-_ROWS_PER_CLUSTER = 10
-_SAMPLE_ROWS = 8192
-# A solution is eligible if no cluster has under this share of the rows (less, for large k), and
-# its silhouette is within the slack of the best.
-_LEAST_SHARE, _SLACK = 0.01, 0.03
+_SAMPLE_ROWS, _SAMPLE_CLUSTERS = 8192, 10
+# The counts that are tried past the best one, and scored below the groups' for comparison.
+_PATIENCE = 3
+_ROWS_PER_CLUSTER = 3
+# Slices of even rows have a silhouette of 0.63 at most. Groups too small for a valley have more.
+_TIGHT = 0.7
+
+
+@dataclass(frozen=True)
+class Clarity:
+    """The chosen clusters' silhouette, and whether sure valleys part them."""
+
+    silhouette: float
+    clear: bool
 
 
 @dataclass(frozen=True)
@@ -36,48 +49,64 @@ class Selection:
 
 
 def choose_k(rows: Rows, spherical: bool = False) -> Selection:
-    """Among the solutions whose silhouette is near the best, take the best Calinski-Harabasz score.
+    """Start from the number of groups, and add centres while the silhouette rises.
 
-    Each k starts from the solution before it. The range doubles while either score is still at
-    its best near the end, since the silhouette alone has early false peaks.
+    Round groups that touch have no valley between them, but the silhouette sees them. By itself it
+    has false peaks at the smallest counts.
     """
-    problem = Problem(rows, _FIRST_RANGE, spherical)
+    problem = Problem(rows, _SAMPLE_CLUSTERS, spherical)
     sample, scored = problem.sample(_SAMPLE_ROWS), draw_sample(rows.fresh(), SILHOUETTE_ROWS)
     n_distinct = len(sample.weights)
     if n_distinct == 1:
-        return Selection(np.array([1]), np.zeros(1), np.zeros(1), 1, None, Clarity(0.0, 0.0))
-    search = Search(sample, problem.space(sample.values, sample))
-    silhouette, solution = Silhouette(scored, rows.n_jobs), search.refine(sample.values[:1])
-    whole, n_rows = solution.error, max(sample.weights.sum(), n_distinct)
-    last = int(min(_FIRST_RANGE, max(n_rows // 3, 2), n_distinct))
-    most = max(min(MOST_CLUSTERS, n_distinct // _ROWS_PER_CLUSTER), last)
-    scores: list[tuple[float, float, bool]] = []
-    while (k := len(scores) + 2) <= last:
-        announce(f"Trying {k} clusters", k, last)
-        worst = solution.errors.argmax(axis=0, keepdims=True)
-        with listening(None):
-            start = add_centers(sample, search.space, solution, worst, search.rng.random((2, 1)))
-            solution = search.improve(start, patience=2.0 if k <= _FIRST_RANGE else 1.0, depth=2)
-        within = max(solution.error, whole * 1e-12)
-        labels = label_rows(scored.rows(), solution.centers).collect("labels")
-        sizable = solution.weights.min() >= min(_LEAST_SHARE, 0.1 / k) * solution.weights.sum()
-        variance_ratio = (whole - within) / (k - 1) / within * max(n_rows - k, 1)
-        scores.append((silhouette(labels), variance_ratio, sizable))
-        if k == last and np.argmax(scores, axis=0)[:2].max() >= len(scores) - 2:
-            last = min(2 * last, most)
-    silhouettes, ratios, sizables = np.array(scores).T.copy()
-    for count in dict.fromkeys([len(scores), min(len(scores), _FIRST_RANGE - 1)]):
-        # Where there are no clear groups, a few parts serve better than the many that score best.
-        best, *others = _ranked(silhouettes[:count], ratios[:count], sizables[:count] > 0) + 2
-        clarity = Clarity(float(silhouettes[best - 2]), baseline(scored, int(best)))
-        if clarity.clear:
+        return Selection(np.array([1]), np.zeros(1), np.zeros(1), 1, None, Clarity(0.0, False))
+    scene, n_rows = draw_scene(rows, spherical), max(sample.weights.sum(), n_distinct)
+    n_groups = min(_count_groups(scene), n_distinct)
+    first = max(n_groups - _PATIENCE, 2)
+    last = min(max(int(n_rows // _ROWS_PER_CLUSTER), n_groups), n_distinct)
+    silhouette, best = Silhouette(scored, rows.n_jobs), n_groups
+    centers, silhouettes, ratios = {}, {}, []
+    for k, solution, explained in _solutions(problem, sample, range(first, last + 1)):
+        centers[k] = solution.centers
+        silhouettes[k] = silhouette(label_rows(scored.rows(), centers[k]).collect("labels"))
+        ratios.append(explained / (k - 1) * max(n_rows - k, 1))
+        if k > best and silhouettes[k] > silhouettes[best]:
+            best = k
+        if k == best + _PATIENCE:
             break
-    runner_up = int(others[0]) if others else None
-    return Selection(np.arange(len(scores)) + 2, silhouettes, ratios, int(best), runner_up, clarity)
+    for k in dict.fromkeys([best, n_groups]):  # More centres must not just slice the groups.
+        labels = label_rows(ArrayRows(scene.values, None, 1), centers[k]).collect("labels")
+        best, clear = k, judge(scene, labels, k, None).kind != "none"
+        if clear or silhouettes[k] > _TIGHT:
+            break
+    runner_up = max(sorted(silhouettes.keys() - {best}), key=silhouettes.__getitem__, default=None)
+    candidates, scores = np.array(list(silhouettes)), np.array(list(silhouettes.values()))
+    clarity = Clarity(silhouettes[best], clear)
+    return Selection(candidates, scores, np.array(ratios), best, runner_up, clarity)
 
 
-def _ranked(silhouettes: Array, ratios: Array, sizable: Array) -> Array:
-    """Eligible solutions first, by their ratio; then the others, by their silhouette."""
-    sizable = sizable if sizable.any() else ~sizable
-    eligible = sizable & (silhouettes >= silhouettes[sizable].max() - _SLACK)
-    return np.lexsort([-np.where(eligible, ratios, silhouettes), ~eligible, ~sizable])
+def _count_groups(scene: Scene) -> int:
+    """Groups that valleys part and their means tell apart need no mixtures to compete with."""
+    if not scene.unrelated and (labels := valley_groups(scene.graph)).any():
+        means = centroids(scene.points, np.ones(len(labels)), labels)
+        if (label_rows(ArrayRows(scene.points, None, 1), means).collect("labels") == labels).all():
+            return len(means)
+    return max(len(np.unique(find_groups(scene).labels)), 2)
+
+
+def _solutions(
+    problem: Problem, sample: Sample, counts: range
+) -> Iterator[tuple[int, Solution, float]]:
+    """Each count's k-means, from the one before, and the ratio of the variance that it explains."""
+    search = Search(sample, problem.space(sample.values, sample))
+    whole = search.refine(sample.values[:1]).error
+    with listening(None):
+        fewest = Problem(sample.rows(problem.rows.n_jobs), counts[0], problem.spherical)
+        start = run_kmeans(fewest, "density", "off").centers
+    for k in counts:
+        announce(f"Trying {k} clusters")
+        with listening(None):
+            solution = search.improve(start, patience=1.0, depth=2)
+        within = max(solution.error, whole * 1e-12)
+        yield k, solution, (whole - within) / within
+        worst = solution.errors.argmax(axis=0, keepdims=True)
+        start = add_centers(sample, search.space, solution, worst, search.rng.random((2, 1)))

@@ -34,6 +34,7 @@ _PRIVATE = {
     "_skips_empty": "skips_empty_rows",
     "_stream": "stream",
 }
+_CLEAR_MARGIN = 0.02  # By which the silhouette of clear groups beat that of rows without any.
 # The fields of format 2, which are null where a state lacks them.
 _ANY = "feature_names_in_", "n_features_in_"
 _CENTERS = "n_clusters_ cluster_sizes_ cluster_centers_ initial_centers_ n_iter_ selection_ labels_"
@@ -72,6 +73,9 @@ def _step(name: str, saved: Saved) -> Saved:
         del step["note"]  # `notes_` has it too.
     if kind == "KMeans":
         fields["metric"] = params["metric"]
+    if fields.get("selection_"):
+        clarity = fields["selection_"]["clarity"]
+        clarity["clear"] = clarity["silhouette"] >= clarity.pop("baseline") + _CLEAR_MARGIN
     if "rule" in fields:
         fields["rule"] |= fields["rule"].pop("rule")
     if "stream" in fields:
