@@ -45,6 +45,22 @@ def fit(name):
     return model.fit(rows_for(name))
 
 
+def assert_log_is_labelled(output, answers):
+    """As the command once labelled it, except that the late cluster, 3, may be found sooner."""
+    labelled, expected = pd.read_csv(output), json.loads(answers.read_text())
+    sooner = (labelled.kind == "d") & (labelled.cluster == 3)
+    assert len(labelled) == len(expected) and ((labelled.cluster == expected) | sooner).all()
+
+
+def have_same_scales(name, count):
+    """Which of the log's last rows a kept stream scores as 0.2.0 did.
+
+    DBIK-means now also regroups, and so rescales, after 45 and 90 rows of its sample of 100.
+    """
+    rows = np.arange(900 - count, 900)
+    return ~((rows >= 45) & (rows < 64) | (rows >= 90) & (rows < 100)) | ("DBIK" not in name)
+
+
 def _class(name):
     return getattr(densemeans, name.rpartition("-")[2])
 

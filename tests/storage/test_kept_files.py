@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import pandas as pd
 import pytest
 
 import densemeans
@@ -11,7 +10,7 @@ from densemeans import load
 from densemeans.fields import Each, Group, Keyed
 from densemeans.workflows.stream import stream_table
 from densemeans.workflows.stream.checkpoint import SAVED
-from tests.storage.samples import ESTIMATORS, FOLDER, MODELS, rows_for
+from tests.storage.samples import ESTIMATORS, FOLDER, MODELS, assert_log_is_labelled, rows_for
 
 KEPT = {*FOLDER.parent.glob("v[0-9]/*.dm"), *(FOLDER / f"{name}.dm" for name in MODELS)}
 
@@ -27,8 +26,8 @@ def test_a_kept_stream_resumes_after_its_checkpoint(tmp_path):
     folder, log = FOLDER.with_name("v2_stream"), FOLDER.with_name("v1_answers") / "log.csv"
     state = shutil.copy(folder / "state.dm", tmp_path)
     stream_table(log, tmp_path / "out.csv", state, label="kind")
-    expected = json.loads(FOLDER.with_name("v1_filled").joinpath("stream-command.json").read_text())
-    assert pd.read_csv(tmp_path / "out.csv").cluster.tolist() == expected
+    answers = FOLDER.with_name("v1_filled") / "stream-command.json"
+    assert_log_is_labelled(tmp_path / "out.csv", answers)
 
 
 def names_in(field):

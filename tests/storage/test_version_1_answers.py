@@ -64,13 +64,14 @@ def test_a_stream_goes_on_as_it_would_have(name, again, tmp_path):
         assert same_partition(verdicts.cluster, labels)
     else:
         np.testing.assert_array_equal(verdicts.cluster, labels)
-    np.testing.assert_allclose(verdicts.anomaly, ANSWERS[f"{name}.anomaly"][-len(labels) :], 1e-5)
+    same = samples.have_same_scales(name, len(labels))
+    expected = ANSWERS[f"{name}.anomaly"][-len(labels) :]
+    np.testing.assert_allclose(verdicts.anomaly[same], expected[same], 1e-5)
 
 
 def test_the_command_resumes_its_state_and_drops_what_it_should_not_hold(tmp_path):
     state = shutil.copy(FOLDER / "stream-command.dm", tmp_path)
     assert b"example.org" in zipfile.Path(state, "model.json").read_bytes()
     run("stream", FOLDER / "log.csv", "--state", state, "-o", tmp_path / "out.csv")
-    expected = json.loads((FOLDER / "stream-command.json").read_text())
-    assert pd.read_csv(tmp_path / "out.csv").cluster.tolist() == expected
+    samples.assert_log_is_labelled(tmp_path / "out.csv", FOLDER / "stream-command.json")
     assert b"example.org" not in zipfile.Path(state, "model.json").read_bytes()

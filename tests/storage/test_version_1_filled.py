@@ -1,6 +1,5 @@
 """Models with a filler, ranks and units, and streams. Never write these files again."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 
 from densemeans import load, read_table
 from tests.cli.running import run
+from tests.storage import samples
 
 FOLDER = Path(__file__).parent / "v1_filled"
 ANSWERS = dict(np.load(FOLDER / "answers.npz"))
@@ -31,11 +31,12 @@ def test_a_stream_with_gaps_goes_on_as_it_would_have(name):
     model, log = load(FOLDER / f"{name}.dm"), pd.read_csv(LOG)
     rest = log.assign(y=log.y.mask(log.index % 9 == 4))[model.n_samples_seen_ :]
     verdicts = model.observe(rest[["x", "y", "kind"]], rest.kind)
-    np.testing.assert_allclose(verdicts[["cluster", "anomaly"]], STREAMS[name], 1e-5)
+    same = samples.have_same_scales(name, len(rest))
+    np.testing.assert_array_equal(verdicts.cluster, STREAMS[name][:, 0])
+    np.testing.assert_allclose(verdicts.anomaly[same], STREAMS[name][same, 1], 1e-5)
 
 
 def test_the_command_resumes_after_the_lines_that_it_has_marked(tmp_path):
     state = shutil.copy(FOLDER / "stream-command.dm", tmp_path)
     run("stream", LOG, "--state", state, "--label", "kind", "-o", tmp_path / "out.csv")
-    expected = json.loads((FOLDER / "stream-command.json").read_text())
-    assert pd.read_csv(tmp_path / "out.csv").cluster.tolist() == expected
+    samples.assert_log_is_labelled(tmp_path / "out.csv", FOLDER / "stream-command.json")

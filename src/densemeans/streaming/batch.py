@@ -9,14 +9,14 @@ from functools import partial
 
 import numpy as np
 
-from densemeans.density.groups import FEWEST
-from densemeans.density.valleys import relative_copies, split_at_valleys
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, Block, Rows, State
 from densemeans.geometry.draws import Drawn, join_drawn, lowest, priorities_of
 from densemeans.neighbors.mixed import MixedIndex, without_gaps
 from densemeans.streaming.crosscuts import join_crosscuts
-from densemeans.streaming.metric import MixedMetric, learn_metric
+from densemeans.streaming.far_groups import FEWEST, min_points
+from densemeans.streaming.grouping import group_points
+from densemeans.streaming.metric import MixedMetric, learn_metric, relative_copies
 from densemeans.streaming.micro_clusters import (
     NEVER,
     MicroClustering,
@@ -28,8 +28,8 @@ from densemeans.streaming.novelty import FAR, REMOTE, admit, beyond, find_new
 
 # The second draw of far rows reaches those that a large new cluster crowded out of the first.
 _DRAWS = 2
-# Valleys are counted in this many samples' worth of rows: more than twice as sure, at little cost.
-_WITNESSES = 5
+# Groups are sought in this many samples' worth of rows. More cost time, and found no more.
+_WITNESSES = 2
 # Eps where every row is the same, in units of a column's range.
 _LEAST_EPS = 1e-3
 _NEARLY_WHOLE = 0.8
@@ -119,18 +119,18 @@ def _group_sample(
         spacing = MixedIndex(points, n_numbers).neighbours(points, 2)[1][:, 1].min()
         eps = max(float(spacing) / (2 * REMOTE), _LEAST_EPS)
     else:
-        copies = relative_copies(drawn.weights)
-        others = drawn.values.repeat(copies - (np.arange(len(drawn)) < len(sample)), axis=0)
-        witnesses = without_gaps(metric.points(others), n_numbers, points)
-        groups = split_at_valleys(points, copies[: len(sample)], witnesses, n_numbers, n_jobs)
-        labels = join_crosscuts(points, n_numbers, groups.labels)
-        eps = float(np.median(groups.radii))
+        others = without_gaps(metric.points(drawn.values[len(sample) :]), n_numbers, points)
+        copies, everyone = relative_copies(drawn.weights), np.concatenate([points, others])
+        labels = group_points(everyone, copies, n_numbers, len(sample), n_jobs)
+        labels = join_crosscuts(points, n_numbers, labels)
+        count = min(max(min_points(len(points)) + 1, 2 * FEWEST), len(points))
+        around, distances = MixedIndex(points, n_numbers).neighbours(points, count, n_jobs)
+        radii = np.maximum(distances[:, min_points(len(points))].astype(np.float64), 1e-12)
+        eps = float(np.median(radii))
         if len(drawn) > len(sample):
             # A lone row may be all that was drawn of a rare cluster, which its micro-cluster would
             # hide.
-            around = MixedIndex(points, n_numbers).neighbours(points, 2 * FEWEST, n_jobs)[0]
-            kept = groups.radii <= FAR * np.maximum(np.median(groups.radii[around], axis=1), eps)
-        kept &= ~groups.leftover
+            kept = radii <= FAR * np.maximum(np.median(radii[around], axis=1), eps)
         kept |= (np.bincount(labels, kept) == 0)[labels]
     micros = MicroClusters(sample.values, points, labels, RowTally.blank(len(sample), n_classes))
     return MicroClustering(metric, micros[kept], RowTally.blank(labels.max() + 1, n_classes)), eps

@@ -5,6 +5,7 @@ buffer, which is searched for new clusters and then emptied into the micro-clust
 """
 
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -59,6 +60,9 @@ class DensityStream(Stream):
     # The rest only saves time.
     _isolation: Array | None = field(default=None, init=False, repr=False)
     _reach: int = field(default=BUFFER, init=False, repr=False)
+
+    # A stream may end at any row, and half its rows often show fewer groups than all would.
+    _groupings: ClassVar[int] = 2
 
     def kept_values(self) -> list[Array]:
         parts = self.waiting, self.fair

@@ -9,6 +9,7 @@ import numpy as np
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.rows import Array, Rows
 from densemeans.neighbors.mixed import gap_factor, mismatch_cost, without_gaps
+from densemeans.selection.relevance import quantiles
 from densemeans.streaming.batch import count_rows, draw_rows
 from densemeans.streaming.metric import learn_metric
 from densemeans.streaming.micro_clusters import (
@@ -19,7 +20,6 @@ from densemeans.streaming.micro_clusters import (
     RowTally,
     likeliest,
 )
-from densemeans.streaming.relevance import quantiles
 from densemeans.streaming.stream import LONGEST_RUN, Stream
 
 MOST_CLUSTERS = 256

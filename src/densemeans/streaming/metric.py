@@ -9,17 +9,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.valleys import relative_copies
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
 from densemeans.neighbors.mixed import NOISE_WEIGHT
-from densemeans.streaming.relevance import noise_columns, quantiles
+from densemeans.selection.relevance import quantiles, telling_columns
 
 MISSING_CATEGORY = 1.0
 # Scaled numbers stop here, so that sums of their squares fit in float32.
 _LARGEST = 1e15
 # More categories than this, and than half the rows, are names or free text.
 _FEW_CATEGORIES = 20
+# Fewer rows cannot show that a column depends on no other.
+_FEWEST_JUDGED = 180
+# A column that has one value this often blurs nothing, and its other values are news.
+_NEARLY_CONSTANT = 0.9
+_MOST_COPIES = 16
 
 
 def category_code(key: str) -> float:
@@ -79,7 +83,7 @@ def learn_metric(sample: Array, weights: Array, categorical: Array) -> MixedMetr
     filled = (sample[:, others] != MISSING_CATEGORY).any(axis=0)
     skipping = tuple((len(numeric) + np.flatnonzero(filled)).tolist())
     points = MixedMetric(order, scales, tuple(familiar), skipping).points(sample)
-    for at in noise_columns(points, relative_copies(weights), len(numeric)):
+    for at in _noise_columns(points.repeat(relative_copies(weights), axis=0), len(numeric)):
         if at < len(numeric):
             # A little beyond the sample's own range, a value is news again.
             # A wild value in the sample is news too: the usual ones lie from 0 to 1.
@@ -88,6 +92,25 @@ def learn_metric(sample: Array, weights: Array, categorical: Array) -> MixedMetr
         else:
             familiar[at - len(numeric)] = np.unique(points[~np.isnan(points[:, at]), at])
     return MixedMetric(order, scales, tuple(familiar), skipping)
+
+
+def relative_copies(weights: Array) -> Array:
+    """How often to count each distinct row: once more for each doubling of the usual weight.
+
+    In full, repeats would crowd the other rows out, and make knots that pass for groups.
+    """
+    doublings = np.frexp(weights / np.median(weights))[1]
+    return np.clip(doublings, 1, _MOST_COPIES).astype(np.intp)
+
+
+def _noise_columns(points: Array, n_numbers: int) -> list[int]:
+    """The columns that tell nothing of groups, if some column does."""
+    if len(points) < _FEWEST_JUDGED:
+        return []
+    telling = telling_columns(points, np.arange(points.shape[1]) >= n_numbers)
+    most = _NEARLY_CONSTANT * len(points)
+    idle = np.flatnonzero(~telling & telling.any()).tolist()
+    return [at for at in idle if np.unique(points[:, at], return_counts=True)[1].max() < most]
 
 
 def _scale_of(column: Array) -> list[float]:

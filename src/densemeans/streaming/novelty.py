@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from densemeans.density.groups import FEWEST, bridged, group_points, link_points, min_points
-from densemeans.density.valleys import are_parted
 from densemeans.engine.rows import Array
 from densemeans.neighbors.mixed import MixedIndex
+from densemeans.selection.relevance import quantiles
+from densemeans.streaming.far_groups import FEWEST, far_groups
+from densemeans.streaming.grouping import are_parted
 from densemeans.streaming.micro_clusters import MicroClustering, MicroClusters, RowTally
-from densemeans.streaming.relevance import quantiles
 
 # In multiples of Eps: beyond FAR a row waits; a group's median row must lie beyond REMOTE.
 FAR, REMOTE = 2, 4
@@ -44,19 +44,17 @@ def find_new(
     if len(values) <= FEWEST or np.count_nonzero(distances > remote) < FEWEST / 2:
         return new
     points, n_numbers = _far_points(clustering, eps, values), clustering.metric.n_numbers
-    links, tolerance = bridged(points, n_numbers, link_points(points, n_numbers, eps))
-    groups = group_points(points, n_numbers, links, min_points(len(points)), tolerance)
+    labels, radii = far_groups(points, n_numbers, eps)
     # In a single column, chance leaves holes between micro-clusters that are several times their
     # spacing.
     margin = 2 if points.shape[1] == 1 else 0.5
-    labels = np.where(groups.leftover, -1, groups.labels)
     for group in np.unique(labels[(distances > remote) & (labels >= 0)]):
         members = labels == group
         own, inside = np.sort(distances[members]), points[members]
         least, middle = own[len(own) // 20], own[(len(own) - 1) // 2]
         if middle <= remote or new.max() + 1 >= room:
             continue
-        reach = beyond(float(quantiles(groups.radii[members], 0.5)), FAR, clustering)
+        reach = beyond(float(quantiles(radii[members], 0.5)), FAR, clustering)
         # Every waiting row is far, so a cluster that only spreads would pass a lower bar.
         apart = least > max(reach, remote)
         # The outer part of a tail is remote too, but other far rows lead up to it.

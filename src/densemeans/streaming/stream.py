@@ -33,9 +33,9 @@ LONGEST_RUN = 2**14
 class Stream:
     """A model in the course of a stream.
 
-    Until the sample is full its rows are ``held``, and the clustering is drawn anew each time that
-    they double, and sooner if they change. Clusters numbered from ``n_settled`` on appeared
-    afterwards.
+    Until the sample is full its rows are ``held``, and the clustering is drawn ``_groupings``
+    times as they double, and sooner if they change. Clusters numbered from ``n_settled`` on
+    appeared afterwards.
     """
 
     categorical: Array
@@ -50,6 +50,7 @@ class Stream:
 
     # Whether a new cluster of the sample phase takes the id of one that has just gone.
     _reuses: ClassVar[bool] = False
+    _groupings: ClassVar[int] = 1
 
     def fit(self, rows: Rows, classes: Array | None = None) -> None:
         """Start from all these rows at once, leaving each one's micro-cluster in their state."""
@@ -128,10 +129,17 @@ class Stream:
         if classes is not None and isinstance(rows, ArrayRows):
             add_votes(self.clustering, rows.collect("micros"), classes, rows.weights)
 
-    def _hold(self, rows: Arrivals, out: Observations, n_jobs: int | None, scored: bool) -> int:
-        due = FIRST_GROUPING
+    def _next_grouping(self) -> int:
+        """The rows seen when the clustering is next drawn anew."""
+        due, steps = FIRST_GROUPING, 0
         while due <= self.seen:
-            due = min(2 * due, self.sample_size) if due < self.sample_size else 2 * due
+            steps += 1
+            planned = min(int(FIRST_GROUPING * 2 ** (steps / self._groupings)), self.sample_size)
+            due = planned if due < self.sample_size else 2 * due
+        return due
+
+    def _hold(self, rows: Arrivals, out: Observations, n_jobs: int | None, scored: bool) -> int:
+        due = self._next_grouping()
         stride = max(1 << self.seen.bit_length() >> 4, FIRST_GROUPING // 4)
         look = min((self.seen // stride + 1) * stride, due)
         rows = rows[: look - self.seen]
