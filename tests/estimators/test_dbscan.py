@@ -209,8 +209,9 @@ def test_the_chosen_radius_spans_the_chance_gaps_of_a_curve():
     assert same_partition(DBSCAN().fit_predict(rings), y)
 
 
-def test_the_chosen_radius_leaves_scattered_rows_as_noise():
-    scattered = np.random.default_rng(1).uniform(-15, 15, (300, 2))
+@pytest.mark.parametrize(("count", "seed"), [(300, 1), (300, 2), (1000, 1), (1000, 2)])
+def test_the_chosen_radius_leaves_scattered_rows_as_noise(count, seed):
+    scattered = np.random.default_rng(seed).uniform(-15, 15, (count, 2))
     labels = DBSCAN().fit_predict(np.r_[planted([3000], 0)[0], scattered])
     assert (labels[:3000] == 0).mean() > 0.95 and (labels[3000:] < 0).mean() > 0.85
 

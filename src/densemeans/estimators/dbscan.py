@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 
 from densemeans.density.dbscan import DensityIndex, nearest_core_labels
-from densemeans.density.dbscan_search import search_radius
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import InputError
 from densemeans.estimators import inputs
@@ -15,6 +14,7 @@ from densemeans.estimators.completeness import split_known
 from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.fields import Field, Floats, Integers, Number, require
 from densemeans.parameters import check_choice, check_count, check_jobs, check_number
+from densemeans.selection.radius import search_radius
 
 
 @dataclass(eq=False, repr=False)
@@ -28,9 +28,8 @@ class DBSCAN(Clusterer):
     Parameters
     ----------
     eps : float or "auto", default="auto"
-        Rows at most this far apart are neighbours. "auto" starts from the knee of the sorted
-        distances at which rows become core, narrows it to part clusters that touch, and widens it
-        to take in sparse clusters and thin tails.
+        Rows at most this far apart are neighbours. "auto" takes the radius at which the clusters
+        agree best with the groups that valleys of density part.
     min_samples : int, default=5
         A row is core if the rows within ``eps``, itself included, have at least this weight.
     n_jobs : int or None, default=None

@@ -45,7 +45,8 @@ def group_points(
 def are_parted(first: Array, second: Array, n_numbers: int) -> bool:
     """Whether a valley lies between two sets of points."""
     graph = neighbor_graph(embedded(np.concatenate([first, second]), n_numbers), 1)
-    return is_real(BorderTest(graph)(*np.split(np.arange(len(graph)), [len(first)])))
+    ones, others = np.split(np.arange(len(graph)), [len(first)])
+    return is_real(BorderTest(graph)(ones, others))
 
 
 def embedded(points: Array, n_numbers: int) -> Array:
