@@ -269,9 +269,9 @@ def test_a_bad_cell_is_named(cell, word):
         ({"eps": "knee"}, "eps must"),
         ({"min_samples": 0}, "min_samples must"),
         ({"algorithm": "grid"}, "algorithm must"),
-        ({"metric": "precomputed"}, "Euclidean distance only"),
-        ({"metric": "minkowski", "p": 1}, "Euclidean distance only"),
-        ({"metric": "minkowski", "metric_params": {"w": [1, 2]}}, "Euclidean distance only"),
+        ({"metric": "precomputed"}, "cosine distance only"),
+        ({"metric": "minkowski", "p": 1}, "cosine distance only"),
+        ({"metric": "minkowski", "metric_params": {"w": [1, 2]}}, "cosine distance only"),
     ],
 )
 def test_bad_options_are_refused(options, message):

@@ -15,6 +15,7 @@ from densemeans.density.dbscan import rank_sets
 from densemeans.density.points import distinct_points
 from densemeans.density.spanning_tree import SpanningTree, spanning_tree
 from densemeans.engine.rows import Array, ArrayRows, frozen
+from densemeans.geometry.distances import cosine_distance
 from densemeans.geometry.samples import round_bits
 from densemeans.neighbors.exact import nearest_neighbors
 from densemeans.neighbors.neighborhoods import enough
@@ -49,23 +50,27 @@ class FlatClusters:
     deaths: Array
 
 
-def build_hierarchy(rows: ArrayRows, min_samples: int, alpha: float = 1.0) -> Hierarchy:
-    """The density hierarchy of the rows."""
+def build_hierarchy(
+    rows: ArrayRows, min_samples: int, alpha: float = 1.0, cosine: bool = False
+) -> Hierarchy:
+    """The density hierarchy of the rows. With ``cosine``, they must have unit length."""
     points = distinct_points(rows)
-    tree = spanning_tree(points, min_samples, alpha)
+    tree = spanning_tree(points, min_samples, alpha**0.5 if cosine else alpha)
+    if cosine:  # Chords give the same tree, but other levels, and so other stabilities.
+        tree = SpanningTree(tree.ends, cosine_distance(tree.levels), cosine_distance(tree.cores))
     of_row, levels = points.of_row, np.zeros(rows.n_rows)
     if (absent := of_row < 0).any():
-        found = nearest_points(points.values, rows.values[absent], alpha, rows.n_jobs)
+        found = nearest_points(points.values, rows.values[absent], alpha, cosine, rows.n_jobs)
         of_row[absent], levels[absent] = found
     return Hierarchy(points.values, points.weights, tree, alpha, of_row, levels)
 
 
 def nearest_points(
-    values: Array, queries: Array, alpha: float, n_jobs: int | None
+    values: Array, queries: Array, alpha: float, cosine: bool, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Each query's nearest point, and their distance as a level of the hierarchy."""
     indices, distances = nearest_neighbors(values, queries, 1, n_jobs)
-    return indices[:, 0], distances[:, 0] / alpha
+    return indices[:, 0], (cosine_distance(distances) if cosine else distances)[:, 0] / alpha
 
 
 def flat_clusters(hierarchy: Hierarchy, min_cluster_size: int, rule: SelectionRule) -> FlatClusters:

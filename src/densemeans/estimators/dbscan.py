@@ -1,18 +1,20 @@
 """The DBSCAN estimator."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from densemeans.density.dbscan import DensityIndex, nearest_core_labels
-from densemeans.engine.rows import Array, ArrayRows
-from densemeans.errors import InputError
+from densemeans.engine.rows import Array, ArrayRows, frozen
 from densemeans.estimators import inputs
 from densemeans.estimators.base import Clusterer
 from densemeans.estimators.completeness import split_known
 from densemeans.estimators.lazy import lazy_on_dask
+from densemeans.estimators.metrics import SAVED_METRIC, check_metric, measured
 from densemeans.fields import Field, Floats, Integers, Number, require
+from densemeans.geometry.distances import cosine_distance, unit_length
 from densemeans.parameters import check_choice, check_count, check_jobs, check_number
 from densemeans.selection.radius import search_radius
 
@@ -21,9 +23,9 @@ from densemeans.selection.radius import search_radius
 class DBSCAN(Clusterer):
     """Clusters of any shape, as dense regions with noise between them.
 
-    A drop-in for :class:`sklearn.cluster.DBSCAN` in Euclidean space, whose memory does not grow
-    with ``eps``. A border row joins its nearest core row, so the answer depends on neither the
-    order of the rows nor the number of threads.
+    A drop-in for :class:`sklearn.cluster.DBSCAN` for Euclidean or cosine distance, whose memory
+    does not grow with ``eps``. A border row joins its nearest core row, so the answer depends on
+    neither the order of the rows nor the number of threads.
 
     Parameters
     ----------
@@ -35,7 +37,8 @@ class DBSCAN(Clusterer):
     n_jobs : int or None, default=None
         Threads to use. ``None`` is every core, or ``OMP_NUM_THREADS`` if that is set.
     metric, metric_params, p
-        Accepted where they mean Euclidean distance: "euclidean", "l2", or "minkowski" with p=2.
+        "cosine", under which ``eps`` is one minus the cosine and a row of zeros is noise; or
+        Euclidean distance, as "euclidean", "l2", or "minkowski" with p=2.
     algorithm, leaf_size
         Accepted so that code written for scikit-learn runs. They change nothing.
 
@@ -68,6 +71,7 @@ class DBSCAN(Clusterer):
         "core_sample_indices_": Integers("core rows", least=0, below="rows"),
         "components_": Floats("core rows", "features"),
         "eps_": Number(0),
+        "metric": SAVED_METRIC,
     }
 
     eps: float | str = "auto"
@@ -87,15 +91,20 @@ class DBSCAN(Clusterer):
         X, completeness = split_known(X, sample_weight)
         rows = self._rows(X, completeness.weights, reset=True)
         with inputs.naming_columns(X):
-            index = DensityIndex(rows, self.min_samples)
-        found = search_radius(index) if self.eps == "auto" else index.clusters(float(self.eps))
-        order, self.cluster_sizes_ = completeness.recount(found.labels, found.sizes)
-        self.labels_, self.core_sample_indices_ = (
-            completeness.labels(found.labels, order),
-            found.cores,
-        )
+            points, placed = measured(rows, self.metric, fitting=True)
+            index = DensityIndex(points, self.min_samples)
+        if self.eps == "auto":
+            found = search_radius(index)
+            self.eps_ = cosine_distance(found.eps) if self.metric == "cosine" else found.eps
+        else:
+            self.eps_ = float(self.eps)
+            found = index.clusters(self._radius)
+        labels = found.labels
+        labels[~placed] = -1
+        order, self.cluster_sizes_ = completeness.recount(labels, found.sizes)
+        self.labels_, self.core_sample_indices_ = completeness.labels(labels, order), found.cores
         self.components_ = rows.values.take(found.cores, axis=0)
-        self.eps_, self.n_clusters_ = found.eps, len(order)
+        self.n_clusters_ = len(order)
         return self
 
     @lazy_on_dask
@@ -104,10 +113,18 @@ class DBSCAN(Clusterer):
         inputs.require_fitted(self)
         X, completeness = split_known(X)
         rows, labels = self._rows(X), self.labels_[self.core_sample_indices_]
+        cores = self.components_
+        if self.metric == "cosine" and len(cores):
+            cores = unit_length(frozen(cores, np.float64))
         with inputs.naming_columns(X):
-            return completeness.labels(
-                nearest_core_labels(rows, self.components_, labels, self.eps_)
-            )
+            points, placed = measured(rows, self.metric)
+            found = nearest_core_labels(points, cores, labels, self._radius)
+        return completeness.labels(np.where(placed, found, -1))
+
+    @property
+    def _radius(self) -> float:
+        """``eps_`` as a Euclidean distance."""
+        return math.sqrt(2 * self.eps_) if self.metric == "cosine" else self.eps_
 
     def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> ArrayRows:
         inputs.require_runner(self._method, X)
@@ -124,11 +141,4 @@ class DBSCAN(Clusterer):
         check_choice("algorithm", self.algorithm, ("auto", "ball_tree", "kd_tree", "brute"))
         check_count("leaf_size", self.leaf_size)
         check_jobs(self.n_jobs)
-        options = {"p": 2 if self.p is None else self.p, **(self.metric_params or {})}
-        euclidean = self.metric in ("euclidean", "l2") and not self.metric_params
-        if not euclidean and (self.metric, options) != ("minkowski", {"p": 2}):
-            raise InputError(
-                f"DBSCAN measures Euclidean distance only, not metric={self.metric!r} with "
-                f"p={self.p!r} and metric_params={self.metric_params!r}; "
-                "use sklearn.cluster.DBSCAN for other metrics"
-            )
+        check_metric("DBSCAN", self.metric, self.metric_params, self.p)

@@ -15,6 +15,7 @@ from densemeans.estimators import inputs
 from densemeans.estimators.base import Clusterer
 from densemeans.estimators.completeness import split_known
 from densemeans.estimators.lazy import lazy_on_dask
+from densemeans.estimators.metrics import SAVED_METRIC, check_metric, measured
 from densemeans.fields import POSITIVE, Doubles, Field, Group, Integers, Longs, Number, require
 from densemeans.parameters import check_choice, check_count, check_jobs, check_number
 
@@ -26,9 +27,9 @@ _LEAST_ALPHA, _MOST_ALPHA = 1e-12, 1e12
 class HDBSCAN(Clusterer):
     """Clusters of any shape and of differing density, with noise between them.
 
-    A drop-in for :class:`sklearn.cluster.HDBSCAN` in Euclidean space, which also takes weights and
-    labels new rows. Edges of equal length are cut together, so the answer depends on neither the
-    order of the rows nor the number of threads.
+    A drop-in for :class:`sklearn.cluster.HDBSCAN` for Euclidean or cosine distance, which also
+    takes weights and labels new rows. Edges of equal length are cut together, so the answer depends
+    on neither the order of the rows nor the number of threads.
 
     Parameters
     ----------
@@ -52,7 +53,8 @@ class HDBSCAN(Clusterer):
     n_jobs : int or None, default=None
         Threads to use. ``None`` is every core, or ``OMP_NUM_THREADS`` if that is set.
     metric, metric_params
-        Accepted where they mean Euclidean distance: "euclidean", "l2", or "minkowski" with p=2.
+        "cosine", under which distances are one minus the cosine and a row of zeros is noise; or
+        Euclidean distance, as "euclidean", "l2", or "minkowski" with p=2.
     algorithm, leaf_size, copy
         Accepted so that code written for scikit-learn runs. They change nothing.
 
@@ -68,7 +70,7 @@ class HDBSCAN(Clusterer):
         The rows, or their total weight, in each cluster.
     centroids_, medoids_ : ndarray of shape (n_clusters_, n_features)
         With ``store_centers``: each cluster's mean and its most central row, weighted by
-        ``probabilities_``.
+        ``probabilities_``. Under the cosine, they are those of the rows at unit length.
 
     Examples
     --------
@@ -102,6 +104,7 @@ class HDBSCAN(Clusterer):
         ),
         "point_labels": Longs("points", least=-1, below="clusters", at="_point_labels"),
         "reaches": Doubles("clusters", finite=False, at="_reaches"),
+        "metric": SAVED_METRIC,
     }
 
     min_cluster_size: int = 5
@@ -128,11 +131,14 @@ class HDBSCAN(Clusterer):
         rows = self._rows(X, completeness.weights, reset=True)
         min_samples = int(self.min_samples or self.min_cluster_size)
         with inputs.naming_columns(X):
-            hierarchy = hdbscan.build_hierarchy(rows, min_samples, float(self.alpha))
+            rows, placed = measured(rows, self.metric, fitting=True)
+            hierarchy = hdbscan.build_hierarchy(
+                rows, min_samples, float(self.alpha), self.metric == "cosine"
+            )
             found = hdbscan.flat_clusters(hierarchy, int(self.min_cluster_size), self._rule())
-        points, levels = hierarchy.row_points, hierarchy.row_levels
         if completeness.known is not None:  # A row without values is near no point.
-            levels = np.where(completeness.known > 0, levels, np.inf)
+            placed &= completeness.known > 0
+        points, levels = hierarchy.row_points, np.where(placed, hierarchy.row_levels, np.inf)
         labels = hdbscan.labels_within(found.labels[points], levels, found.reaches)
         strengths = hdbscan.strength_at(levels, labels, found.deaths)
         order, sizes = completeness.recount(labels, found.sizes)
@@ -155,11 +161,12 @@ class HDBSCAN(Clusterer):
         X, completeness = split_known(X)
         rows, fitted = self._rows(X), self._hierarchy
         with inputs.naming_columns(X):
+            rows, placed = measured(rows, self.metric)
             at, levels = hdbscan.nearest_points(
-                fitted.values, rows.values, fitted.alpha, self.n_jobs
+                fitted.values, rows.values, fitted.alpha, self.metric == "cosine", self.n_jobs
             )
         labels = hdbscan.labels_within(self._point_labels[at], levels, self._reaches)
-        return completeness.labels(labels)
+        return completeness.labels(np.where(placed, labels, -1))
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Array:
         """The fitted rows' labels under DBSCAN at a radius just below ``cut_distance``.
@@ -219,13 +226,4 @@ class HDBSCAN(Clusterer):
         check_choice("algorithm", self.algorithm, ("auto", "ball_tree", "kd_tree", "brute"))
         check_count("leaf_size", self.leaf_size)
         check_jobs(self.n_jobs)
-        euclidean = self.metric in ("euclidean", "l2") and not self.metric_params
-        if not euclidean and (self.metric, self.metric_params or {"p": 2}) != (
-            "minkowski",
-            {"p": 2},
-        ):
-            raise InputError(
-                f"HDBSCAN measures Euclidean distance only, not metric={self.metric!r} with "
-                f"metric_params={self.metric_params!r}; "
-                "use sklearn.cluster.HDBSCAN for other metrics"
-            )
+        check_metric("HDBSCAN", self.metric, self.metric_params)

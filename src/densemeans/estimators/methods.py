@@ -126,7 +126,9 @@ INIT = Option("init", NAMES, f"The seeding: {', '.join(NAMES)}.", "NAME")
 SEARCH = Option(
     "search", ("auto", "off", "quick", "thorough"), "How long k-means looks for a better answer."
 )
-METRIC = Option("metric", ("euclidean", "cosine"), "The distance of auto and kmeans.")
+METRIC = Option(
+    "metric", ("euclidean", "cosine"), "The distance of auto, kmeans, dbscan and hdbscan."
+)
 SEED = Option(
     "random_state",
     int,
@@ -192,8 +194,8 @@ _TABLE = (
         figures=("lower_bound", "n_iter"),
         k_name="n_components",
     ),
-    Method("dbscan", "dbscan:DBSCAN", (EPS, MIN_SAMPLES), figures=("eps",)),
-    Method("hdbscan", "hdbscan:HDBSCAN", (MIN_CLUSTER_SIZE, MIN_SAMPLES)),
+    Method("dbscan", "dbscan:DBSCAN", (EPS, MIN_SAMPLES, METRIC), figures=("eps",)),
+    Method("hdbscan", "hdbscan:HDBSCAN", (MIN_CLUSTER_SIZE, MIN_SAMPLES, METRIC)),
     Method(
         "dbik",
         "incremental:DBIKMeans",

@@ -32,6 +32,11 @@ def unit_length(rows: Any) -> Any:
     return out
 
 
+def cosine_distance(chords: Any) -> Any:
+    """One minus the cosine between unit rows that are this far apart."""
+    return chords * chords / 2
+
+
 def single_unit_length(rows: Any) -> Any:
     """`unit_length` of float64 rows, rounded as it would be if they were float32."""
     unit = unit_length(rows)

@@ -71,7 +71,7 @@ def _step(name: str, saved: Saved) -> Saved:
     state.pop("columns_", None)
     for step in fields["steps_"]["items"] if "steps_" in fields else ():
         del step["note"]  # `notes_` has it too.
-    if kind == "KMeans":
+    if kind in ("KMeans", "DBSCAN"):
         fields["metric"] = params["metric"]
     if fields.get("selection_"):
         clarity = fields["selection_"]["clarity"]
