@@ -20,7 +20,7 @@ from densemeans.selection.scene import Scene, draw_scene
 from densemeans.selection.silhouette import SILHOUETTE_ROWS, Silhouette
 from densemeans.selection.verdict import judge
 
-_SAMPLE_ROWS, _SAMPLE_CLUSTERS = 8192, 10
+_SAMPLE_ROWS, _FEW_CLUSTERS = 8192, 10
 # The counts that are tried past the best one, and scored below the groups' for comparison.
 _PATIENCE = 3
 _ROWS_PER_CLUSTER = 3
@@ -54,7 +54,7 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
     Round groups that touch have no valley between them, but the silhouette sees them. By itself it
     has false peaks at the smallest counts.
     """
-    problem = Problem(rows, _SAMPLE_CLUSTERS, spherical)
+    problem = Problem(rows, _FEW_CLUSTERS, spherical)
     sample, scored = problem.sample(_SAMPLE_ROWS), draw_sample(rows.fresh(), SILHOUETTE_ROWS)
     n_distinct = len(sample.weights)
     if n_distinct == 1:
@@ -62,7 +62,9 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
     scene, n_rows = draw_scene(rows, spherical), max(sample.weights.sum(), n_distinct)
     n_groups = min(_count_groups(scene), n_distinct)
     first = max(n_groups - _PATIENCE, 2)
-    last = min(max(int(n_rows // _ROWS_PER_CLUSTER), n_groups), n_distinct)
+    # With a centre for each repeated row, the silhouette would be perfect.
+    room = min(n_rows, max(n_distinct, _FEW_CLUSTERS * _ROWS_PER_CLUSTER)) // _ROWS_PER_CLUSTER
+    last = min(max(int(room), n_groups), n_distinct)
     silhouette, best = Silhouette(scored, rows.n_jobs), n_groups
     centers, silhouettes, ratios = {}, {}, []
     for k, solution, explained in _solutions(problem, sample, range(first, last + 1)):
@@ -84,13 +86,17 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
     return Selection(candidates, scores, np.array(ratios), best, runner_up, clarity)
 
 
+def are_plain(scene: Scene, labels: Array) -> bool:
+    """Whether there are groups, and their means alone tell them apart: no mixture need compete."""
+    means = centroids(scene.points, np.ones(len(labels)), labels)
+    nearest = label_rows(ArrayRows(scene.points, None, 1), means).collect("labels")
+    return len(means) > 1 and bool((nearest == labels).all())
+
+
 def _count_groups(scene: Scene) -> int:
-    """Groups that valleys part and their means tell apart need no mixtures to compete with."""
-    if not scene.unrelated and (labels := valley_groups(scene.graph)).any():
-        means = centroids(scene.points, np.ones(len(labels)), labels)
-        if (label_rows(ArrayRows(scene.points, None, 1), means).collect("labels") == labels).all():
-            return len(means)
-    return max(len(np.unique(find_groups(scene).labels)), 2)
+    if scene.unrelated or not are_plain(scene, labels := valley_groups(scene.graph)):
+        labels = find_groups(scene).labels
+    return max(len(np.unique(labels)), 2)
 
 
 def _solutions(

@@ -16,7 +16,7 @@ from densemeans.neighbors.mixed import MixedIndex, without_gaps
 from densemeans.streaming.crosscuts import join_crosscuts
 from densemeans.streaming.far_groups import FEWEST, min_points
 from densemeans.streaming.grouping import group_points
-from densemeans.streaming.metric import MixedMetric, learn_metric, relative_copies
+from densemeans.streaming.metric import MixedMetric, learn_metric
 from densemeans.streaming.micro_clusters import (
     NEVER,
     MicroClustering,
@@ -120,8 +120,8 @@ def _group_sample(
         eps = max(float(spacing) / (2 * REMOTE), _LEAST_EPS)
     else:
         others = without_gaps(metric.points(drawn.values[len(sample) :]), n_numbers, points)
-        copies, everyone = relative_copies(drawn.weights), np.concatenate([points, others])
-        labels = group_points(everyone, copies, n_numbers, len(sample), n_jobs)
+        everyone = np.concatenate([points, others])
+        labels = group_points(everyone, drawn.weights, n_numbers, len(sample), n_jobs)
         labels = join_crosscuts(points, n_numbers, labels)
         count = min(max(min_points(len(points)) + 1, 2 * FEWEST), len(points))
         around, distances = MixedIndex(points, n_numbers).neighbours(points, count, n_jobs)

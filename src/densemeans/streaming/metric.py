@@ -23,7 +23,6 @@ _FEW_CATEGORIES = 20
 _FEWEST_JUDGED = 180
 # A column that has one value this often blurs nothing, and its other values are news.
 _NEARLY_CONSTANT = 0.9
-_MOST_COPIES = 16
 
 
 def category_code(key: str) -> float:
@@ -83,7 +82,7 @@ def learn_metric(sample: Array, weights: Array, categorical: Array) -> MixedMetr
     filled = (sample[:, others] != MISSING_CATEGORY).any(axis=0)
     skipping = tuple((len(numeric) + np.flatnonzero(filled)).tolist())
     points = MixedMetric(order, scales, tuple(familiar), skipping).points(sample)
-    for at in _noise_columns(points.repeat(relative_copies(weights), axis=0), len(numeric)):
+    for at in _noise_columns(points, len(numeric)):
         if at < len(numeric):
             # A little beyond the sample's own range, a value is news again.
             # A wild value in the sample is news too: the usual ones lie from 0 to 1.
@@ -92,15 +91,6 @@ def learn_metric(sample: Array, weights: Array, categorical: Array) -> MixedMetr
         else:
             familiar[at - len(numeric)] = np.unique(points[~np.isnan(points[:, at]), at])
     return MixedMetric(order, scales, tuple(familiar), skipping)
-
-
-def relative_copies(weights: Array) -> Array:
-    """How often to count each distinct row: once more for each doubling of the usual weight.
-
-    In full, repeats would crowd the other rows out, and make knots that pass for groups.
-    """
-    doublings = np.frexp(weights / np.median(weights))[1]
-    return np.clip(doublings, 1, _MOST_COPIES).astype(np.intp)
 
 
 def _noise_columns(points: Array, n_numbers: int) -> list[int]:
