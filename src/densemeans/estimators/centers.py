@@ -14,13 +14,12 @@ from densemeans.errors import InputError
 from densemeans.estimators import inputs
 from densemeans.estimators.base import Clusterer
 from densemeans.estimators.completeness import split_known
-from densemeans.fields import Count, Doubles, Field, Floats, Group, Integers, Number
+from densemeans.fields import Count, Doubles, Field, Flag, Floats, Group, Integers, Number
 from densemeans.geometry.distance_table import distances_to
 from densemeans.geometry.nearest import scale_among
 from densemeans.neighbors.exact import nearest_neighbors
 from densemeans.parameters import check_count, check_enough_rows
-from densemeans.selection.clarity import Clarity
-from densemeans.selection.n_clusters import Selection, choose_k
+from densemeans.selection.n_clusters import Clarity, Selection, choose_k
 
 # The distances of sparse rows that are held at once.
 _TABLE_CELLS = 2**20
@@ -38,7 +37,7 @@ CENTER_FIELDS: dict[str, Field] = Clusterer._saved | {
         calinski_harabasz=Doubles("candidates", finite=False),
         n_clusters=Count(1),
         runner_up=Count(1, optional=True),
-        clarity=Group(Clarity, silhouette=Number(finite=False), baseline=Number(finite=False)),
+        clarity=Group(Clarity, silhouette=Number(finite=False), clear=Flag()),
     ),
 }
 
