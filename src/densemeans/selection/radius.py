@@ -8,16 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from densemeans.density.dbscan import DensityClusters, DensityIndex
+from densemeans.density.merging import parted_groups
 from densemeans.engine.progress import announce, listening
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.geometry.hashes import locate_rows
 from densemeans.geometry.samples import draw_sample
 from densemeans.neighbors.exact import nearest_neighbors
-from densemeans.selection.groups import valley_groups
 from densemeans.selection.scene import draw_scene
 
 # The rows whose groups are found. Twice as many gained little.
 _GROUPED = 3000
+# Borders count from these log-odds. A faint one does little harm unless some radius bears it out.
+_FAINT = -1.5
 # The first radius makes this share of the rows core, as judged from so many of them.
 _LEAST_CORE, _POLLED = 0.3, 256
 _HELD_NEIGHBORS = 2**21  # 32 MB of indices and distances.
@@ -72,7 +74,9 @@ def search_radius(index: DensityIndex) -> DensityClusters:
     if distinct.weights.sum() < index.min_samples:  # All is noise at any radius.
         return index.clusters(eps)
     scene = draw_scene(rows, size=_GROUPED)
-    groups = valley_groups(scene.graph) if len(scene.points) > 1 else np.zeros(1, int)
+    groups = np.zeros(1, int)
+    if len(scene.points) > 1:
+        groups = parted_groups(scene.graph, lambda border: border.log_odds > _FAINT)
     places = locate_rows(rows, scene.sample.values)[scene.sources]
 
     def attempt(eps: float) -> _Trial:
