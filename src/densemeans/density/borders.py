@@ -67,7 +67,9 @@ class BorderTest:
         )
         sides[both] = 0
         thinness = float(self.graph.thinness[both].sum()) / len(both)
-        return Border(order, before, ratio, (1, dip, thinness * math.log(len(self.graph))))
+        scatter = self.graph.scatter
+        signs = 1, dip / scatter, thinness * scatter * math.log(len(self.graph))
+        return Border(order, before, ratio, signs)
 
 
 @kernel

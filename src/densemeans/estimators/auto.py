@@ -30,7 +30,7 @@ from densemeans.fields import (
 from densemeans.geometry.samples import round_bits
 from densemeans.geometry.survey import bounding_box
 from densemeans.parameters import check_choice, check_count, check_enough_rows, check_jobs
-from densemeans.selection.groups import find_groups, regrouping
+from densemeans.selection.groups import find_groups
 from densemeans.selection.prototypes import Prototypes
 from densemeans.selection.scene import Projection, draw_scene
 from densemeans.selection.verdict import KINDS, judge, stability
@@ -140,7 +140,7 @@ class AutoCluster(Clusterer):
             announce("Judging")
             with listening(None):
                 own = numbers[found.labels]
-                self.stability_ = stability(own, len(order), regrouping(scene, found, least, most))
+                self.stability_ = stability(own, len(order), found.again)
             verdict = judge(scene, own, len(order), self.stability_)
         owners = numbers[found.model.owners]
         kept = owners >= 0

@@ -1,24 +1,22 @@
 """The graph of nearest neighbours, weighted so that a cut's weight goes with the density on it."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
 from densemeans.neighbors.exact import nearest_neighbors
 
 # Fewer neighbours let chance break a thin curve; more reach across to the next group.
-_MOST, _FEWEST = 20, 6
+_MOST, _FEWEST, _FEWEST_EVEN = 20, 6, 4
 # In one column, no group lies beside another.
 _MOST_ON_A_LINE = 80
-# Points lie on curves from this thinness, and these run side by side if this share of the points
-# have a neighbour on another.
-_CURVED, _BESIDE = 0.7, 0.3
+# Among random points, the radii of neighbours differ by at least this, in the volume's logarithm.
+# Even spacing is credited down to this share of that.
+_RANDOM, _EVENEST = 0.47, 0.35
 # Room for a resample to find its own neighbours among those of all points.
 _SPARE = 1.3
 
@@ -37,6 +35,8 @@ class NeighborGraph:
     """Each point's nearest others, and the symmetric edges to ``count`` of them.
 
     ``thinness`` is one over the dimension in which the points round each one seem to lie.
+    ``scatter`` is how much the density varies from point to point: 1 among random points, and less
+    among evenly spaced ones, where fewer neighbours and shallower valleys are enough.
     """
 
     points: Array
@@ -45,6 +45,7 @@ class NeighborGraph:
     count: int
     edges: Edges
     thinness: Array
+    scatter: float
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -59,7 +60,10 @@ class NeighborGraph:
             kept[indices], kept.cumsum()[indices] - 1, np.arange(len(first))[:, None]
         )
         distances = np.take_along_axis(distances, first, axis=1)
-        return _weighted(self.points[kept], numbers, distances, self.count, self.thinness[kept])
+        # Leaving points out at random makes even spacing less so.
+        scatter = float(np.sqrt(1 - kept.mean() * (1 - self.scatter**2)))
+        thinness = self.thinness[kept]
+        return _weighted(self.points[kept], numbers, distances, self.count, thinness, scatter)
 
 
 def neighbor_graph(points: Array, n_jobs: int | None = None) -> NeighborGraph:
@@ -72,29 +76,19 @@ def neighbor_graph(points: Array, n_jobs: int | None = None) -> NeighborGraph:
     indices, distances = indices[:, 1:], distances[:, 1:]
     # Lengths in a unit that keeps their powers in range, and copies a little apart.
     unit = 1e-3 * (np.median(distances[:, count - 1]) or distances.max() or 1.0)
-    distances = np.maximum(distances / unit, 1)
-    if points.shape[1] > 1 and _thinness(distances[:, : min(_FEWEST, count)]).mean() > _CURVED:
-        count = _short_of_the_next_curve(indices[:, :count])
-    thinness = _thinness(distances[:, :count])
-    return _weighted(points, indices, distances, count, thinness)
+    distances = np.clip(distances / unit, 1, 1e50)
+    scatter = _scatter(indices, distances)
+    count = min(max(round(count * scatter), _FEWEST_EVEN), count)
+    return _weighted(points, indices, distances, count, _thinness(distances[:, :count]), scatter)
 
 
-def _short_of_the_next_curve(indices: Array) -> int:
-    """The most neighbours that leave curves apart which run side by side, or else all of them.
-
-    A chance break in one curve parts it too, but its pieces then meet only at their ends. The
-    same curves must show for several numbers of neighbours.
-    """
-    (size, count), found = indices.shape, defaultdict(list)
-    for fewer in range(count - 1, 1, -1):
-        layout = np.ones(size * fewer), indices[:, :fewer].ravel(), np.arange(size + 1) * fewer
-        parts = connected_components(csr_array(layout, (size, size)), directed=False)[1]
-        large = np.bincount(parts)[parts] >= 2 * count
-        beside = (parts[indices] != parts[:, None]) & large[indices]
-        if beside.any(axis=1)[large].sum() > _BESIDE * size and large.mean() > 0.9:
-            found[len(np.unique(parts[large]))].append(fewer)
-    lasting = max(found.values(), key=len, default=[])
-    return lasting[0] if len(lasting) > 1 else count
+def _scatter(indices: Array, distances: Array) -> float:
+    if distances.shape[1] < 10:
+        return 1.0
+    logs = np.log(np.square(distances[:, :3]).mean(axis=1)) / 2
+    usual = _RANDOM * _thinness(distances[:, :10]).mean()
+    differences = np.median(abs(logs - logs[indices[:, 5]]))
+    return float(np.clip(differences / usual, _EVENEST, 1)) if usual else 1.0
 
 
 def _thinness(lengths: Array) -> Array:
@@ -106,7 +100,7 @@ def _thinness(lengths: Array) -> Array:
 
 
 def _weighted(
-    points: Array, indices: Array, distances: Array, count: int, thinness: Array
+    points: Array, indices: Array, distances: Array, count: int, thinness: Array, scatter: float
 ) -> NeighborGraph:
     """An edge weighs less the longer it is, and the sparser its sparser end."""
     size, others, lengths = len(indices), indices[:, :count], distances[:, :count]
@@ -120,7 +114,7 @@ def _weighted(
     both = (directed + directed.T).tocsr()
     starts, ends = both.indptr.astype(np.int64), both.indices.astype(np.int64)
     edges = Edges(starts, ends, both.data, _lengths(frozen(points), starts, ends))
-    return NeighborGraph(points, indices, distances, count, edges, thinness)
+    return NeighborGraph(points, indices, distances, count, edges, thinness, scatter)
 
 
 @kernel

@@ -9,6 +9,7 @@ from densemeans.density.merging import parted_groups, united
 from densemeans.engine.progress import announce, listening
 from densemeans.engine.rows import Array
 from densemeans.neighbors.graph import NeighborGraph
+from densemeans.selection.gaussians import gaussian_groups
 from densemeans.selection.prototypes import Prototypes, outline
 from densemeans.selection.scene import Scene
 from densemeans.selection.segments import RESOLUTION, modularity, ranked_segments, segments
@@ -23,12 +24,16 @@ _LENIENT = -3.0
 
 @dataclass(frozen=True)
 class Grouping:
-    """Groups as a model and as the scene's labels. ``rivals`` are the next best numbers of them."""
+    """Groups as a model and as the scene's labels. ``rivals`` are the next best numbers of them.
+
+    ``again`` finds groups in the same way among the points in a mask.
+    """
 
     model: Prototypes
     labels: Array
     by_density: bool
     rivals: tuple[int, ...]
+    again: Callable[[Array], Array]
 
 
 def find_groups(scene: Scene, least: int = 1, most: int | None = None) -> Grouping:
@@ -38,12 +43,26 @@ def find_groups(scene: Scene, least: int = 1, most: int | None = None) -> Groupi
     labels = np.zeros(size, np.int64)
     if size > 1 and most != 1 and not scene.unrelated:
         labels = valley_groups(scene.graph, least, most)
+        if explained := _explained(scene, labels, least, most or size):
+            return explained
+
+    def outlined(*rivals: int) -> Grouping:
+        model = outline(scene.projection, scene.points, labels, scene.n_jobs)
+        own = model.of_values(scene.values)
+        return Grouping(
+            model,
+            own,
+            True,
+            rivals,
+            lambda kept: valley_groups(scene.graph.among(kept), least, most),
+        )
+
     n_found, share = labels.max() + 1, 0.0
     if n_found >= max(least, 2):
         dimension = 1 / max(scene.graph.thinness.mean(), 1e-3)
         share = float(np.clip((dimension - _FLAT) / (_SOLID - _FLAT), 0, 1))
         if not share:
-            return _outlined(scene, labels, ())
+            return outlined()
     first = min(max(least, 2), most or size, size)
     last = min(most or _MOST_SEGMENTS, first + _MOST_SEGMENTS, size // _POINTS_PER_SEGMENT)
     announce("Fitting mixtures")
@@ -54,9 +73,34 @@ def find_groups(scene: Scene, least: int = 1, most: int | None = None) -> Groupi
         near = scene.graph.indices[:, : scene.graph.count]
         pairs = np.arange(size)[:, None], near, share * RESOLUTION
         if modularity(labels, *pairs) >= modularity(segmented, *pairs):
-            return _outlined(scene, labels, (len(best.owners),))
+            return outlined(len(best.owners))
         rivals.insert(0, int(n_found))
-    return Grouping(best, segmented, False, tuple(rivals))
+
+    def again(kept: Array) -> Array:
+        return segments(scene, len(best.owners), kept).of_values(scene.values[kept])
+
+    return Grouping(best, segmented, False, tuple(rivals), again)
+
+
+def _explained(scene: Scene, parted: Array, least: int, most: int) -> Grouping | None:
+    """The components of a mixture that explains the points, if there is one."""
+
+    def components(kept: Array | slice, start: Array) -> Array | None:
+        return gaussian_groups(scene.spread[kept], scene.grain, scene.graph.scatter, start[kept])
+
+    labels = components(slice(None), parted)
+    if labels is None or not least <= labels.max() + 1 <= most:
+        return None
+    model = outline(scene.projection, scene.points, labels, scene.n_jobs)
+
+    def again(kept: Array) -> Array:
+        found = components(kept, labels)
+        return parted[kept] if found is None else found
+
+    n_parted = int(parted.max() + 1)
+    by_density = n_parted == labels.max() + 1
+    rivals = (n_parted,) if n_parted >= max(least, 2) else ()
+    return Grouping(model, model.of_values(scene.values), by_density, rivals, again)
 
 
 def valley_groups(graph: NeighborGraph, least: int = 1, most: int | None = None) -> Array:
@@ -65,18 +109,3 @@ def valley_groups(graph: NeighborGraph, least: int = 1, most: int | None = None)
     if labels.max() + 1 < least:
         labels, most = parted_groups(graph, lambda border: border.log_odds > _LENIENT), least
     return labels if most is None else united(graph, labels, most)
-
-
-def regrouping(
-    scene: Scene, found: Grouping, least: int, most: int | None
-) -> Callable[[Array], Array]:
-    """A function that finds groups in the same way again, among the points in a mask."""
-    if found.by_density:
-        return lambda kept: valley_groups(scene.graph.among(kept), least, most)
-    count = len(found.model.owners)
-    return lambda kept: segments(scene, count, kept).of_values(scene.values[kept])
-
-
-def _outlined(scene: Scene, labels: Array, rivals: tuple[int, ...]) -> Grouping:
-    model = outline(scene.projection, scene.points, labels, scene.n_jobs)
-    return Grouping(model, model.of_values(scene.values), True, rivals)

@@ -57,7 +57,7 @@ def outline(projection: Projection, points: Array, labels: Array, n_jobs: int | 
         ].any():
             moved = np.where(small[pieces], pieces, moved)
         at_fault = np.unique([*pieces[wrong], *nearest[wrong]]).astype(int)
-        pieces, parents = _halved(points, moved, at_fault)
+        pieces, parents = halved(points, moved, at_fault)
         if not len(parents):
             break
         owners = np.append(owners, owners[parents])
@@ -70,7 +70,7 @@ def _means(points: Array, pieces: Array, count: int) -> Array:
     return sums / np.bincount(pieces, minlength=count)[:, None]
 
 
-def _halved(points: Array, pieces: Array, chosen: Array) -> tuple[Array, Array]:
+def halved(points: Array, pieces: Array, chosen: Array) -> tuple[Array, Array]:
     """Cut the chosen pieces across their longest axis. Also give the parent of each new piece."""
     count = pieces.max() + 1
     offsets = points - _means(points, pieces, count)[pieces]

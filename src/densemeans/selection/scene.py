@@ -11,8 +11,9 @@ from scipy.spatial.distance import cdist
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.once import once
-from densemeans.engine.rows import Array, Rows, frozen
+from densemeans.engine.rows import Array, ArrayRows, Rows, frozen
 from densemeans.geometry.distances import unit_length
+from densemeans.geometry.hashes import locate_rows
 from densemeans.geometry.nearest import scale_among
 from densemeans.geometry.samples import Sample, draw_sample
 from densemeans.neighbors.graph import NeighborGraph, neighbor_graph
@@ -24,6 +25,7 @@ _SIZE, _WIDE, _WIDE_SIZE, _PER_CLUSTER = 6000, 128, 16_000, 20
 _CELLS, _SMALLEST = 16_000 * 384, 1000
 _LARGEST = 200_000  # Three of a graph's numbers are packed into 63 bits.
 _COMPONENTS = 32
+_FIRST_DRAW = 3  # Times the points.
 # A value that this many points share is a step, and a column of steps has this share on them.
 _REPEATS, _STEPPED = 3, 0.6
 # Steps narrower than the distance to a near neighbour, over this, need no spreading.
@@ -102,17 +104,18 @@ def draw_scene(
     size = size or (_SIZE if rows.n_columns <= _WIDE else _WIDE_SIZE)
     size = min(size, max(_CELLS // rows.n_columns, _SMALLEST))
     size = max(size, min(_PER_CLUSTER * n_clusters, _LARGEST))
-    sample, n_jobs = draw_sample(rows.fresh(), size), rows.n_jobs
-    sources = _copies(sample.weights, size)
+    sample, sources, order = _draw(rows, size)
+    n_jobs = rows.n_jobs
     values = sample.values[sources].astype(np.float64)
     values = unit_length(frozen(values)) if spherical else values
     origin, scale = values.mean(axis=0), scale_among(values) * 2.0**-50
     columns, unrelated = _columns_to_use(values)
-    used = (values[:, columns] - origin[columns]) * scale
+    order = order[columns[order]]
+    used = (values[:, order] - origin[order]) * scale
     spread, grain = _spread_steps(used)
     axes = _principal_axes(used) if used.shape[1] > _COMPONENTS else np.eye(used.shape[1])
     everywhere = np.zeros((len(columns), axes.shape[1]))
-    everywhere[columns] = axes * scale
+    everywhere[order] = axes * scale
     # Directions among the components tell more than lengths, which vary with what is left out.
     spherical = spherical and used.shape[1] > _COMPONENTS
     projection, grain = Projection(origin, everywhere, spherical), grain @ np.square(axes)
@@ -124,6 +127,21 @@ def draw_scene(
     return Scene(
         sample, sources, values, columns, projection, points, spread, grain, unrelated, n_jobs
     )
+
+
+def _draw(rows: Rows, size: int) -> tuple[Sample, Array, Array]:
+    """A sample, the row in it of each point, and an order of the columns by their values.
+
+    Few columns are drawn a second time in that order, so that their given order does not matter.
+    """
+    if rows.n_columns > _COMPONENTS:
+        sample = draw_sample(rows.fresh(), size)
+        return sample, _copies(sample.weights, size), np.arange(rows.n_columns)
+    sample = draw_sample(rows.fresh(), _FIRST_DRAW * size)
+    order = np.lexsort(np.quantile(sample.values, np.linspace(0, 1, 9), axis=0, method="lower"))
+    ordered = ArrayRows(sample.values[:, order], sample.weights, 1)
+    drawn = draw_sample(ordered, size)
+    return sample, locate_rows(ordered, drawn.values)[_copies(drawn.weights, size)], order
 
 
 def _copies(weights: Array, most: int) -> Array:
