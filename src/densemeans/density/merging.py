@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from densemeans.density.borders import FEWEST, Border, BorderTest
-from densemeans.engine.rows import Array
-from densemeans.neighbors.graph import NeighborGraph
+from densemeans.engine.compiling import kernel
+from densemeans.engine.rows import Array, frozen
+from densemeans.neighbors.graph import Edges, NeighborGraph
 
 # A border stays from these log-odds. Uniting two groups cannot be undone, so doubt keeps it.
 _KEPT = -0.3
@@ -51,7 +52,8 @@ def parted_groups(
         first, second, weights = _closest(links, fresh, sizes * totals)
         doubtful = np.minimum(sizes[first], sizes[second]) >= FEWEST
         doubtful &= weights < _ENTWINED * np.minimum(totals[first], totals[second])
-        members, ends = labels.argsort(kind="stable"), sizes.cumsum()
+        members = labels.astype(np.min_scalar_type(size)).argsort(kind="stable")  # A radix sort.
+        ends = sizes.cumsum()
         unite, moved = np.ones(len(first), bool), False
         for at in np.flatnonzero(doubtful):
             pair = [first[at], second[at]]
@@ -93,10 +95,19 @@ def point_volumes(graph: NeighborGraph) -> Array:
 
 def links_between(graph: NeighborGraph, labels: Array) -> Links:
     """Each pair of groups that edges join, the lower number first."""
-    starts, ends, weights, _ = graph.edges
-    sources = np.repeat(np.arange(len(graph)), np.diff(starts))
-    across = labels[sources] < labels[ends]
-    return _summed(labels, sources[across], ends[across], weights[across])
+    first, second, weights = _crossing(graph.edges, frozen(labels, np.int64))
+    return _summed(labels, first, second, weights)
+
+
+@kernel
+def _crossing(edges: Edges, labels: Array) -> Links:
+    starts, ends, weights, _ = edges
+    sources, across, count = np.empty(len(ends), np.int64), np.empty(len(ends), np.int64), 0
+    for point in range(len(labels)):
+        for edge in range(starts[point], starts[point + 1]):
+            sources[count], across[count] = point, edge
+            count += labels[point] < labels[ends[edge]]
+    return sources[:count], ends[across[:count]], weights[across[:count]]
 
 
 def _summed(owners: Array, first: Array, second: Array, weights: Array) -> Links:

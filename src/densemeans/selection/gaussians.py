@@ -28,7 +28,7 @@ _FLOOR, _GRAINS = 1e-5, 0.3
 _CHANCE = 0.8
 # More is forgiven if the least needed component gains this many times as much.
 _ELBOW = 30
-# Components that lie across valleys, with under this share of the points on one side, are no groups.
+# Components with under this share of their points on one side of the valleys are no groups.
 _WITHIN = 0.7
 
 
@@ -53,7 +53,7 @@ def gaussian_groups(points: Array, grain: Array, scatter: float, groups: Array) 
 
     n_parameters = (points.shape[1] + 1) * (points.shape[1] + 2) / 2
     labels = groups[: rows.n_rows]
-    for turn in range(_ROUNDS):
+    for _ in range(_ROUNDS):
         labels = np.unique(labels, return_inverse=True)[1]
         count = labels.max() + 1
         finer = fitted(halved(rows.values, labels, np.arange(count))[0])

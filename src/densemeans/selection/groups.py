@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from densemeans.density.merging import parted_groups, united
+from densemeans.density.representatives import centroids
 from densemeans.engine.progress import announce, listening
-from densemeans.engine.rows import Array
+from densemeans.engine.rows import Array, ArrayRows
+from densemeans.kmeans.fit import KMeansResult
+from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.graph import NeighborGraph
+from densemeans.seeding.starts import run_kmeans
 from densemeans.selection.gaussians import gaussian_groups
 from densemeans.selection.prototypes import Prototypes, outline
 from densemeans.selection.scene import Scene
@@ -20,6 +24,10 @@ _MOST_SEGMENTS, _POINTS_PER_SEGMENT = 8, 3
 _FLAT, _SOLID = 2.7, 4.2
 # When more groups are asked for than were found, borders with these log-odds will do.
 _LENIENT = -3.0
+# Groups need no k-means if their means put this share of the points right.
+_COMPACT = 0.995
+# Modularity's resolution for each topic, so that chained topics cost as much among many as few.
+_PER_TOPIC = 0.13
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ def find_groups(scene: Scene, least: int = 1, most: int | None = None) -> Groupi
 
     def outlined(*rivals: int) -> Grouping:
         model = outline(scene.projection, scene.points, labels, scene.n_jobs)
-        own = model.of_values(scene.values)
+        own = model.of_points(scene.points)
         return Grouping(
             model,
             own,
@@ -58,6 +66,8 @@ def find_groups(scene: Scene, least: int = 1, most: int | None = None) -> Groupi
         )
 
     n_found, share = labels.max() + 1, 0.0
+    if scene.projection.spherical and n_found >= max(least, 3):
+        return _topics(scene, labels) or outlined()
     if n_found >= max(least, 2):
         dimension = 1 / max(scene.graph.thinness.mean(), 1e-3)
         share = float(np.clip((dimension - _FLAT) / (_SOLID - _FLAT), 0, 1))
@@ -100,7 +110,32 @@ def _explained(scene: Scene, parted: Array, least: int, most: int) -> Grouping |
     n_parted = int(parted.max() + 1)
     by_density = n_parted == labels.max() + 1
     rivals = (n_parted,) if n_parted >= max(least, 2) else ()
-    return Grouping(model, model.of_values(scene.values), by_density, rivals, again)
+    return Grouping(model, model.of_points(scene.points), by_density, rivals, again)
+
+
+def _topics(scene: Scene, parted: Array) -> Grouping | None:
+    """K-means with a centre for each of the ``parted`` groups, unless those are better.
+
+    Among embeddings valleys tell the number of topics well, but chains of rows join some of them.
+    """
+    size, count = len(parted), int(parted.max() + 1)
+    owners = np.arange(count, dtype=np.int32)
+    means = Prototypes(scene.projection, centroids(scene.points, np.ones(size), parted), owners)
+    if (means.of_points(scene.points) == parted).mean() >= _COMPACT:
+        return None
+
+    def kmeans(kept: Array | slice, search: str) -> KMeansResult:
+        rows = ArrayRows(scene.points[kept].astype(np.float32), None, scene.n_jobs)
+        with listening(None):
+            return run_kmeans(Problem(rows, count), "density", search)
+
+    centers = kmeans(slice(None), "auto").means.astype(np.float64)
+    model = Prototypes(scene.projection, centers, owners[: len(centers)])
+    labels, near = model.of_points(scene.points), scene.graph.indices[:, : scene.graph.count]
+    pairs = np.arange(size)[:, None], near, max(RESOLUTION, _PER_TOPIC * count)
+    if modularity(labels, *pairs) < modularity(parted, *pairs):
+        return None
+    return Grouping(model, labels, False, (), lambda kept: kmeans(kept, "quick").labels)
 
 
 def valley_groups(graph: NeighborGraph, least: int = 1, most: int | None = None) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, frozen, require_finite
 from densemeans.geometry.distances import unit_length
@@ -25,7 +26,10 @@ class Prototypes:
     owners: Array
 
     def of_values(self, values: Array) -> Array:
-        points = frozen(self.projection(values))
+        return self.of_points(self.projection(values))
+
+    def of_points(self, points: Array) -> Array:
+        points = frozen(points)
         return self.owners[label_block(Block(points, np.ones(len(points)), 0), self.centers)]
 
     def label(self, rows: Rows, spherical: bool) -> tuple[Rows, Array]:
@@ -66,7 +70,8 @@ def outline(projection: Projection, points: Array, labels: Array, n_jobs: int | 
 
 
 def _means(points: Array, pieces: Array, count: int) -> Array:
-    sums = np.column_stack([np.bincount(pieces, column, count) for column in points.T])
+    size = len(pieces)
+    sums = csc_array((np.ones(size), pieces, np.arange(size + 1)), (count, size)) @ points
     return sums / np.bincount(pieces, minlength=count)[:, None]
 
 

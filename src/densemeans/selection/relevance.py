@@ -39,7 +39,15 @@ def quantiles(values: Array, shares: Any) -> Array:
 
 
 def _correlation(values: Array, categorical: Array) -> Array:
-    """Spearman's test on every pair of numbers, which sees a steady trend in few rows."""
+    """Spearman's test on every pair of numbers, which sees a steady trend in few rows.
+
+    On the distances from the median, it sees groups that lie round a centre.
+    """
+    middles = np.ma.median(np.ma.masked_invalid(values), axis=0).filled(0)
+    return np.maximum(*(_spearman(x, categorical) for x in (values, abs(values - middles))))
+
+
+def _spearman(values: Array, categorical: Array) -> Array:
     ranks = rankdata(np.where(categorical, 0, values), axis=0, nan_policy="omit")
     ranks = np.nan_to_num(ranks - (np.count_nonzero(ranks == ranks, axis=0) + 1) / 2)
     products = ranks.T @ ranks  # Halves of whole numbers, whose sums are exact.

@@ -24,7 +24,7 @@ _SIZE, _WIDE, _WIDE_SIZE, _PER_CLUSTER = 6000, 128, 16_000, 20
 # A few float64 copies of the sample are held at once, so very wide rows get fewer.
 _CELLS, _SMALLEST = 16_000 * 384, 1000
 _LARGEST = 200_000  # Three of a graph's numbers are packed into 63 bits.
-_COMPONENTS = 32
+_COMPONENTS, _DIRECTIONS = 32, 64  # The second is for rows that are compared by direction.
 _FIRST_DRAW = 3  # Times the points.
 # A value that this many points share is a step, and a column of steps has this share on them.
 _REPEATS, _STEPPED = 3, 0.6
@@ -113,7 +113,8 @@ def draw_scene(
     order = order[columns[order]]
     used = (values[:, order] - origin[order]) * scale
     spread, grain = _spread_steps(used)
-    axes = _principal_axes(used) if used.shape[1] > _COMPONENTS else np.eye(used.shape[1])
+    count = _DIRECTIONS if spherical else _COMPONENTS
+    axes = _principal_axes(used, count) if used.shape[1] > _COMPONENTS else np.eye(used.shape[1])
     everywhere = np.zeros((len(columns), axes.shape[1]))
     everywhere[order] = axes * scale
     # Directions among the components tell more than lengths, which vary with what is left out.
@@ -217,9 +218,9 @@ def _spread_steps(values: Array) -> tuple[Array, Array]:
     return spread, grain
 
 
-def _principal_axes(values: Array) -> Array:
+def _principal_axes(values: Array, count: int) -> Array:
     from sklearn.utils.extmath import randomized_svd
 
     centred = values[:5000] - values[:5000].mean(axis=0)
-    axes = randomized_svd(centred, min(_COMPONENTS, len(centred)), n_iter=2, random_state=0)[2]
+    axes = randomized_svd(centred, min(count, *centred.shape), n_iter=2, random_state=0)[2]
     return np.rint(axes.T * 2**16) / 2**16  # Hides the rounding, which varies with the threads.
