@@ -39,9 +39,7 @@ def test_shapes_of_the_public_sets(data_dir):
     sets = {name: public(data_dir, f"sipu/{name}") for name in names}
     scores = {name: ari(y, DBIKMeans().fit_predict(X)) for name, (X, y) in sets.items()}
     assert min(scores[name] for name in ("jain", "spiral", "r15", "s1")) >= 0.97
-    assert scores["aggregation"] >= 0.9
-    if scores["flame"] < 0.9:
-        pytest.xfail("the test of borders misses the shallow valley of flame's 240 rows")
+    assert min(scores["aggregation"], scores["flame"]) >= 0.9
     assert np.mean(list(scores.values())) >= 0.8
 
 

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from sklearn.metrics.cluster import contingency_matrix
 
+from densemeans.density.borders import FEWEST
 from densemeans.engine.progress import listening
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.geometry.survey import bounding_box
@@ -19,7 +20,7 @@ from densemeans.mixture.results import labels_of, memberships_of, scores_of
 from densemeans.selection.prototypes import halved
 
 # Full covariances in more columns need more rows than a group has.
-_WIDEST, _FEWEST = 8, 40
+_WIDEST, _POINTS_PER_GROUP = 8, 15
 _FITTED, _PER_GROUP = 2000, 150
 _ROUNDS, _STEPS, _TOL = 4, 25, 1e-4
 # The least variance of a component, as shares of a coordinate's own and of its grain.
@@ -38,7 +39,8 @@ def gaussian_groups(points: Array, grain: Array, scatter: float, groups: Array) 
     From the valleys' ``groups``, all components are halved and needless ones united, until their
     number stops growing. ``scatter`` is that of `NeighborGraph`.
     """
-    if len(points) < _FEWEST or points.shape[1] > _WIDEST or not points.var(axis=0).all():
+    scarce = len(points) < _POINTS_PER_GROUP * max(groups.max() + 1, 3)
+    if scarce or points.shape[1] > _WIDEST or not points.var(axis=0).all():
         return None
     rows = ArrayRows(points[: max(_FITTED, _PER_GROUP * (groups.max() + 1))], None, 1)
     floor = _FLOOR * points.var(axis=0) + _GRAINS * grain
@@ -70,7 +72,8 @@ def gaussian_groups(points: Array, grain: Array, scatter: float, groups: Array) 
     gain = (finer.log_likelihood - run.log_likelihood) * rows.n_rows / spare
     if gain > max(_CHANCE * scatter * n_parameters, _unions(rows, run.mixture)[1].min() / _ELBOW):
         return None
-    labels = np.unique(labels_of(ArrayRows(points, None, 1), run.mixture), return_inverse=True)[1]
+    shared = run.mixture.take(np.flatnonzero(np.bincount(labels, minlength=found) >= FEWEST))
+    labels = np.unique(labels_of(ArrayRows(points, None, 1), shared), return_inverse=True)[1]
     within = contingency_matrix(labels, groups).max(axis=1).sum()
     return labels if labels.max() and within >= _WITHIN * len(labels) else None
 

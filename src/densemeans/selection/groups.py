@@ -16,7 +16,7 @@ from densemeans.seeding.starts import run_kmeans
 from densemeans.selection.gaussians import gaussian_groups
 from densemeans.selection.prototypes import Prototypes, outline
 from densemeans.selection.scene import Scene
-from densemeans.selection.segments import RESOLUTION, modularity, ranked_segments, segments
+from densemeans.selection.segments import RESOLUTION, modularity, ranked_segments, segments, without_lone
 
 _MOST_SEGMENTS, _POINTS_PER_SEGMENT = 8, 3
 # Up to the first dimension, a valley shows wherever groups differ, and segments could only be
@@ -67,7 +67,7 @@ def find_groups(scene: Scene, least: int = 1, most: int | None = None) -> Groupi
 
     n_found, share = labels.max() + 1, 0.0
     if scene.projection.spherical and n_found >= max(least, 3):
-        return _topics(scene, labels) or outlined()
+        return _topics(scene, labels, least) or outlined()
     if n_found >= max(least, 2):
         dimension = 1 / max(scene.graph.thinness.mean(), 1e-3)
         share = float(np.clip((dimension - _FLAT) / (_SOLID - _FLAT), 0, 1))
@@ -113,7 +113,7 @@ def _explained(scene: Scene, parted: Array, least: int, most: int) -> Grouping |
     return Grouping(model, model.of_points(scene.points), by_density, rivals, again)
 
 
-def _topics(scene: Scene, parted: Array) -> Grouping | None:
+def _topics(scene: Scene, parted: Array, least: int) -> Grouping | None:
     """K-means with a centre for each of the ``parted`` groups, unless those are better.
 
     Among embeddings valleys tell the number of topics well, but chains of rows join some of them.
@@ -130,7 +130,7 @@ def _topics(scene: Scene, parted: Array) -> Grouping | None:
             return run_kmeans(Problem(rows, count), "density", search)
 
     centers = kmeans(slice(None), "auto").means.astype(np.float64)
-    model = Prototypes(scene.projection, centers, owners[: len(centers)])
+    model = without_lone(Prototypes(scene.projection, centers, owners[: len(centers)]), scene, least)
     labels, near = model.of_points(scene.points), scene.graph.indices[:, : scene.graph.count]
     pairs = np.arange(size)[:, None], near, max(RESOLUTION, _PER_TOPIC * count)
     if modularity(labels, *pairs) < modularity(parted, *pairs):

@@ -19,7 +19,7 @@ from densemeans.selection.scene import draw_scene
 # The rows whose groups are found. Twice as many gained little.
 _GROUPED = 3000
 # Borders count from these log-odds. A faint one does little harm unless some radius bears it out.
-_FAINT = -1.5
+_FAINT = -0.8
 # The first radius makes this share of the rows core, as judged from so many of them.
 _LEAST_CORE, _POLLED = 0.3, 256
 _HELD_NEIGHBORS = 2**21  # 32 MB of indices and distances.
@@ -93,14 +93,14 @@ def search_radius(index: DensityIndex) -> DensityClusters:
     recent = [best]
     while not _have_settled(recent) and 0 < (eps := eps * step) < np.inf:
         recent = [*recent, attempt(eps)][-_LASTING:]
-        best = max(best, recent[-1], key=_Trial.agreement)
+        best = recent[-1] if recent[-1].agreement() > best.agreement() + _MARGIN else best
     middle = recent[len(recent) // 2]
-    if middle.agreement(_are_lasting(recent)) >= best.agreement() - _MARGIN:
-        return middle.found
-    for power in 0.5, 0.25:  # Groups that touch are apart over only a narrow range.
+    settled = middle.agreement(_are_lasting(recent))
+    # Groups that touch are apart over only a narrow range.
+    for power in () if settled > 1 - _MARGIN else (0.5, 0.25):
         beside = [attempt(best.found.eps * step**part) for part in (power, -power)]
         best = max(best, *beside, key=_Trial.agreement)
-    return best.found
+    return (middle if settled >= best.agreement() - _MARGIN else best).found
 
 
 def _have_settled(recent: list[_Trial]) -> bool:

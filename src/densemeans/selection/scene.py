@@ -191,9 +191,8 @@ def _spread_steps(values: Array) -> tuple[Array, Array]:
     spread, grain, radius = values, np.zeros(values.shape[1]), None
     random, size = np.random.default_rng(0), len(values)
     # A column whose first values all differ is not worth a sort.
-    for at in np.flatnonzero(
-        (np.diff(np.sort(values[:500], axis=0), axis=0) == 0).mean(axis=0) > 0.1
-    ):
+    repeated = np.diff(np.sort(values[:500], axis=0), axis=0) == 0
+    for at in np.flatnonzero(repeated.sum(axis=0) > 0.1 * len(repeated)):
         levels, counts = np.unique(values[:, at], return_counts=True)
         steps = counts >= _REPEATS
         if steps.sum() < 2 or counts[steps].sum() < _STEPPED * size:

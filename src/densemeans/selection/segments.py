@@ -59,11 +59,11 @@ def ranked_segments(scene: Scene, counts: range) -> list[Prototypes]:
     near = max(len(points) // _NEAR, 1)
     close = squares <= np.partition(squares, near - 1, axis=1)[:, near - 1, None]
     first, second = np.nonzero(close)
-    found = [_without_lone(segments(scene, count), scene, counts.start) for count in counts]
+    found = [without_lone(segments(scene, count), scene, counts.start) for count in counts]
     return sorted(found, key=lambda model: -modularity(model.of_values(values), first, second))
 
 
-def _without_lone(model: Prototypes, scene: Scene, least: int) -> Prototypes:
+def without_lone(model: Prototypes, scene: Scene, least: int) -> Prototypes:
     """Drop the centres of single points, which are outliers and would give their rows away."""
     shared = np.bincount(model.of_values(scene.values), minlength=len(model.owners)) > 1
     if shared.sum() < least:
