@@ -39,3 +39,10 @@ def test_the_graph_is_symmetric_and_links_sum_its_edges():
 def test_thinness_is_about_one_over_the_dimension(width):
     points = np.pad(np.random.default_rng(0).random((3000, width)), [(0, 0), (0, 3)])
     assert 1 / neighbor_graph(points).thinness.mean() == pytest.approx(width, rel=0.15)
+
+
+def test_scatter_tells_even_spacing_from_chance():
+    random = np.random.default_rng(0)
+    grid = np.mgrid[:30, :30].reshape(2, -1).T + random.uniform(-0.1, 0.1, (900, 2))
+    assert neighbor_graph(grid).scatter < 0.5
+    assert neighbor_graph(random.random((900, 2))).scatter > 0.95

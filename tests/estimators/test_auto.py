@@ -58,6 +58,44 @@ def test_overlapping_groups_in_many_columns_come_from_the_mixture():
     assert adjusted_rand_score(truth, model.labels_) > 0.6
 
 
+def test_gaussians_that_cross_are_found_and_said_to_overlap():
+    truth = np.arange(900) % 3
+    spreads = np.array([[6, 0.15], [0.15, 6], [1, 1]])[truth]
+    X = np.random.default_rng(0).normal(size=(900, 2)) * spreads + 3.5 * (truth == 2)[:, None]
+    model = AutoCluster().fit(X)
+    assert (model.n_clusters_, model.found_by_, model.verdict_) == (3, "mixture", "overlapping")
+    assert adjusted_rand_score(truth, model.labels_) > 0.9
+
+
+def test_evenly_spaced_discs_that_touch_are_parted():
+    random = np.random.default_rng(0)
+    grid = np.mgrid[-7:21, -7:8].reshape(2, -1).T + random.uniform(-0.2, 0.2, (420, 2))
+    sides = grid[:, 0] > 6.5
+    inside = np.hypot(grid[:, 0] - 13 * sides, grid[:, 1]) < 6.7
+    assert adjusted_rand_score(sides[inside], AutoCluster().fit_predict(grid[inside])) > 0.9
+
+
+def test_a_column_counts_if_groups_lie_round_a_centre_in_it():
+    truth = np.arange(189) % 7
+    X = 3.0 * np.concatenate([np.eye(3), -np.eye(3), [[0, 0, 0]]])[truth]
+    X += np.random.default_rng(0).normal(0, 0.35, X.shape)
+    assert same_partition(AutoCluster().fit_predict(X), truth)
+
+
+def test_topics_among_embeddings_are_found():
+    random = np.random.default_rng(0)
+    truth = np.arange(2400) % 24
+    topics = random.normal(size=(4, 96)).repeat(6, axis=0) + 0.6 * random.normal(size=(24, 96))
+    X = topics[truth] + random.normal(size=(2400, 96))
+    assert adjusted_rand_score(truth, AutoCluster(metric="cosine").fit_predict(X)) > 0.9
+
+
+@pytest.mark.parametrize("n_rows", [300, 9000])
+def test_the_order_of_few_columns_does_not_matter(n_rows):
+    X = make_blobs(n_rows, 3, centers=9, cluster_std=1.6, random_state=2)[0]
+    assert same_partition(*(AutoCluster().fit_predict(rows) for rows in (X, X[:, ::-1])))
+
+
 @pytest.mark.parametrize("kind", [kind for kind in generated.NULLS if kind != "curve"])
 def test_rows_without_groups_get_a_few_segments_and_are_said_to_have_none(kind):
     for seed in range(3):

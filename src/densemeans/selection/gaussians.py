@@ -5,6 +5,7 @@ group has one, more gain only what chance gives.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics.cluster import contingency_matrix
@@ -33,8 +34,20 @@ _ELBOW = 30
 _WITHIN = 0.7
 
 
-def gaussian_groups(points: Array, grain: Array, scatter: float, groups: Array) -> Array | None:
-    """Each point's component, if two or more explain the points.
+class Components(NamedTuple):
+    """Each point's component, and the mixture's ``doubt`` of it.
+
+    That is its expected errors, as a share of those made by giving all points to the largest.
+    """
+
+    labels: Array
+    doubt: float
+
+
+def gaussian_groups(
+    points: Array, grain: Array, scatter: float, groups: Array
+) -> Components | None:
+    """Two or more components that explain the points, if there are such.
 
     From the valleys' ``groups``, all components are halved and needless ones united, until their
     number stops growing. ``scatter`` is that of `NeighborGraph`.
@@ -73,9 +86,13 @@ def gaussian_groups(points: Array, grain: Array, scatter: float, groups: Array) 
     if gain > max(_CHANCE * scatter * n_parameters, _unions(rows, run.mixture)[1].min() / _ELBOW):
         return None
     shared = run.mixture.take(np.flatnonzero(np.bincount(labels, minlength=found) >= FEWEST))
-    labels = np.unique(labels_of(ArrayRows(points, None, 1), shared), return_inverse=True)[1]
+    shares = memberships_of(ArrayRows(points, None, 1), shared)
+    labels = np.unique(shares.argmax(axis=1), return_inverse=True)[1]
     within = contingency_matrix(labels, groups).max(axis=1).sum()
-    return labels if labels.max() and within >= _WITHIN * len(labels) else None
+    if not labels.max() or within < _WITHIN * len(labels):
+        return None
+    errors = len(labels) - shares.max(axis=1).sum()
+    return Components(labels, errors / (len(labels) - np.bincount(labels).max()))
 
 
 def _pruned(rows: ArrayRows, mixture: Mixture, price: float) -> Mixture:

@@ -16,7 +16,13 @@ from densemeans.seeding.starts import run_kmeans
 from densemeans.selection.gaussians import gaussian_groups
 from densemeans.selection.prototypes import Prototypes, outline
 from densemeans.selection.scene import Scene
-from densemeans.selection.segments import RESOLUTION, modularity, ranked_segments, segments, without_lone
+from densemeans.selection.segments import (
+    RESOLUTION,
+    modularity,
+    ranked_segments,
+    segments,
+    without_lone,
+)
 
 _MOST_SEGMENTS, _POINTS_PER_SEGMENT = 8, 3
 # Up to the first dimension, a valley shows wherever groups differ, and segments could only be
@@ -96,7 +102,8 @@ def _explained(scene: Scene, parted: Array, least: int, most: int) -> Grouping |
     """The components of a mixture that explains the points, if there is one."""
 
     def components(kept: Array | slice, start: Array) -> Array | None:
-        return gaussian_groups(scene.spread[kept], scene.grain, scene.graph.scatter, start[kept])
+        found = gaussian_groups(scene.spread[kept], scene.grain, scene.graph.scatter, start[kept])
+        return None if found is None else found.labels
 
     labels = components(slice(None), parted)
     if labels is None or not least <= labels.max() + 1 <= most:
@@ -130,7 +137,9 @@ def _topics(scene: Scene, parted: Array, least: int) -> Grouping | None:
             return run_kmeans(Problem(rows, count), "density", search)
 
     centers = kmeans(slice(None), "auto").means.astype(np.float64)
-    model = without_lone(Prototypes(scene.projection, centers, owners[: len(centers)]), scene, least)
+    model = without_lone(
+        Prototypes(scene.projection, centers, owners[: len(centers)]), scene, least
+    )
     labels, near = model.of_points(scene.points), scene.graph.indices[:, : scene.graph.count]
     pairs = np.arange(size)[:, None], near, max(RESOLUTION, _PER_TOPIC * count)
     if modularity(labels, *pairs) < modularity(parted, *pairs):

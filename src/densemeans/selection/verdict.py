@@ -5,16 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import coo_array
+from sklearn.metrics import adjusted_rand_score
 
-from densemeans.density.borders import FEWEST, BorderTest
+from densemeans.density.borders import FEWEST, Border, BorderTest
 from densemeans.density.merging import links_between, parted_groups
 from densemeans.engine.rows import Array
 from densemeans.neighbors.graph import NeighborGraph
+from densemeans.selection.gaussians import gaussian_groups
 from densemeans.selection.scene import Scene
 
 KINDS = "clear", "overlapping", "none"
 # To claim any groups, some border needs the first log-odds. Given that, others need the second.
 _SURE, _LIKELY = 1.5, 0.0
+# Or it needs this dip, from that share of the lower side, between clusters of so many dimensions.
+_DIP, _LEVEL, _SOLID, _POLLED = 2.5, 0.9, 1.4, 200
 # A valley is deep if a cut through it weighs at most this share of one through the cluster.
 _DEEP = 0.4
 # Clusters are clear if those with only deep borders have this share of the rows.
@@ -24,6 +28,8 @@ _STABLE = 0.8
 # Rows that are set apart from all others are outliers rather than a group, below this share.
 _OUTLIERS = 0.02
 _NEGLIGIBLE = 0.1
+# Mixtures that only tile one cloud have more doubt. Clusters are a mixture's from this agreement.
+_DOUBT, _ALIKE = 0.13, 0.6
 _RESAMPLES, _RESAMPLED = 3, 0.8
 
 
@@ -31,9 +37,8 @@ _RESAMPLES, _RESAMPLED = 3, 0.8
 class Verdict:
     """One of `KINDS`, and the evidence.
 
-    ``n_parted`` groups remain if clusters that no valley parts are united. ``borders`` has, for
-    each cluster, the highest `Border.ratio` of its borders, or NaN if the
-    cluster is too small to tell.
+    ``n_parted`` groups remain if clusters that neither a valley nor a mixture parts are united.
+    ``borders`` has each cluster's highest `Border.ratio`, or NaN if it is too small to tell.
     """
 
     kind: str
@@ -72,13 +77,55 @@ def judge(scene: Scene, labels: Array, n_clusters: int, steady: Array | None) ->
         kind = (
             "clear" if stable and sizes[sharp].sum() >= _MOST_ROWS * sizes.sum() else "overlapping"
         )
+    elif count := _count_gaussians(scene, labels):
+        kind, n_parted = "overlapping", count
     return Verdict(kind, int(n_parted), borders)
+
+
+def _count_gaussians(scene: Scene, labels: Array) -> int:
+    """The number of distinct Gaussians, if such explain the points and the clusters are those."""
+    groups = np.unique(labels, return_inverse=True)[1]
+    found = gaussian_groups(scene.spread, scene.grain, scene.graph.scatter, groups)
+    if found is None or found.doubt > _DOUBT or adjusted_rand_score(groups, found.labels) < _ALIKE:
+        return 0
+    return int(found.labels.max() + 1)
 
 
 def _owners(graph: NeighborGraph, labels: Array, members: list[Array], odds: float) -> Array:
     """Each cluster's group, once all borders without these log-odds are gone."""
-    groups = parted_groups(graph, lambda border: border.log_odds > odds, labels)
+
+    def parts(border: Border) -> bool:
+        sides = np.split(graph.points[border.order], [border.before])
+        return border.log_odds > odds or _dip_between_means(*sides) > _DIP + (odds - _SURE) / 2
+
+    groups = parted_groups(graph, parts, labels)
     return np.array([groups[points[0]] if len(points) else -1 for points in members])
+
+
+def _dip_between_means(first: Array, second: Array) -> float:
+    """How far the points thin out along the line through two means, in standard errors.
+
+    Among many dimensions, this count sees valleys that neighbours do not. Along a curve it would
+    see the bends, so it is 0 unless both sides are solid.
+    """
+    means = first.mean(axis=0), second.mean(axis=0)
+    line = means[1] - means[0]
+    if not line @ line or not (_is_solid(first - means[0]) and _is_solid(second - means[1])):
+        return 0.0
+    # Each point is left out of its own mean, or it would pull the line its way.
+    offsets = np.concatenate([first, second]) - (means[0] + means[1]) / 2
+    pulls = np.repeat([-1 / len(first), 1 / len(second)], [len(first), len(second)])
+    along = (offsets * (line - offsets * pulls[:, None])).sum(axis=1) / (line @ line)
+    places = np.array([-0.5, 0.5, -0.15, 0, 0.15])
+    counts = (abs(along - places[:, None]) < np.array([0.125, 0.2])[:, None, None]).sum(axis=2)
+    sides, floors = counts[:, :2].min(axis=1), counts[:, 2:].min(axis=1)
+    return float(((_LEVEL * sides - floors) / np.sqrt(sides + floors + 1)).max())
+
+
+def _is_solid(offsets: Array) -> bool:
+    """Whether the variance is spread over more than a line, by its participation ratio."""
+    scatter = np.einsum("ij,ik->jk", offsets[:_POLLED], offsets[:_POLLED])
+    return bool(scatter.trace() ** 2 > _SOLID * np.square(scatter).sum())
 
 
 def _spread(scene: Scene, labels: Array) -> Array:
