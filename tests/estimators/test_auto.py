@@ -75,6 +75,14 @@ def test_evenly_spaced_discs_that_touch_are_parted():
     assert adjusted_rand_score(sides[inside], AutoCluster().fit_predict(grid[inside])) > 0.9
 
 
+def test_sparse_spiral_arms_are_followed():
+    truth = np.arange(900) % 2
+    turns = 2.5 * np.sqrt(np.random.default_rng(0).uniform(0.05, 1, 900))
+    angles = np.pi * (2 * turns + truth)
+    X = turns[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    assert same_partition(AutoCluster().fit_predict(X), truth)
+
+
 def test_a_column_counts_if_groups_lie_round_a_centre_in_it():
     truth = np.arange(189) % 7
     X = 3.0 * np.concatenate([np.eye(3), -np.eye(3), [[0, 0, 0]]])[truth]

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from densemeans.engine.compiling import kernel
 from densemeans.engine.rows import Array, frozen
 from densemeans.neighbors.exact import nearest_neighbors
+from densemeans.neighbors.tangents import alignments
 
 # Fewer neighbours let chance break a thin curve; more reach across to the next group.
 _MOST, _FEWEST, _FEWEST_EVEN = 20, 6, 4
@@ -102,12 +103,13 @@ def _thinness(lengths: Array) -> Array:
 def _weighted(
     points: Array, indices: Array, distances: Array, count: int, thinness: Array, scatter: float
 ) -> NeighborGraph:
-    """An edge weighs less the longer it is, and the sparser its sparser end."""
+    """An edge weighs less the longer it is, the sparser its sparser end, and across a curve."""
     size, others, lengths = len(indices), indices[:, :count], distances[:, :count]
     radii = np.sqrt(np.square(lengths).mean(axis=1))
     own, theirs = radii[:, None], radii[others]
     weights = np.exp(np.maximum(-0.5 * lengths**2 / (own * theirs), -200))
     weights *= (1 - (np.arange(count) / count) ** 2) / np.maximum(own, theirs) ** 2
+    weights *= alignments(points, others)
     weights[others == np.arange(size)[:, None]] = 0
     layout = others.ravel(), np.arange(size + 1) * count
     directed = csr_array((weights.ravel(), *layout), (size, size))

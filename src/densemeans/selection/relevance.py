@@ -11,6 +11,10 @@ from densemeans.engine.rows import Array
 
 # The chance that a column of noise passes for dependent on one of the others.
 _FALSE_ALARMS = 0.003
+# The chance that any number joins those by mistake, which does less harm than losing a real one.
+_FALSE_ADDITIONS = 0.02
+# Among many rows, a dependence must be as strong as this correlation, or have the second score.
+_SLIGHT, _CERTAIN = 0.1, 6.0
 # Past this many columns, the table of all pairs costs more than the clustering.
 _MOST_COLUMNS = 200
 # The pairs of cells that are counted, and the rows that are used at least.
@@ -27,7 +31,11 @@ def telling_columns(values: Array, categorical: Array) -> Array:
     some = values[: max(int(_BUDGET / width**2), _FEWEST_USED)]
     scores = np.maximum(_association(some, categorical), _correlation(some, categorical))
     np.fill_diagonal(scores, 0)
-    telling = scores.max(axis=1) > -ndtri(_FALSE_ALARMS / 2 / width)
+    least = min(_SLIGHT * np.sqrt(len(some)), _CERTAIN)
+    telling = scores.max(axis=1) > max(-ndtri(_FALSE_ALARMS / 2 / width), least)
+    if tests := telling.sum() * np.count_nonzero(~telling & ~categorical):
+        bar = max(-ndtri(_FALSE_ADDITIONS / tests), least)
+        telling |= ~categorical & (scores[:, telling].max(axis=1) > bar)
     for at in np.flatnonzero(~telling & ~categorical):
         telling[at] = _has_valley(values[:, at])
     return telling
