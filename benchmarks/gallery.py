@@ -11,8 +11,8 @@ from benchmarks.suites.groups import methods, score
 from densemeans import AutoCluster
 
 # The first of each kind, whatever came of them.
-SETS = [("figures", seed) for seed in range(4)] + [
-    (kind, seed) for kind in ("blobs", "windings") for seed in range(2)
+SETS = [("figures", seed) for seed in range(3)] + [
+    (kind, 0) for kind in ("drawn", "crowds", "ellipses", "windings", "lumpy")
 ]
 PEERS = "fast_hdbscan, clusters of 15", "Genie, given k", "`KMeans`, given k"
 

@@ -61,6 +61,12 @@ def figures(random, most=8, sizes=(1.9, 3), noise=(0, 0, 0.05, 0.15)):
     return np.concatenate([X, noise]), np.append(y, np.full(n_noise, -1))
 
 
+def padded(random):
+    """Figures beside columns of noise."""
+    X, y = figures(random, most=4)
+    return np.column_stack([X, random.normal(0, X.std(), (len(X), random.integers(1, 9)))]), y
+
+
 def blobs(random):
     """From 2 to 40 Gaussians, each 3.5 to 7 deviations from its nearest, in 2 to 5 columns."""
     k, width = int(2 * 20 ** random.random()), random.choice([2, 2, 2, 3, 5])
@@ -167,6 +173,18 @@ def latent_classes(random):
     return pd.DataFrame(
         {f"c{at}": _recorded(random, x, chances) for at, x in enumerate(columns)}
     ), y
+
+
+def topics(random):
+    """Vectors of related topics, with some rows between two of them."""
+    k, width = int(5 * 8 ** random.random()), 96
+    themes = random.normal(size=(max(k // 5, 2), width))
+    centers = themes[random.integers(len(themes), size=k)] + 0.7 * random.normal(size=(k, width))
+    y = random.integers(k, size=k * random.integers(50, 120))
+    blend = 0.5 * random.random((len(y), 1)) ** random.uniform(1, 3)
+    X = centers[y] + blend * (centers[random.integers(k, size=len(y))] - centers[y])
+    factors = random.normal(size=(len(y), 6)) @ random.normal(size=(6, width))
+    return X + 0.25 * factors + random.normal(size=X.shape) * random.uniform(0.6, 1.2), y
 
 
 def _recorded(random, values, chances):

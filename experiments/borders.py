@@ -10,7 +10,7 @@ from densemeans.engine.rows import ArrayRows
 from densemeans.geometry.hashes import locate_rows
 from densemeans.selection.scene import draw_scene
 
-COUNTS = {"figures": 120, "blobs": 100, "windings": 60, "latent_classes": 60}
+COUNTS = {"figures": 120, "blobs": 100, "windings": 150, "drawn": 60, "latent_classes": 60}
 
 
 def inputs():

@@ -23,6 +23,7 @@ _IRRELEVANT = "goes with no other column, and shows no groups of its own"
 _FOUND_BY = {
     "density": "Found by valleys of density, so of any shape.",
     "mixture": "Divided by a mixture of Gaussians.",
+    "centres": "Divided by k-means, with a centre for each place where the rows gather.",
 }
 _JSON_ONLY = ("objective", "n_iter")
 _PLACES = {

@@ -20,7 +20,7 @@ FEWEST = 5
 #: The log-odds that a border is real are these times `Border.signs`: 1, the dip in standard
 #: errors, and the points' thinness times the logarithm of the graph's size, since chance breaks a
 #: long curve far more easily than a cloud. `python -m experiments borders` fits them.
-COEFFICIENTS = (-3.47, 3.68, -0.47)
+COEFFICIENTS = (-3.57, 3.41, -0.35)
 # A dip is measured from this share of the usual weight, so that a slight waist never counts.
 _LEVEL = 0.9
 # What the search for the best place takes off for the places tried.

@@ -30,7 +30,7 @@ from densemeans.fields import (
 from densemeans.geometry.samples import round_bits
 from densemeans.geometry.survey import bounding_box
 from densemeans.parameters import check_choice, check_count, check_enough_rows, check_jobs
-from densemeans.selection.groups import find_groups
+from densemeans.selection.groups import FINDERS, find_groups
 from densemeans.selection.prototypes import Prototypes
 from densemeans.selection.scene import Projection, draw_scene
 from densemeans.selection.verdict import KINDS, judge, stability
@@ -40,8 +40,8 @@ from densemeans.selection.verdict import KINDS, judge, stability
 class AutoCluster(Clusterer):
     """Finds the groups that are there, of any shape and number, or says that there are none.
 
-    Groups are what valleys of density part. Where rows overlap without a valley, or have no groups
-    at all, a mixture divides them into a few segments. Columns that go with nothing are ignored.
+    Groups are what valleys of density part, or what a mixture of Gaussians explains. Rows without
+    groups are divided into a few segments. Columns that go with nothing are ignored.
 
     Parameters
     ----------
@@ -62,12 +62,13 @@ class AutoCluster(Clusterer):
     cluster_sizes_ : ndarray of shape (n_clusters_,)
     verdict_ : {"clear", "overlapping", "none"}
         With "none", the clusters are only a way to divide the rows.
-    found_by_ : {"density", "mixture"}
+    found_by_ : {"density", "mixture", "centres"}
+        Valleys, Gaussians, or for embeddings k-means with a centre for each valley group.
     borders_ : ndarray of shape (n_clusters_,)
         How strongly near rows link each cluster to its closest neighbour, as a share of the links
         across its inside: 0 for an empty gap, and 1 for a cut through one group.
     n_parted_ : int
-        The groups that remain if clusters with no sure valley between them are united.
+        The groups that remain if clusters with no sure border between them are united.
     stability_ : ndarray of shape (n_clusters_,)
         From 0 to 1: how well each cluster comes again when a fifth of the rows are left out.
     alternatives_ : tuple of int
@@ -104,7 +105,7 @@ class AutoCluster(Clusterer):
             owners=Integers("centres", least=0, below="clusters"),
         ),
         "verdict_": Text(KINDS),
-        "found_by_": Text(("density", "mixture")),
+        "found_by_": Text(FINDERS),
         "borders_": Doubles("clusters", finite=False),
         "n_parted_": Count(),
         "stability_": Doubles("clusters", finite=False),
@@ -154,7 +155,7 @@ class AutoCluster(Clusterer):
             verdict.n_parted,
             verdict.borders,
         )
-        self.found_by_ = "density" if found.by_density else "mixture"
+        self.found_by_ = found.found_by
         self.alternatives_ = tuple(k for k in dict.fromkeys(found.rivals) if k != len(order))[:2]
         self.relevant_features_ = scene.columns
         warn_if_fewer(len(order), least)

@@ -24,6 +24,7 @@ from densemeans.selection.segments import (
     without_lone,
 )
 
+FINDERS = "density", "mixture", "centres"
 _MOST_SEGMENTS, _POINTS_PER_SEGMENT = 8, 3
 # Up to the first dimension, a valley shows wherever groups differ, and segments could only be
 # slices. From the second on, groups often overlap without one, and segments compete in full.
@@ -40,12 +41,12 @@ _PER_TOPIC = 0.13
 class Grouping:
     """Groups as a model and as the scene's labels. ``rivals`` are the next best numbers of them.
 
-    ``again`` finds groups in the same way among the points in a mask.
+    ``found_by`` is one of `FINDERS`. ``again`` finds groups in the same way among a mask's points.
     """
 
     model: Prototypes
     labels: Array
-    by_density: bool
+    found_by: str
     rivals: tuple[int, ...]
     again: Callable[[Array], Array]
 
@@ -66,7 +67,7 @@ def find_groups(scene: Scene, least: int = 1, most: int | None = None) -> Groupi
         return Grouping(
             model,
             own,
-            True,
+            "density",
             rivals,
             lambda kept: valley_groups(scene.graph.among(kept), least, most),
         )
@@ -95,7 +96,7 @@ def find_groups(scene: Scene, least: int = 1, most: int | None = None) -> Groupi
     def again(kept: Array) -> Array:
         return segments(scene, len(best.owners), kept).of_values(scene.values[kept])
 
-    return Grouping(best, segmented, False, tuple(rivals), again)
+    return Grouping(best, segmented, "mixture", tuple(rivals), again)
 
 
 def _explained(scene: Scene, parted: Array, least: int, most: int) -> Grouping | None:
@@ -115,9 +116,9 @@ def _explained(scene: Scene, parted: Array, least: int, most: int) -> Grouping |
         return parted[kept] if found is None else found
 
     n_parted = int(parted.max() + 1)
-    by_density = n_parted == labels.max() + 1
+    found_by = "density" if n_parted == labels.max() + 1 else "mixture"
     rivals = (n_parted,) if n_parted >= max(least, 2) else ()
-    return Grouping(model, model.of_points(scene.points), by_density, rivals, again)
+    return Grouping(model, model.of_points(scene.points), found_by, rivals, again)
 
 
 def _topics(scene: Scene, parted: Array, least: int) -> Grouping | None:
@@ -144,7 +145,7 @@ def _topics(scene: Scene, parted: Array, least: int) -> Grouping | None:
     pairs = np.arange(size)[:, None], near, max(RESOLUTION, _PER_TOPIC * count)
     if modularity(labels, *pairs) < modularity(parted, *pairs):
         return None
-    return Grouping(model, labels, False, (), lambda kept: kmeans(kept, "quick").labels)
+    return Grouping(model, labels, "centres", (), lambda kept: kmeans(kept, "quick").labels)
 
 
 def valley_groups(graph: NeighborGraph, least: int = 1, most: int | None = None) -> Array:
