@@ -49,18 +49,19 @@ def quantiles(values: Array, shares: Any) -> Array:
 def _correlation(values: Array, categorical: Array) -> Array:
     """Spearman's test on every pair of numbers, which sees a steady trend in few rows.
 
-    On the distances from the median, it sees groups that lie round a centre.
+    On the distances from the middle rank, it sees groups that lie round a centre.
     """
-    middles = np.ma.median(np.ma.masked_invalid(values), axis=0).filled(0)
-    return np.maximum(*(_spearman(x, categorical) for x in (values, abs(values - middles))))
-
-
-def _spearman(values: Array, categorical: Array) -> Array:
     ranks = rankdata(np.where(categorical, 0, values), axis=0, nan_policy="omit")
-    ranks = np.nan_to_num(ranks - (np.count_nonzero(ranks == ranks, axis=0) + 1) / 2)
-    products = ranks.T @ ranks  # Halves of whole numbers, whose sums are exact.
-    norms = np.sqrt(np.maximum(products.diagonal(), 1))
-    return abs(products) / np.outer(norms, norms) * np.sqrt(len(values))
+    known = ranks == ranks
+    ranks = np.nan_to_num(ranks - (known.sum(axis=0) + 1) / 2)
+    usual = abs(ranks).sum(axis=0) / known.sum(axis=0).clip(1)
+    folded = (abs(ranks) - np.rint(2 * usual) / 2) * known
+    scores = []
+    for columns in ranks, folded:
+        products = columns.T @ columns  # Halves of whole numbers, whose sums are exact.
+        norms = np.sqrt(np.maximum(products.diagonal(), 1))
+        scores.append(abs(products) / np.outer(norms, norms) * np.sqrt(len(values)))
+    return np.maximum(*scores)
 
 
 def _association(values: Array, categorical: Array) -> Array:
