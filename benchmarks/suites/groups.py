@@ -80,6 +80,16 @@ def peer(module, name, **options):
     return getattr(import_module(module), name)(**options)
 
 
+def mixture_by_bic(X):
+    """scikit-learn's, of up to 20 components, fitted on 2,000 rows."""
+    some = np.random.default_rng(0).permutation(X)[:2000]
+    fits = (
+        peer("sklearn.mixture", "GaussianMixture", n_components=k, random_state=0).fit(some)
+        for k in range(1, 21)
+    )
+    return min(fits, key=lambda fit: fit.bic(some)).predict(X)
+
+
 def methods(family, table, X, k):
     """Each method's labels, made on demand. Some are not run on embeddings, and one only there."""
     plain = np.array(X, order="C")
@@ -96,6 +106,7 @@ def methods(family, table, X, k):
                 "fast_hdbscan", "HDBSCAN", min_cluster_size=15
             ).fit_predict(plain, sample_weight=weights),
             "PLSCAN": lambda: peer("fast_plscan", "PLSCAN").fit_predict(plain),
+            "scikit-learn's mixture, by BIC": lambda: mixture_by_bic(plain),
             "Genie, given k": lambda: peer("genieclust", "Genie", n_clusters=k).fit_predict(plain),
             "scikit-learn's mixture, given k": lambda: peer(
                 "sklearn.mixture", "GaussianMixture", n_components=k, random_state=0
