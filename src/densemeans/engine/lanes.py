@@ -24,13 +24,14 @@ _INDEX = ir.IntType(32)
 # fifth of its speed. So each one asks for the bytes this far on.
 _AHEAD, _CACHE_LINE = 2048, 64
 _FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
 # Whether the registers hold 2,048 bytes. With AVX2, and on ARM, they hold 512, and a kernel that
 # keeps more sums than fit runs at half its speed.
-_HAS_ROOM = "+avx512bw" in (
-    binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
-)
+_HAS_ROOM = "+avx512bw" in _FEATURES
 # Tiles of either size give the same results on any processor, which the checks make use of.
 ROOMY = bool(os.environ.get("DENSEMEANS_OTHER_TILES")) != _HAS_ROOM
+# Whether `add_quad_products` is one instruction, and so twice as fast as `pair_products`.
+FAST_BYTES = ROOMY and "+avx512vnni" in _FEATURES
 CHECKED = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]
 
 
@@ -53,6 +54,14 @@ def shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
     """Emit the vector of the lanes at ``order``, counting through both operands."""
     order = list(order)
     return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(order))(order))
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    """Emit the vector of some equally long ones, whose number is a power of two."""
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [shuffle(builder, a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
 
 
 def copies(builder: Any, value: Any, count: int) -> Any:
@@ -244,12 +253,7 @@ def splat_column(typing: Any, array: Any, index: Any, n_lines: Any, count: Any) 
             _spread(context, builder, builder.load(line), array.dtype, Lanes(array.dtype, each))
             for line in _lines(context, builder, signature.args, values, height)
         ]
-        while len(parts) > 1:  # So the number of lines is a power of two.
-            both = range(2 * parts[0].type.count)
-            parts = [
-                shuffle(builder, a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)
-            ]
-        return parts[0]
+        return _joined(builder, parts)
 
     return Lanes(array.dtype, height * each)(array, index, n_lines, count), emit
 
@@ -411,6 +415,29 @@ def pair_products(typing: Any, first: Any, second: Any) -> Any:
         return builder.add(*(shuffle(builder, both, both, range(at, count, 2)) for at in (0, 1)))
 
     return first(first, second), emit
+
+
+@_operation
+def add_quad_products(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """Read each int32 lane as four bytes, and add the dot product of the two fours to ``sums``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if FAST_BYTES and sums.count % 16 == 0:  # LLVM does not find this instruction by itself.
+            whole = ir.VectorType(_INDEX, 16)
+            kind, name = ir.FunctionType(whole, [whole] * 3), "llvm.x86.avx512.vpdpbusd.512"
+            function = cgutils.get_or_insert_function(builder.module, kind, name)
+            spans = (range(at, at + 16) for at in range(0, sums.count, 16))
+            parts = ([shuffle(builder, v, v, span) for v in values] for span in spans)
+            return _joined(builder, [builder.call(function, part) for part in parts])
+        count, result = 4 * sums.count, values[0]
+        fours, wide = ir.VectorType(ir.IntType(8), count), ir.VectorType(_INDEX, count)
+        a, b = (builder.bitcast(value, fours) for value in values[1:])
+        both = builder.mul(builder.zext(a, wide), builder.sext(b, wide))
+        for at in range(4):
+            result = builder.add(result, shuffle(builder, both, both, range(at, count, 4)))
+        return result
+
+    return sums(sums, unsigned, signed), emit
 
 
 @_operation

@@ -31,7 +31,8 @@ from densemeans.geometry.distances import (
     single_unit_length,
     unit_length,
 )
-from densemeans.geometry.nearest import label_rows, scale_among
+from densemeans.geometry.nearest import scale_among
+from densemeans.kmeans.center_index import label_by_index
 from densemeans.kmeans.fit import KMeansResult, relabel
 from densemeans.kmeans.problem import Problem
 from densemeans.parameters import (
@@ -163,7 +164,7 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         X, completeness = split_known(X)
         with inputs.naming_columns(X):
             return completeness.labels(
-                label_rows(self._rows(X), self.cluster_centers_).collect("labels")
+                label_by_index(self._rows(X), self.cluster_centers_).collect("labels")
             )
 
     @lazy_on_dask
@@ -188,7 +189,7 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         scale = scale_among(centers)
         with inputs.naming_columns(X):
             return (
-                -float(cluster_errors(label_rows(rows, centers), centers, scale).sum())
+                -float(cluster_errors(label_by_index(rows, centers), centers, scale).sum())
                 / scale
                 / scale
             )

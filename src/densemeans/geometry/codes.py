@@ -96,7 +96,13 @@ def aligned_lines(n_lines: int, width: int) -> Array:
 def encode(rows: Array, i: int, quantizer: Quantizer, codes: Array, line: int) -> None:
     """Write the codes of ``rows[i]`` to a line of ``codes``."""
     n_columns, origin, zoom = rows.shape[1], quantizer.origin, quantizer.zoom
-    if quantizer.integer:
+    if rows.itemsize == 2:  # Rows of int16 are codes already.
+        for at in range(0, n_columns, 32):
+            # These rows come in no order, so what `load_part` fetches ahead would be wasted.
+            left = n_columns - at
+            part = load(rows, (i, at), 32) if left >= 32 else load_part(rows, (i, at), 32, left, 0)
+            store(codes, (line, at >> 1), reinterpret(convert(part, np.int16), np.int32))
+    elif quantizer.integer:
         for at in range(0, n_columns, 32):
             wide = convert(load_part(rows, (i, at), 32, n_columns - at, 0), np.float64)
             pairs = convert((wide - load(origin, at, 32)) * zoom, np.int16)

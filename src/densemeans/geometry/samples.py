@@ -5,7 +5,7 @@ and repeated rows give the same sample.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -48,18 +48,32 @@ def draw_sample(
 
     ``importance`` may read the state of ``rows``. Pass ``masses`` if ``repeat_masses`` is at hand.
     """
+    if not isinstance(rows, ArrayRows):
+        return _draw(rows, size, importance, masses, numbers=False)
+    # Rows that are at hand travel as their numbers, so that each is copied only once.
+    drawn = draw_numbers(rows, size, importance, masses)
+    return replace(drawn, values=frozen(rows.values.take(drawn.values, axis=0)))
+
+
+def draw_numbers(
+    rows: Rows, size: int, importance: Importance | None = None, masses: Array | None = None
+) -> Sample:
+    """As `draw_sample`, with the number of each drawn row in place of its values."""
+    return _draw(rows, size, importance, masses, numbers=True)
+
+
+def _draw(
+    rows: Rows, size: int, importance: Importance | None, masses: Array | None, numbers: bool
+) -> Sample:
     threshold = np.inf
     if rows.n_rows > size:
         masses = repeat_masses(rows) if masses is None else masses
         keep = partial(_join_lowest, count=size + 1)
         lowest = rows.fold(_priority_step, masses, importance, size + 1, combine=keep)
         threshold = float(lowest[size]) if len(lowest) > size else np.inf
-    # Rows that are at hand travel as their numbers, so that each is copied only once.
-    at_hand = rows.values if isinstance(rows, ArrayRows) else None
-    parts = rows.fold(_gather_step, threshold, at_hand is not None, combine=_join_gathered)
-    _, weights, values = _merged(parts)
-    if at_hand is not None:
-        values = at_hand.take(values, axis=0)
+    _, weights, values = _merged(
+        rows.fold(_gather_step, threshold, numbers, combine=_join_gathered)
+    )
     # Rounding hides the order in which fractional weights were added.
     weights = round_bits(weights, 40)
     return Sample(frozen(values), frozen(weights), bool(threshold == np.inf))

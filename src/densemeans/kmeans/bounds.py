@@ -32,12 +32,26 @@ def reassign(
 
     ``drift`` has an entry for rows that are still labelled -1, and then one per cluster.
     """
-    weights, labels, slack = bounded
-    due = np.empty(len(rows), np.int32)
-    n_due = _charge(labels, slack, drift, due)
-    found, margins = np.empty(n_due + TILE, np.int32), np.empty(n_due + TILE, np.float32)
-    find_nearest(rows, due[:n_due], centers, codes, quantizer, found, margins)
-    n_moved = 0
+    due = due_rows(bounded, drift)
+    found, margins = np.empty(len(due) + TILE, np.int32), np.empty(len(due) + TILE, np.float32)
+    find_nearest(rows, due, centers, codes, quantizer, found, margins)
+    return record_nearest(bounded, due, found, margins)
+
+
+@kernel
+def due_rows(bounded: Bounded, drift: Array) -> Array:
+    """Take the drift off each row's slack, and list the rows that have none left."""
+    _, labels, slack = bounded
+    due = np.empty(len(labels), np.int32)
+    return due[: _charge(labels, slack, drift, due)]
+
+
+@kernel
+def record_nearest(
+    bounded: Bounded, due: Array, found: Array, margins: Array
+) -> tuple[Array, Array, int]:
+    """Store what was found for the due rows. Returns what `reassign` does, in the same arrays."""
+    (weights, labels, slack), n_due, n_moved = bounded, len(due), 0
     for at in range(n_due):
         row, new = np.uint32(due[at]), max(found[at], 0)
         slack[row] = margins[at]
@@ -49,7 +63,6 @@ def reassign(
 
 @inner
 def _charge(labels: Array, slack: Array, drift: Array, due: Array) -> int:
-    """Take the drift off each row's slack, list the rows that have none left, and count them."""
     whole, n_due = len(labels) & -TILE, 0
     losses = drift[1:]  # So that -1 reads the entry before it.
     for first in range(0, whole, TILE):

@@ -56,23 +56,24 @@ class KMeansResult:
 def fit_from(problem: Problem, start: Array, settings: KMeansSettings) -> KMeansResult:
     """Cluster the problem's rows from the centres ``start``."""
     if settings.search == "off" or len(start) == 1:
-        solution = _finish(problem, start, settings, math.inf)
+        solution = finish(problem, start, settings, math.inf)
     else:
         solution = _search_and_finish(problem, start, problem.sample(), settings, thorough=False)
         if settings.search == "thorough":
             sample = problem.sample(_THOROUGH_SAMPLE * problem.sample_size)
             rival = _search_and_finish(problem, solution.means, sample, settings, thorough=True)
             solution = min(solution, rival, key=lambda found: found.error)
-    return _named(problem, solution, start)
+    return as_result(problem, solution, start)
 
 
 def relabel(problem: Problem, found: KMeansResult) -> KMeansResult:
     """The labels and J, under the same centres, of rows that differ from the fitted by rounding."""
     solution = lloyd(problem.space(found.means), found.means, Stop(max_iter=0))
-    return _named(problem, replace(solution, n_iter=found.n_iter), found.start)
+    return as_result(problem, replace(solution, n_iter=found.n_iter), found.start)
 
 
-def _named(problem: Problem, solution: Solution, start: Array) -> KMeansResult:
+def as_result(problem: Problem, solution: Solution, start: Array) -> KMeansResult:
+    """The solution in the rows' own units and type."""
     dtype, scale = problem.rows.dtype, problem.box.scale
     return KMeansResult(
         solution.centers.astype(dtype),
@@ -108,8 +109,8 @@ def fit_quickly(
     stop = Stop(settings.max_iter - 1, math.inf, least_gain, usual_relaxation(start.shape[1]))
     centers, _, n_iter = rough_centers(space, start, stop)
     once = replace(settings, search="off", max_iter=1, tol=0)
-    solution = _finish(problem, centers, once, math.inf)
-    return _named(problem, replace(solution, n_iter=n_iter + 1), start)
+    solution = finish(problem, centers, once, math.inf)
+    return as_result(problem, replace(solution, n_iter=n_iter + 1), start)
 
 
 def _search_and_finish(
@@ -118,16 +119,16 @@ def _search_and_finish(
     thin = problem.rows.width >= _WIDE and len(sample.weights) < _THIN * len(start)
     if thin and not sample.exact and not thorough:
         found = Search(sample, problem.space(start)).shake(start)
-        return _finish(problem, found.centers, settings, FINAL_GAIN * found.error)
+        return finish(problem, found.centers, settings, FINAL_GAIN * found.error)
     search = Search(sample, problem.space(start, sample))
     found = evolve(sample, search.space, start) if thorough else search.improve(start)
     least_gain = FINAL_GAIN * found.error
-    solution = _finish(problem, found.centers, settings, least_gain)
+    solution = finish(problem, found.centers, settings, least_gain)
     if sample.exact or not _hid_error(found, solution):
         return solution
     sample = sample_around(solution, len(sample.weights), problem.box.scale)
     found = Search(sample, problem.space(solution.means, sample)).improve(solution.means)
-    second = _finish(problem, found.centers, settings, least_gain)
+    second = finish(problem, found.centers, settings, least_gain)
     return min(solution, second, key=lambda found: found.error)
 
 
@@ -139,9 +140,8 @@ def _hid_error(promised: Solution, actual: Solution) -> bool:
     return bool(excess.sum() > _HIDDEN_SHARE * actual.error)
 
 
-def _finish(
-    problem: Problem, start: Array, settings: KMeansSettings, least_gain: float
-) -> Solution:
+def finish(problem: Problem, start: Array, settings: KMeansSettings, least_gain: float) -> Solution:
+    """Lloyd's loop on all rows, until it meets the settings and gains under ``least_gain``."""
     space = problem.space(start)
     # scikit-learn's rule: the shifts are compared with the mean of the columns' variances.
     shift = settings.tol and settings.tol * space.spread().variance / problem.rows.n_columns

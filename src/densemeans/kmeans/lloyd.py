@@ -10,11 +10,21 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, make_block
 from densemeans.geometry.distances import row_costs, unit_length
-from densemeans.geometry.nearest import label_block
+from densemeans.geometry.nearest import find_nearest, label_block
+from densemeans.geometry.codes import TILE, Quantizer
+from densemeans.kmeans.center_index import CenterIndex, index_centers, suits_index
 from densemeans.geometry.quantized_filter import center_codes
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import ClusterSums, cluster_weights, transfer, zero_sums
-from densemeans.kmeans.bounds import Bounded, move_centers, note_drift, reassign, relax_bounds
+from densemeans.kmeans.bounds import (
+    Bounded,
+    due_rows,
+    record_nearest,
+    move_centers,
+    note_drift,
+    reassign,
+    relax_bounds,
+)
 from densemeans.kmeans.changes import Changes, Moves, carry
 from densemeans.kmeans.empties import costliest_rows
 
@@ -70,7 +80,7 @@ def lloyd(
     The labels are those of the returned centres. No cluster is empty: where there are too few
     distinct rows for that, fewer centres come back. ``renumber`` orders clusters by falling weight.
     """
-    loop = _Loop(space, start)
+    loop = _Loop(space, start, stop)
     n_iter = taken = loop.converge(stop)
     while stop.relaxation < 1:
         # Charge the deferred drift. Go on, with tighter bounds, unless the loop had settled
@@ -104,7 +114,7 @@ def lloyd(
 
 def rough_centers(space: Space, start: Array, stop: Stop) -> tuple[Array, int, int]:
     """Only the centres that the loop reaches, which costs less; the rows examined; iterations."""
-    loop = _Loop(space, start)
+    loop = _Loop(space, start, stop)
     n_iter = loop.converge(stop)
     return loop.centers, loop.examined, n_iter
 
@@ -113,15 +123,18 @@ def size_order(sizes: Array, centers: Array) -> Array:
     """The clusters by falling size, ties by their centres' coordinates."""
     order = np.lexsort([centers[:, 0], -sizes])
     later, earlier = order[1:], order[:-1]
-    if ((sizes[later] == sizes[earlier]) & (centers[later, 0] == centers[earlier, 0])).any():
-        return np.lexsort([*centers.T[::-1], -sizes])  # Dear, where there are many columns.
+    ties = (sizes[later] == sizes[earlier]) & (centers[later, 0] == centers[earlier, 0])
+    if ties.any():  # Sorting by all columns is dear, so only those that tie are.
+        places = np.append(ties, False) | np.append(False, ties)
+        tied = np.sort(order[places])
+        order[places] = tied[np.lexsort([*centers[tied].T[::-1], -sizes[tied]])]
     return order
 
 
 class _Loop:
     """Centres, the sums of their rows, and the drift to charge at the next assignment."""
 
-    def __init__(self, space: Space, start: Array) -> None:
+    def __init__(self, space: Space, start: Array, stop: Stop) -> None:
         rows, self.quantizer, self.spherical = space.rows, space.quantizer, space.spherical
         self.centers = np.array(start, np.float64, order="C")
         cost = pass_cost(rows.n_rows, rows.width, len(start)) + _CENTER_CELL * start.size
@@ -129,6 +142,8 @@ class _Loop:
             self.centers = unit_length(self.centers)
         self.small = isinstance(rows, ArrayRows) and cost <= SMALL_PASS
         self.rows = rows.whole() if isinstance(rows, ArrayRows) and self.small else rows.fresh()
+        # Under relaxed bounds the margins decide the path, and an index's vary with the processor.
+        self.indexed = stop.relaxation == 1 and suits_index(rows, len(start))
         self.sums = zero_sums(*start.shape)
         self.drift = np.zeros(len(start) + 1, np.float32)
         self.deferred = np.zeros_like(self.drift)
@@ -175,7 +190,8 @@ class _Loop:
         held = self.rows.values if isinstance(self.rows, ArrayRows) else None
         codes = center_codes(self.centers if held is None else held, self.centers, self.quantizer)
         terms = self.centers, codes, self.drift, self.quantizer
-        changes = self.rows.fold(_assign_step, terms, held is not None, combine=Changes.join)
+        index = index_centers(self.centers) if self.indexed else None
+        changes = self.rows.fold(_assign_step, terms, index, held is not None, combine=Changes.join)
         changes.apply(self.sums, self.rows.n_jobs)
         self.examined += changes.examined
         return changes.moved
@@ -238,11 +254,36 @@ def _renumber_step(block: Block, state: State, numbers: Array) -> None:
     numbers.take(labels, out=labels, mode="clip")
 
 
-def _assign_step(block: Block, state: State, terms: tuple, in_memory: bool) -> Changes:
-    moved, old, examined = reassign(block.values, _bounds(block, state), *terms)
+def _assign_step(
+    block: Block, state: State, terms: tuple, index: CenterIndex | None, in_memory: bool
+) -> Changes:
+    rows, bounded = block.values, _bounds(block, state)
+    moved, old, examined = (
+        reassign(rows, bounded, *terms) if index is None else _look_up(rows, bounded, index, *terms)
+    )
     changes = Changes(terms[0].shape, in_memory, len(moved), examined)
     changes.record(block, state["labels"], moved, old)
     return changes
+
+
+def _look_up(
+    rows: Array,
+    bounded: Bounded,
+    index: CenterIndex,
+    centers: Array,
+    codes: Array,
+    drift: Array,
+    quantizer: Quantizer,
+) -> tuple[Array, Array, int]:
+    """As `reassign`, which is left only the rows that the index cannot settle."""
+    due = due_rows(bounded, drift)
+    found, gaps = index(rows, due)
+    margins = (gaps * quantizer.zoom).astype(np.float32)
+    if count := len(unsure := np.flatnonzero(found < 0)):
+        settled = np.empty(count + TILE, np.int32), np.empty(count + TILE, np.float32)
+        find_nearest(rows, due[unsure], centers, codes, quantizer, *settled)
+        found[unsure], margins[unsure] = (part[:count] for part in settled)
+    return record_nearest(bounded, due, found, margins)
 
 
 def _last_step(block: Block, state: State, centers: Array, scale: float) -> Array:

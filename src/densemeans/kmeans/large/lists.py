@@ -1,0 +1,77 @@
+"""The list of near centres that each cluster's rows are compared with."""
+
+import numpy as np
+
+from densemeans.engine.compiling import kernel
+from densemeans.engine.lanes import load, minimum, store, where
+from densemeans.engine.rows import Array, frozen
+from densemeans.engine.threads import fold_tasks
+from densemeans.geometry.codes import (
+    TILE,
+    Quantizer,
+    code_length,
+    encode_centers,
+    fill_tile,
+    line_of,
+    tile_distances,
+)
+from densemeans.geometry.quantized_filter import tile_room
+from densemeans.kmeans.large.clusters import Clusters
+from densemeans.neighbors.exact import nearest_neighbors
+
+# Up to this many columns a tree finds the nearest centres, and a short list holds all that matter.
+_TREE_COLUMNS, _PER_COLUMN = 8, 4
+_TASK_CENTERS = 8 * TILE
+
+
+def near_lists(clusters: Clusters, length: int, rng: np.random.Generator) -> Array:
+    """For each open cluster, a line of itself and then up to ``length`` others, padded with -1.
+
+    With many columns the centres are dealt at random into ``length`` hands, and the nearest of each
+    hand is listed. That needs no sorting, and each call gives some farther centres a chance.
+    """
+    means, weights, _ = clusters.tally
+    n_slots, n_columns = means.shape
+    active = np.flatnonzero(weights).astype(np.int32)
+    if n_columns <= _TREE_COLUMNS:
+        centers = frozen(means[active])
+        count = min(_PER_COLUMN * (n_columns + 1), length, len(active))
+        near = nearest_neighbors(centers, centers, count, clusters.n_jobs).indices
+    else:
+        active, quantizer = rng.permutation(active), clusters.points.quantizer
+        codes = encode_centers(means, quantizer).take(np.pad(active, (0, 16)), axis=0)
+        near = np.empty((len(active), min(length, len(active))), np.int32)
+
+        def task(at: int) -> None:
+            some = slice(at * _TASK_CENTERS, (at + 1) * _TASK_CENTERS)
+            _nearest_of_hands(means, active[some], codes, len(active), quantizer, near[some])
+
+        fold_tasks(task, -(-len(active) // _TASK_CENTERS), clusters.n_jobs)
+    lists = np.full((n_slots, near.shape[1] + 1), -1, np.int32)
+    others = active[near]
+    others[others == active[:, None]] = -1
+    lists[:, 0], lists[active, 1:] = np.arange(n_slots), others
+    return lists
+
+
+@kernel
+def _nearest_of_hands(
+    means: Array, picks: Array, codes: Array, n_centers: int, quantizer: Quantizer, near: Array
+) -> None:
+    n_hands, n_codes = near.shape[1], code_length(means.shape[1], quantizer)
+    lines, tile, distances, _ = tile_room(means, n_hands, quantizer)
+    least, found = np.empty((n_hands, TILE), np.float32), np.zeros((n_hands, TILE), np.int32)
+    for first in range(0, len(picks), TILE):
+        fill_tile(means, picks, first, quantizer, lines, tile)
+        least.fill(np.inf)
+        for dealt in range(0, n_centers, n_hands):
+            count = min(n_hands, n_centers - dealt)
+            tile_distances(tile, n_codes, codes[dealt:], count, quantizer, distances)
+            for hand in range(count):
+                distance, best = line_of(distances, hand), load(least, (hand, 0), TILE)
+                before = load(found, (hand, 0), TILE)
+                store(found, (hand, 0), where(distance < best, dealt + hand, before))
+                store(least, (hand, 0), minimum(distance, best))
+        for lane in range(min(TILE, len(picks) - first)):
+            for hand in range(n_hands):
+                near[first + lane, hand] = found[hand, lane]
