@@ -1,16 +1,20 @@
 """The k-means estimator."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
 
+from densemeans.engine.dask_runner import is_dask
 from densemeans.engine.progress import progress_bar
-from densemeans.engine.rows import Array, Rows
+from densemeans.engine.rows import Array, Rows, make_block
+from densemeans.errors import InputError
 from densemeans.estimators import inputs
 from densemeans.estimators.base import Clusterer
 from densemeans.estimators.centers import (
@@ -21,6 +25,7 @@ from densemeans.estimators.centers import (
     warn_if_fewer,
 )
 from densemeans.estimators.completeness import split_known
+from densemeans.estimators.kmeans_summary import SUMMARY
 from densemeans.estimators.lazy import lazy_on_dask
 from densemeans.estimators.methods import METRIC, SEARCH
 from densemeans.fields import Field, Number, Text
@@ -28,12 +33,14 @@ from densemeans.geometry.distance_table import distances_to
 from densemeans.geometry.distances import (
     cluster_errors,
     fit_in_single,
+    row_costs,
     single_unit_length,
     unit_length,
 )
 from densemeans.geometry.nearest import scale_among
 from densemeans.kmeans.center_index import label_by_index
 from densemeans.kmeans.fit import KMeansResult, relabel
+from densemeans.kmeans.online.summary import Summary, first_summary, learn, summary_of, weighty
 from densemeans.kmeans.problem import Problem
 from densemeans.parameters import (
     check_choice,
@@ -114,6 +121,7 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     _saved: ClassVar[dict[str, Field]] = CENTER_FIELDS | {
         "metric": Text(METRIC.choices),
         "inertia_": Number(finite=False),
+        "summary": SUMMARY,
     }
 
     n_clusters: int | str = 8
@@ -133,6 +141,7 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
         self._check_parameters()
+        vars(self).pop("_summary", None)
         X, completeness = split_known(X, sample_weight)
         rows = inputs.as_rows(self, X, completeness.weights, reset=True)
         with inputs.naming_columns(X), progress_bar(self.verbose):
@@ -144,6 +153,58 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.inertia_, self.n_iter_ = found.inertia, found.n_iter
         warn_if_fewer(self.n_clusters_, wanted_clusters(self))
         return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of dense rows, in bounded memory. Clusters keep their numbers.
+
+        The first call is a `fit`, so it needs ``n_clusters`` rows. Later ones, and those after
+        `fit` or `load`, go on from the present centres. ``labels_`` and ``inertia_`` are the
+        batch's, and ``cluster_sizes_`` counts all rows so far.
+
+        Examples
+        --------
+        >>> from densemeans import KMeans
+        >>> model = KMeans(2).partial_fit([[0], [1], [2], [3]]).partial_fit([[50], [52]])
+        >>> sorted(model.cluster_centers_.ravel().tolist())
+        [1.5, 51.0]
+        """
+        self._check_parameters()
+        if issparse(X) or is_dask(X) or isinstance(X, Rows):
+            raise InputError("partial_fit needs dense rows in memory; for any others, call fit")
+        first, spherical = "cluster_centers_" not in vars(self), self.metric == "cosine"
+        if first:
+            self.fit(X, sample_weight=sample_weight)
+        X, completeness = split_known(X, sample_weight)
+        values = inputs.as_matrix(self, X, reset=False)
+        weights = inputs.as_weights(completeness.weights, len(values))
+        block = make_block(unit_length(values) if spherical else values, weights, 0)
+        if first:
+            rows = weighty(block, self.labels_)
+            self._summary = first_summary(wanted_clusters(self), rows, self.n_clusters_)
+            return self
+        with inputs.naming_columns(X):
+            dtype = self.cluster_centers_.dtype
+            summary, centers, labels = learn(self._resumed(), block, spherical, dtype, self.n_jobs)
+        self._summary, self.cluster_centers_ = summary, centers
+        self.cluster_sizes_, self.n_clusters_ = summary.weights.copy(), len(centers)
+        self.labels_, scale = completeness.labels(labels), scale_among(centers)
+        errors = row_costs(block, labels, centers.astype(np.float64), scale)[0]
+        self.inertia_ = float(errors.sum()) / scale / scale
+        return self
+
+    def _resumed(self) -> Summary:
+        """The summary of the rows so far. After `fit`, the centres are all that is left of them."""
+        summary, sizes = vars(self).get("_summary"), self.cluster_sizes_
+        if summary is None:
+            wanted = self.n_clusters_ if self.n_clusters == "auto" else int(self.n_clusters)
+            spread = math.sqrt(self.inertia_ / sizes.sum()) if self.inertia_ < math.inf else 0.0
+            summary = summary_of(max(wanted, len(sizes)), self.cluster_centers_, sizes, spread)
+        if self.n_clusters not in ("auto", summary.n_wanted):
+            raise InputError(
+                f"n_clusters is {self.n_clusters}, but the model began with {summary.n_wanted}; "
+                "set it back, or call fit to start again"
+            )
+        return summary
 
     def _cluster(self, rows: Rows) -> KMeansResult:
         spherical = self.metric == "cosine"

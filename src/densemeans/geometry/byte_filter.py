@@ -1,4 +1,4 @@
-"""A filter for thousands of wide centres, in one byte per cell: twice as fast as int16, and coarser.
+"""A filter for thousands of wide centres, in a byte per cell: twice as fast as int16, and coarser.
 
 Each point x is rounded with a step of its own to x', and its error e = |x - x'| is measured. Then
 x·c is within e|c| + |x'|e_c of x'·c', which leaves a row few centres to be compared exactly.

@@ -91,21 +91,31 @@ def _label_step(block: Block, state: State, centers: Array) -> None:
 
 def label_block(block: Block, centers: Array) -> Array:
     """The nearest centre of each row of a block. Raises if a cell is not finite."""
-    values, n_rows = block.values, len(block.values)
-    found = np.empty(n_rows + TILE, np.int32)
+    return _label(block, centers)[0]
+
+
+def labels_and_gaps(block: Block, centers: Array) -> tuple[Array, Array]:
+    """As `label_block`, with a lower bound on how much farther each row's next centre is."""
+    labels, margins, zoom = _label(block, centers)
+    return labels, np.divide(margins, zoom, dtype=np.float64)
+
+
+def _label(block: Block, centers: Array) -> tuple[Array, Array, float]:
+    values, n_rows, zoom = block.values, len(block.values), 1.0
+    found, margins = np.empty(n_rows + TILE, np.int32), np.empty(n_rows + TILE, np.float32)
     if n_rows <= _FEW_ROWS and not isinstance(values, SparseValues):
-        all_found = _label_few(values, frozen(centers), found)
+        all_found, margins[:] = _label_few(values, frozen(centers), found), 0
     else:
         centers = np.array(centers, np.float64, order="C")
         quantizer = _quantizer_for(block, centers)
-        picks, margins = np.arange(n_rows, dtype=np.int32), np.empty(len(found), np.float32)
+        picks, zoom = np.arange(n_rows, dtype=np.int32), quantizer.zoom
         codes = center_codes(values, centers, quantizer)
         find_nearest(values, picks, centers, codes, quantizer, found, margins)
         all_found = found[:n_rows].min() >= 0
     if not all_found:
         require_finite(block)
         np.maximum(found, 0, out=found)  # So far away that all the centres tie.
-    return found[:n_rows]
+    return found[:n_rows], margins[:n_rows], zoom
 
 
 def scale_among(centers: Array) -> float:

@@ -38,6 +38,11 @@ def suits_index(rows: Rows, n_centers: int) -> bool:
     return FAST_BYTES and wide and n_centers >= _BYTE_CENTERS
 
 
+def lookup_cost(n_columns: int, n_centers: int) -> float:
+    """The time to label a row, as in `pass_cost`. It is the same on every processor."""
+    return min(n_centers, _TREE_CENTERS.get(n_columns, n_centers)) * (n_columns + 4.0)
+
+
 def index_centers(centers: Array) -> CenterIndex:
     """An index of at least two centres."""
     centers = frozen(centers, np.float64)

@@ -9,22 +9,22 @@ import numpy as np
 from densemeans.engine.compiling import kernel
 from densemeans.engine.progress import announce
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State, make_block
+from densemeans.geometry.codes import TILE, Quantizer
 from densemeans.geometry.distances import row_costs, unit_length
 from densemeans.geometry.nearest import find_nearest, label_block
-from densemeans.geometry.codes import TILE, Quantizer
-from densemeans.kmeans.center_index import CenterIndex, index_centers, suits_index
 from densemeans.geometry.quantized_filter import center_codes
 from densemeans.geometry.space import Space
 from densemeans.geometry.sums import ClusterSums, cluster_weights, transfer, zero_sums
 from densemeans.kmeans.bounds import (
     Bounded,
     due_rows,
-    record_nearest,
     move_centers,
     note_drift,
     reassign,
+    record_nearest,
     relax_bounds,
 )
+from densemeans.kmeans.center_index import CenterIndex, index_centers, suits_index
 from densemeans.kmeans.changes import Changes, Moves, carry
 from densemeans.kmeans.empties import costliest_rows
 

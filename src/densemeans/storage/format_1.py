@@ -41,7 +41,7 @@ _CENTERS = "n_clusters_ cluster_sizes_ cluster_centers_ initial_centers_ n_iter_
 _SOFT = f"{_CENTERS} rule m_ objective_ partition_coefficient_ partition_entropy_ xie_beni_"
 _FIELDS = {
     "TablePreparer ColumnPicker": "steps_ notes_ filler_",
-    "KMeans": f"{_CENTERS} inertia_",
+    "KMeans": f"{_CENTERS} inertia_ summary",
     "FCM WeightedFCM FCMS FLICM DLFCM KFCM": f"{_SOFT} memberships_",
     "PCM KPCM": f"{_SOFT} typicalities_ eta_",
     "DBSCAN": "n_clusters_ cluster_sizes_ labels_ core_sample_indices_ components_ eps_",

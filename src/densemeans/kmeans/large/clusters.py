@@ -7,15 +7,15 @@ import numpy as np
 
 from densemeans.engine.compiling import inner, kernel
 from densemeans.engine.lanes import convert, fma, load, prefetch, store
-from densemeans.engine.rows import Array
-from densemeans.engine.threads import fold_tasks
+from densemeans.engine.rows import Array, frozen
+from densemeans.engine.threads import fold_tasks, thread_count
 from densemeans.geometry.distances import squared_distance
 from densemeans.kmeans.large.offers import Groups, Offers, find_offers, group_rows
 from densemeans.kmeans.large.points import Points
 
 # A row stays if the rest of its cluster weighs under this share: their mean would be rounding.
 _LEAST_REST = 1e-6
-_TASKS = 8
+_TASK_CELLS = 2**23
 
 
 class Tally(NamedTuple):
@@ -26,19 +26,27 @@ class Tally(NamedTuple):
     lengths: Array  # On the sphere, the mean's length; otherwise 1.
 
 
+def tally_of(
+    values: Array, weights: Array, labels: Array, n_slots: int, n_jobs: int | None
+) -> Tally:
+    """The means and weights of labelled rows, all of positive weight."""
+    tally = Tally(np.zeros((n_slots, values.shape[1])), np.zeros(n_slots), np.ones(n_slots))
+    given = frozen(values), frozen(weights), labels, tally
+    count = 1 if n_jobs == 1 else min(values.size // _TASK_CELLS + 1, thread_count(n_jobs))
+    cuts = n_slots * np.arange(count + 1) // count  # Each cluster meets its rows in their order.
+    fold_tasks(lambda at: _average(*given, cuts[at], cuts[at + 1]), count, n_jobs)
+    return tally
+
+
 class Clusters:
     """The points' ``labels`` and their ``tally``. J is in the points' units."""
 
     def __init__(self, points: Points, labels: Array, n_slots: int, n_jobs: int | None) -> None:
         self.points, self.labels, self.n_jobs = points, labels, n_jobs
         self.radius = points.source.zoom if points.spherical else 0.0
-        means = np.zeros((n_slots, points.values.shape[1]))
-        self.tally = Tally(means, np.zeros(n_slots), np.ones(n_slots))
-        groups, cuts = self.groups(), n_slots * np.arange(_TASKS + 1) // _TASKS
-        given = points.values, points.weights, groups, self.tally
-        fold_tasks(lambda at: _average(*given, cuts[at], cuts[at + 1]), _TASKS, n_jobs)
+        self.tally = tally_of(points.values, points.weights, labels, n_slots, n_jobs)
         if points.spherical:
-            lengths = np.sqrt(np.square(points.as_rows(means)).sum(axis=1))
+            lengths = np.sqrt(np.square(points.as_rows(self.tally.means)).sum(axis=1))
             np.clip(lengths, _LEAST_REST, 1, out=self.tally.lengths)
 
     def relabelled(self, labels: Array, n_slots: int) -> Self:
@@ -75,13 +83,11 @@ class Clusters:
 
 @kernel
 def _average(
-    rows: Array, weights: Array, groups: Groups, tally: Tally, first: int, stop: int
+    rows: Array, weights: Array, labels: Array, tally: Tally, first: int, stop: int
 ) -> None:
-    order, bounds = groups
-    for c in range(first, stop):
-        for at in range(bounds[c], bounds[c + 1]):
-            _fetch(rows, order[min(at + 4, len(order) - 1)])
-            _join(rows, order[at], weights[order[at]], tally, c)
+    for i in range(len(rows)):
+        if first <= labels[i] < stop:
+            _join(rows, i, weights[i], tally, labels[i])
 
 
 @inner

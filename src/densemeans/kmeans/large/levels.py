@@ -14,8 +14,10 @@ from densemeans.kmeans.large.clusters import Clusters
 from densemeans.kmeans.large.offers import Groups, find_offers, group_rows
 from densemeans.kmeans.large.points import Points
 
-# The parts are found on this many rows for each, in so many passes.
-_PART_ROWS, _PART_PASSES = 256, 4
+# The parts are seeded from this many rows for each, and refined on so many, in so many passes.
+_PART_SEED_ROWS, _PART_ROWS, _PART_PASSES = 64, 256, 4
+# Seeding from this many rows in all costs less than a pass.
+_SEED_ROWS = 2**15
 # Points up to this size are put in the order of their parts, which keeps a pass in the cache.
 _SORTED_BYTES = 2**25
 
@@ -23,16 +25,18 @@ _SORTED_BYTES = 2**25
 def seed_in_levels(
     points: Points, n_clusters: int, rows_per_seed: int, n_jobs: int | None
 ) -> tuple[Array, Clusters]:
-    """The seeds, which are points, and the clusters of the points that chose each in its part."""
-    n_parts = math.isqrt(n_clusters)
+    """The seeds, in the rows' units, and the clusters of the points that chose each in its part."""
+    n_parts, rows_per_seed = math.isqrt(n_clusters), max(rows_per_seed, _SEED_ROWS // n_clusters)
     head = slice(_PART_ROWS * n_parts)  # The order is that of hashes, so this is a fair sample.
     few = replace(points, values=points.values[head], weights=points.weights[head])
-    _, parts = _split(few, _as_one(few), np.array([n_parts]), 4 * rows_per_seed, n_jobs)
+    _, parts = _split(few, _as_one(few), np.array([n_parts]), _PART_SEED_ROWS, n_jobs)
     everyone = (np.arange(n_parts)[:, None] + np.arange(n_parts)).astype(np.int32) % n_parts
     for _ in range(_PART_PASSES):
         parts.improve(everyone)
     centers = parts.tally.means
-    labels, squares = _nearest(points, _as_one(points), np.array([n_parts]), centers, n_jobs)
+    labels, squares = nearest_in_groups(
+        points, _as_one(points), np.array([n_parts]), centers, n_jobs
+    )
     groups = group_rows(labels, n_parts)
     weights, errors = (np.bincount(labels, points.weights * by, n_parts) for by in (1, squares))
     shares = share_out(n_clusters, weights, errors, np.diff(groups.bounds), centers.shape[1])
@@ -40,7 +44,8 @@ def seed_in_levels(
         values, weights = points.values.take(groups.order, axis=0), points.weights[groups.order]
         points = replace(points, values=frozen(values), weights=frozen(weights))
         groups = groups._replace(order=np.arange(len(labels), dtype=np.int32))
-    return _split(points, groups, shares, rows_per_seed, n_jobs)
+    seeds, clusters = _split(points, groups, shares, rows_per_seed, n_jobs)
+    return points.as_rows(seeds), clusters
 
 
 def share_out(total: int, weights: Array, errors: Array, counts: Array, n_columns: int) -> Array:
@@ -77,11 +82,11 @@ def _split(
             return spread_centers(sample, quantizer, shares[part], np.random.default_rng(part))
 
     seeds = np.concatenate(map_tasks(seed, len(shares), n_jobs))
-    labels, _ = _nearest(points, groups, shares, seeds, n_jobs)
+    labels, _ = nearest_in_groups(points, groups, shares, seeds, n_jobs)
     return seeds, Clusters(points, labels, len(seeds), n_jobs)
 
 
-def _nearest(
+def nearest_in_groups(
     points: Points, groups: Groups, shares: Array, centers: Array, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """Each row's nearest among its group's run of the centres, and the squared distance."""

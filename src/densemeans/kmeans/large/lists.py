@@ -20,8 +20,13 @@ from densemeans.kmeans.large.clusters import Clusters
 from densemeans.neighbors.exact import nearest_neighbors
 
 # Up to this many columns a tree finds the nearest centres, and a short list holds all that matter.
-_TREE_COLUMNS, _PER_COLUMN = 8, 4
+_TREE_COLUMNS = 8
 _TASK_CENTERS = 8 * TILE
+
+
+def listing_cost(n_clusters: int, n_columns: int) -> float:
+    """The columns of distances that `near_lists` works through, of which a tree needs few."""
+    return n_clusters * n_columns * (n_clusters if n_columns > _TREE_COLUMNS else 1)
 
 
 def near_lists(clusters: Clusters, length: int, rng: np.random.Generator) -> Array:
@@ -35,7 +40,7 @@ def near_lists(clusters: Clusters, length: int, rng: np.random.Generator) -> Arr
     active = np.flatnonzero(weights).astype(np.int32)
     if n_columns <= _TREE_COLUMNS:
         centers = frozen(means[active])
-        count = min(_PER_COLUMN * (n_columns + 1), length, len(active))
+        count = min((n_columns + 1) ** 2 + 3, length, len(active))
         near = nearest_neighbors(centers, centers, count, clusters.n_jobs).indices
     else:
         active, quantizer = rng.permutation(active), clusters.points.quantizer

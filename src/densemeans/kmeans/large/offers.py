@@ -12,7 +12,7 @@ from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import load, minimum, prefetch, splat, store, where
 from densemeans.engine.rows import Array
 from densemeans.engine.threads import fold_tasks
-from densemeans.geometry.codes import TILE, Quantizer, encode_centers, line_of
+from densemeans.geometry.codes import TILE, encode_centers, line_of
 from densemeans.geometry.quantized_filter import screen_tile, tile_room
 from densemeans.kmeans.large.points import Points
 

@@ -72,10 +72,15 @@ def _fetch_step(
 ) -> list[Array]:
     first, stop = numbers.searchsorted([block.span.start, block.span.stop])
     picks = numbers[first:stop] - block.start
-    if quantizer is None:
-        return [block.values[picks]]
-    codes = _encoded(block.values, picks, quantizer)
-    return [codes.view(np.int16 if quantizer.integer else np.float32)[:, : block.values.shape[1]]]
+    return [
+        block.values[picks] if quantizer is None else encode_points(block.values, picks, quantizer)
+    ]
+
+
+def encode_points(rows: Array, picks: Array, quantizer: Quantizer) -> Array:
+    """The picked rows as the values of `Points`."""
+    codes = _encoded(rows, picks, quantizer)
+    return codes.view(np.int16 if quantizer.integer else np.float32)[:, : rows.shape[1]]
 
 
 @kernel

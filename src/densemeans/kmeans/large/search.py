@@ -1,6 +1,7 @@
 """The search of `kmeans/search.py` in local passes: add many centres at once, and drop as many."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from densemeans.kmeans.large.clusters import Clusters
 from densemeans.kmeans.large.lists import near_lists
 from densemeans.kmeans.large.offers import Groups, Offers
 
-# The first breath moves this share of the centres, and the last that one.
-_FIRST_DEPTH, _LAST_DEPTH = 0.2, 0.02
-# The passes after adding centres, and after dropping them.
-_GROWN_PASSES, _TRIAL_PASSES = 2, 1
-_LAST_PASSES = 3
+
+class Schedule(NamedTuple):
+    """The share of the centres that each breath moves, and the local passes that go with them."""
+
+    depths: Array
+    grown: int  # After adding centres,
+    trial: int  # after dropping them,
+    last: int  # and at the end.
 
 
 class LocalSearch:
@@ -32,15 +36,15 @@ class LocalSearch:
             if not self.clusters.improve(self.lists):
                 return
 
-    def breathe(self, n_breaths: int) -> None:
-        """Take ever shallower breaths, and end with the best clusters that any of them left."""
-        depths = np.ceil(np.geomspace(_FIRST_DEPTH, _LAST_DEPTH, n_breaths) * self.n_clusters)
+    def breathe(self, schedule: Schedule) -> None:
+        """Take the breaths, and end with the best clusters that any of them left."""
+        depths = np.ceil(schedule.depths * self.n_clusters)
         n_slots = self.n_clusters + int(depths[0])
         self.clusters = self.clusters.relabelled(self.clusters.labels, n_slots)
         self.lists = np.pad(self.lists, [(0, n_slots - len(self.lists)), (0, 0)])
         least, best = math.inf, self.clusters.labels
         for done, depth in enumerate([*depths.astype(int), 0]):
-            announce("Searching", done, n_breaths)
+            announce("Searching", done, len(depths))
             groups, offers, errors, _ = self._survey()
             n_open = np.count_nonzero(self.clusters.tally.weights)
             if errors.sum() < least and n_open <= self.n_clusters:
@@ -48,13 +52,14 @@ class LocalSearch:
             if depth:
                 self._add(groups, offers, errors, self.n_clusters + depth - n_open)
                 self._relist()
-                self.settle(_GROWN_PASSES)
+                self.settle(schedule.grown)
                 self._drop()
-                self.settle(_TRIAL_PASSES)
+                self.settle(schedule.trial)
         numbers = (np.bincount(best) > 0).cumsum(dtype=np.int32) - 1
         self.clusters = self.clusters.relabelled(numbers[best], self.n_clusters)
-        self._relist()
-        self.settle(_LAST_PASSES)
+        if schedule.last:
+            self._relist()
+            self.settle(schedule.last)
 
     def _relist(self) -> None:
         self.lists = near_lists(self.clusters, self.list_length, self.rng)

@@ -1,0 +1,1 @@
+"""K-means on rows that come a batch at a time."""
