@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from densemeans.engine.dask_runner import DaskRows, is_dask, is_dask_array
 from densemeans.engine.files import FileArray, FileRows
+from densemeans.engine.narrow import NarrowRows, is_narrow
 from densemeans.engine.rows import Array, ArrayRows, Block, Rows, State
 from densemeans.engine.sparse import SparseValues
 from densemeans.errors import InputError, InputTypeError, NotFiniteError, plain_interrupts
@@ -22,15 +23,19 @@ _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _NO_WEIGHT = "every sample_weight is zero; give at least one row a positive weight"
 
 
-def as_rows(estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool) -> Rows:
+def as_rows(
+    estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool, blockwise: bool = False
+) -> Rows:
     """The rows of ``X``. With ``reset``, the estimator learns its columns; else they must match.
 
     Whether cells are finite is left to the first pass over them: run it under ``naming_columns``.
+    If ``blockwise``, a large matrix of a small type is converted a block at a time.
     """
     method = estimator._method
     if reset:
         require_runner(method, X)
-    return rows_of(X, sample_weight, estimator.n_jobs, method.takes == "sparse", estimator, reset)
+    sparse = method.takes == "sparse"
+    return rows_of(X, sample_weight, estimator.n_jobs, sparse, estimator, reset, blockwise)
 
 
 def rows_of(
@@ -40,6 +45,7 @@ def rows_of(
     sparse: bool = False,
     estimator: Any = None,
     reset: bool = True,
+    blockwise: bool = False,
 ) -> Rows:
     """As `as_rows`, for any runner, and for a function as well as for an estimator."""
     if is_dask(X):
@@ -47,6 +53,9 @@ def rows_of(
     if isinstance(X, Rows):
         as_matrix(estimator, np.zeros((1, X.n_columns)), reset=reset)
         return _weighted(X, sample_weight, n_jobs)
+    if blockwise and is_narrow(X):
+        _match_columns(estimator, X, reset)
+        return NarrowRows(X, as_weights(sample_weight, len(X)), n_jobs)
     if sparse and issparse(X):
         options = {"accept_sparse": "csr", "dtype": list(_FLOATS), "ensure_all_finite": False}
         values: Any = SparseValues.of(check_array(X, **options))

@@ -143,7 +143,8 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self._check_parameters()
         vars(self).pop("_summary", None)
         X, completeness = split_known(X, sample_weight)
-        rows = inputs.as_rows(self, X, completeness.weights, reset=True)
+        blockwise = not callable(self.init)  # A function is given all rows in memory.
+        rows = inputs.as_rows(self, X, completeness.weights, reset=True, blockwise=blockwise)
         with inputs.naming_columns(X), progress_bar(self.verbose):
             found = self._on_sphere(rows) if self.metric == "cosine" else self._cluster(rows)
         by_size = isinstance(self.init, str) or callable(self.init)
@@ -257,7 +258,7 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def _rows(self, X: Any, sample_weight: Any = None) -> Rows:
         inputs.require_fitted(self, "cluster_centers_")
-        rows = inputs.as_rows(self, X, sample_weight, reset=False)
+        rows = inputs.as_rows(self, X, sample_weight, reset=False, blockwise=True)
         return rows.mapped(unit_length) if self.metric == "cosine" else rows
 
     def _check_parameters(self) -> None:

@@ -42,9 +42,9 @@ class Effort(NamedTuple):
 
 # Measured on token embeddings: for a rough answer, more passes gain more than longer lists do.
 _EFFORTS = {
-    "quick": Effort(4, 16, 5, 0),
-    "on": Effort(16, 96, 3, 6),
-    "thorough": Effort(32, 256, 3, 60),
+    "quick": Effort(4, 15, 5, 0),
+    "on": Effort(16, 95, 3, 6),
+    "thorough": Effort(32, 255, 3, 60),
 }
 
 

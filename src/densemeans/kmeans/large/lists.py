@@ -22,6 +22,7 @@ from densemeans.neighbors.exact import nearest_neighbors
 # Up to this many columns a tree finds the nearest centres, and a short list holds all that matter.
 _TREE_COLUMNS = 8
 _TASK_CENTERS = 8 * TILE
+_INFINITY = np.float32(np.inf).view(np.int32)
 
 
 def listing_cost(n_clusters: int, n_columns: int) -> float:
@@ -48,30 +49,33 @@ def near_lists(clusters: Clusters, length: int, rng: np.random.Generator) -> Arr
         near = np.empty((len(active), min(length, len(active))), np.int32)
 
         def task(at: int) -> None:
-            some = slice(at * _TASK_CENTERS, (at + 1) * _TASK_CENTERS)
-            _nearest_of_hands(means, active[some], codes, len(active), quantizer, near[some])
+            span = at * _TASK_CENTERS, min((at + 1) * _TASK_CENTERS, len(active))
+            _nearest_of_hands(means, active, span, codes, quantizer, near)
 
         fold_tasks(task, -(-len(active) // _TASK_CENTERS), clusters.n_jobs)
     lists = np.full((n_slots, near.shape[1] + 1), -1, np.int32)
     others = active[near]
-    others[others == active[:, None]] = -1
+    others[(near < 0) | (others == active[:, None])] = -1
     lists[:, 0], lists[active, 1:] = np.arange(n_slots), others
     return lists
 
 
 @kernel
 def _nearest_of_hands(
-    means: Array, picks: Array, codes: Array, n_centers: int, quantizer: Quantizer, near: Array
+    means: Array, picks: Array, span: tuple, codes: Array, quantizer: Quantizer, near: Array
 ) -> None:
     n_hands, n_codes = near.shape[1], code_length(means.shape[1], quantizer)
     lines, tile, distances, _ = tile_room(means, n_hands, quantizer)
-    least, found = np.empty((n_hands, TILE), np.float32), np.zeros((n_hands, TILE), np.int32)
-    for first in range(0, len(picks), TILE):
+    least, found = np.empty((n_hands, TILE), np.float32), np.empty((n_hands, TILE), np.int32)
+    for first in range(span[0], span[1], TILE):
         fill_tile(means, picks, first, quantizer, lines, tile)
         least.fill(np.inf)
-        for dealt in range(0, n_centers, n_hands):
-            count = min(n_hands, n_centers - dealt)
+        found.fill(-1)
+        for dealt in range(0, len(picks), n_hands):
+            count = min(n_hands, len(picks) - dealt)
             tile_distances(tile, n_codes, codes[dealt:], count, quantizer, distances)
+            for own in range(max(first, dealt), min(first + TILE, dealt + count)):
+                distances[own - dealt, own - first] = _INFINITY  # Or it would hide a neighbour.
             for hand in range(count):
                 distance, best = line_of(distances, hand), load(least, (hand, 0), TILE)
                 before = load(found, (hand, 0), TILE)
