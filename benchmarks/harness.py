@@ -198,6 +198,7 @@ def machine() -> str:
     blas = {pool.get("architecture") or pool["internal_api"] for pool in threadpool_info()}
     wanted = {"densemeans", "numba", "numpy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"}
     wanted |= {"bkmeans", "superkmeans", "scikit-fuzzy", "dask", "dask-ml", "river", "kmodes"}
+    wanted |= {"rabitqlib"}
     versions = {
         f"{d.name} {d.version}" for d in metadata.distributions() if d.name.lower() in wanted
     }

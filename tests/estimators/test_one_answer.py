@@ -1,6 +1,7 @@
 """Row order, weights against copies, dtype and runner change no label, on any path of a fit."""
 
 from collections import Counter
+from itertools import cycle
 
 import dask.array as da
 import numpy as np
@@ -11,6 +12,8 @@ from densemeans import InputError, KMeans
 from densemeans.engine.files import FileRows
 from densemeans.estimators.methods import METHODS
 from densemeans.kmeans import fit, greedy, search
+from densemeans.kmeans.large import fit as large
+from densemeans.kmeans.large import lists, pools
 from tests.datasets import blobs, same_partition
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -76,6 +79,27 @@ def reached(monkeypatch):
 def test_k_means_on_each_branch(reached, shape, k, options, branch):
     assert not differences(lambda: KMeans(k, **options), unclustered(*shape))
     assert branch in reached
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "sampled"),
+    [
+        ((2500, 3), {}, False),
+        ((2000, 50), {"metric": "cosine"}, False),
+        ((2500, 12), {}, True),
+        ((2500, 50), {"search": "quick"}, True),
+    ],
+)
+def test_k_means_with_large_k(monkeypatch, shape, options, sampled):
+    monkeypatch.setattr(large, "_MOST_FACTOR", 1)
+    if sampled:
+        monkeypatch.setattr(large, "_ROWS_PER_CLUSTER", 1)
+        monkeypatch.setattr(large, "_FEWEST_PER_CLUSTER", 2)
+        for module in lists, pools:
+            monkeypatch.setattr(module, "POOL_SIZE", 300)
+    threads = cycle([1, 2, 3])
+    make = lambda: KMeans(large.LARGE_K, n_jobs=next(threads), **options)  # noqa: E731
+    assert not differences(make, unclustered(*shape))
 
 
 def test_k_means_after_a_second_sample(reached, monkeypatch):

@@ -46,9 +46,14 @@ class Spread(NamedTuple):
 def bounding_box(rows: Rows) -> Box:
     """The box around the rows. Raises ``NotFiniteError`` for the first cell that is not finite."""
     low, high = rows.fold(_box_step, combine=_join_boxes)
-    if max(-low.min(), high.max()) > _LARGEST:
-        raise InputError(f"values beyond {_LARGEST:g} cannot be summed; divide them by a constant")
+    require_summable(max(-low.min(), high.max()))
     return Box(low, high, scale_for((high - low).max()))
+
+
+def require_summable(largest: float) -> None:
+    """Refuse rows with a value of this size, if sums of them could overflow."""
+    if largest > _LARGEST:
+        raise InputError(f"values beyond {_LARGEST:g} cannot be summed; divide them by a constant")
 
 
 def _box_step(block: Block, state: State) -> tuple[Array, Array]:

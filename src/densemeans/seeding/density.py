@@ -9,7 +9,7 @@ import numpy as np
 
 from densemeans.engine.rows import Array
 from densemeans.kmeans.greedy import spread_centers
-from densemeans.kmeans.large.fit import is_large, seed_large
+from densemeans.kmeans.large.fit import seed_large
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import Seeding
 
@@ -19,8 +19,8 @@ _QUICK_CELLS = 2**15
 
 def density(problem: Problem) -> Array:
     """Pick rows by gain. The sample's order comes from the rows' values, and so the draws do."""
-    if is_large(problem):
-        return seed_large(problem)[0]
+    if seeded := seed_large(problem):
+        return seeded[0]
     sample = problem.sample()
     quantizer = problem.space(sample.values, sample).quantizer
     k, rng = problem.n_clusters, np.random.default_rng(0)

@@ -10,7 +10,7 @@ import numpy as np
 from densemeans.engine.rows import Array, ArrayRows
 from densemeans.errors import Argument, InputError
 from densemeans.kmeans.fit import KMeansResult, KMeansSettings, fit_from, fit_quickly, quick_problem
-from densemeans.kmeans.large.fit import fit_large, is_large
+from densemeans.kmeans.large.fit import fit_large
 from densemeans.kmeans.problem import Problem
 from densemeans.seeding.methods import find_seeding
 
@@ -32,8 +32,9 @@ def run_kmeans(
     if search == "auto":
         search = "on" if named and init == "density" else "off"
     settings = KMeansSettings(search, max_iter, tol, keep_order=not named and not callable(init))
-    if named and init == "density" and search != "off" and is_large(problem):
-        return fit_large(problem, settings)
+    searched = named and init == "density" and search != "off"
+    if searched and (large := fit_large(problem, settings)):
+        return large
     seeded = quick_problem(problem) if search == "quick" else problem
     finish = (
         partial(fit_quickly, problem, seeded) if search == "quick" else partial(fit_from, problem)

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densemeans.engine.rows import Array, Shape
+from densemeans.engine.rows import Array
 from densemeans.kmeans.center_index import lookup_cost
 from densemeans.kmeans.fit import KMeansResult, KMeansSettings, as_result, finish
 from densemeans.kmeans.large.clusters import Clusters
 from densemeans.kmeans.large.levels import seed_in_levels
-from densemeans.kmeans.large.lists import listing_cost
 from densemeans.kmeans.large.points import draw_points
 from densemeans.kmeans.large.search import LocalSearch, Schedule
 from densemeans.kmeans.problem import Problem
 
 LARGE_K = 1000
+# At least this share of the seeds must differ in their codes.
+_OPEN_SHARE = 0.9
 # The sample has this many rows per cluster, or fewer if they would take over about 256 MB.
 _ROWS_PER_CLUSTER, _FEWEST_PER_CLUSTER, _MOST_CELLS, _ROW_CELLS = 256, 32, 2**27, 24
 # Lloyd's loop on all rows may cost this much for each, in the units of `lookup_cost`.
@@ -28,7 +29,6 @@ _FIRST_DEPTH, _LAST_DEPTH = 0.2, 0.02
 # Where a pass costs less than this, breaths and their passes each grow by the root of the ratio,
 # up to a limit. A listed centre costs its columns, and a row as much as a thousand of those.
 _USUAL_PASS, _MOST_FACTOR, _ROW_COST = 2.5e9, 3.0, 1000
-_PASSES_PER_BREATH, _FEWEST_BREATHS = 5, 2
 
 
 class Effort(NamedTuple):
@@ -48,24 +48,29 @@ _EFFORTS = {
 }
 
 
-def is_large(problem: Problem) -> bool:
-    """Whether the problem is one for this module."""
-    return problem.n_clusters >= LARGE_K and not problem.rows.sparse
+def seed_large(problem: Problem, search: str = "on") -> tuple[Array, Clusters] | None:
+    """The starting centres and their clusters, if the problem is one for this module.
 
-
-def seed_large(problem: Problem, search: str = "on") -> tuple[Array, Clusters | None]:
-    """The starting centres, and their clusters unless there is a centre for each distinct row."""
+    It is not if k is small, the rows are sparse, or their codes tell too few of them apart.
+    """
     k = problem.n_clusters
+    if k < LARGE_K or problem.rows.sparse:
+        return None
     size = min(_ROWS_PER_CLUSTER * k, _MOST_CELLS // (problem.rows.n_columns + _ROW_CELLS))
     points = draw_points(problem, max(size, _FEWEST_PER_CLUSTER * k), uniform=search == "quick")
     if len(points.weights) <= k:
-        return problem.sample(k, uniform=True).values.astype(float), None
-    return seed_in_levels(points, k, _EFFORTS[search].rows_per_seed, problem.rows.n_jobs)
+        return None
+    seeds, clusters = seed_in_levels(points, k, _EFFORTS[search].rows_per_seed, problem.rows.n_jobs)
+    return (
+        (seeds, clusters) if np.count_nonzero(clusters.tally.weights) >= _OPEN_SHARE * k else None
+    )
 
 
-def fit_large(problem: Problem, settings: KMeansSettings) -> KMeansResult:
-    """Cluster the problem's rows from the default seeding."""
-    seeds, start, exact = _search(problem, settings.search)
+def fit_large(problem: Problem, settings: KMeansSettings) -> KMeansResult | None:
+    """Cluster the rows from the default seeding, if the problem is one for `seed_large`."""
+    if (found := _search(problem, settings.search)) is None:
+        return None
+    seeds, start, exact = found
     affordable = int(_FINISH_COST / lookup_cost(problem.rows.n_columns, len(start)))
     if settings.search == "quick":
         affordable = 0
@@ -77,26 +82,23 @@ def fit_large(problem: Problem, settings: KMeansSettings) -> KMeansResult:
     return as_result(problem, finish(problem, start, plain, math.inf), seeds)
 
 
-def _search(problem: Problem, search: str) -> tuple[Array, Array, bool]:
+def _search(problem: Problem, search: str) -> tuple[Array, Array, bool] | None:
     """The seeds, the centres found, and whether they were found on every distinct row."""
-    (seeds, clusters), effort = seed_large(problem, search), _EFFORTS[search]
-    if clusters is None:
-        return seeds, seeds, True
+    if (seeded := seed_large(problem, search)) is None:
+        return None
+    (seeds, clusters), effort = seeded, _EFFORTS[search]
     seeds, points = seeds.astype(problem.rows.dtype), clusters.points
     local = LocalSearch(clusters, effort.list_length)
-    del clusters  # The search replaces them, and they hold a copy of the centres.
+    del seeded, clusters  # The search replaces them, and they hold a copy of the centres.
     local.settle(effort.passes)
     if effort.breaths:
-        local.breathe(_schedule(points.values.shape, local.lists.shape, effort.breaths))
+        local.breathe(_schedule(*points.values.shape, local.lists.shape[1], effort.breaths))
     return seeds, points.as_rows(local.clusters.tally.means), points.exact
 
 
-def _schedule(points: Shape, lists: Shape, n_breaths: int) -> Schedule:
-    """More work where passes are cheap, and fewer breaths where new lists cost more than they."""
-    (n_rows, n_columns), (n_clusters, length) = points, lists
-    cost = n_rows * (length * n_columns + _ROW_COST)
+def _schedule(n_rows: int, n_columns: int, list_length: int, n_breaths: int) -> Schedule:
+    """More work where passes are cheap."""
+    cost = n_rows * (list_length * n_columns + _ROW_COST)
     factor = min(max(math.sqrt(_USUAL_PASS / cost), 1), _MOST_FACTOR)
-    thrift = min(math.sqrt(_PASSES_PER_BREATH * cost / listing_cost(n_clusters, n_columns)), 1)
-    count = max(round(n_breaths * factor * thrift), _FEWEST_BREATHS)
-    depths = np.geomspace(_FIRST_DEPTH, _LAST_DEPTH, count)
+    depths = np.geomspace(_FIRST_DEPTH, _LAST_DEPTH, round(n_breaths * factor))
     return Schedule(depths, round(2 * factor), round(factor), round(3 * factor**2))

@@ -29,13 +29,13 @@ def seed_in_levels(
     n_parts, rows_per_seed = math.isqrt(n_clusters), max(rows_per_seed, _SEED_ROWS // n_clusters)
     head = slice(_PART_ROWS * n_parts)  # The order is that of hashes, so this is a fair sample.
     few = replace(points, values=points.values[head], weights=points.weights[head])
-    _, parts = _split(few, _as_one(few), np.array([n_parts]), _PART_SEED_ROWS, n_jobs)
+    _, parts = _split(few, as_one(few), np.array([n_parts]), _PART_SEED_ROWS, n_jobs)
     everyone = (np.arange(n_parts)[:, None] + np.arange(n_parts)).astype(np.int32) % n_parts
     for _ in range(_PART_PASSES):
         parts.improve(everyone)
     centers = parts.tally.means
     labels, squares = nearest_in_groups(
-        points, _as_one(points), np.array([n_parts]), centers, n_jobs
+        points, as_one(points), np.array([n_parts]), centers, n_jobs
     )
     groups = group_rows(labels, n_parts)
     weights, errors = (np.bincount(labels, points.weights * by, n_parts) for by in (1, squares))
@@ -63,7 +63,8 @@ def share_out(total: int, weights: Array, errors: Array, counts: Array, n_column
     return np.bincount(owners[high[(-bids[high]).argsort(kind="stable")[:total]]], None, len(most))
 
 
-def _as_one(points: Points) -> Groups:
+def as_one(points: Points) -> Groups:
+    """All the points as one group."""
     return group_rows(np.zeros(len(points.weights), np.int32), 1)
 
 

@@ -1,10 +1,12 @@
 """The list of near centres that each cluster's rows are compared with."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.lanes import load, minimum, store, where
-from densemeans.engine.rows import Array, frozen
+from densemeans.engine.rows import Array, frozen, unit_weights
 from densemeans.engine.threads import fold_tasks
 from densemeans.geometry.codes import (
     TILE,
@@ -17,17 +19,14 @@ from densemeans.geometry.codes import (
 )
 from densemeans.geometry.quantized_filter import tile_room
 from densemeans.kmeans.large.clusters import Clusters
+from densemeans.kmeans.large.points import Points, encode_points
+from densemeans.kmeans.large.pools import POOL_SIZE, find_bands, pools_around
 from densemeans.neighbors.exact import nearest_neighbors
 
 # Up to this many columns a tree finds the nearest centres, and a short list holds all that matter.
 _TREE_COLUMNS = 8
-_TASK_CENTERS = 8 * TILE
+_TASK_CENTERS, _TASK_BANDS = 8 * TILE, TILE // 2
 _INFINITY = np.float32(np.inf).view(np.int32)
-
-
-def listing_cost(n_clusters: int, n_columns: int) -> float:
-    """The columns of distances that `near_lists` works through, of which a tree needs few."""
-    return n_clusters * n_columns * (n_clusters if n_columns > _TREE_COLUMNS else 1)
 
 
 def near_lists(clusters: Clusters, length: int, rng: np.random.Generator) -> Array:
@@ -44,15 +43,8 @@ def near_lists(clusters: Clusters, length: int, rng: np.random.Generator) -> Arr
         count = min((n_columns + 1) ** 2 + 3, length, len(active))
         near = nearest_neighbors(centers, centers, count, clusters.n_jobs).indices
     else:
-        active, quantizer = rng.permutation(active), clusters.points.quantizer
-        codes = encode_centers(means, quantizer).take(np.pad(active, (0, 16)), axis=0)
-        near = np.empty((len(active), min(length, len(active))), np.int32)
-
-        def task(at: int) -> None:
-            span = at * _TASK_CENTERS, min((at + 1) * _TASK_CENTERS, len(active))
-            _nearest_of_hands(means, active, span, codes, quantizer, near)
-
-        fold_tasks(task, -(-len(active) // _TASK_CENTERS), clusters.n_jobs)
+        active = rng.permutation(active)
+        near = _dealt(_as_points(clusters.points, means, active), length, clusters.n_jobs)
     lists = np.full((n_slots, near.shape[1] + 1), -1, np.int32)
     others = active[near]
     others[(near < 0) | (others == active[:, None])] = -1
@@ -60,14 +52,47 @@ def near_lists(clusters: Clusters, length: int, rng: np.random.Generator) -> Arr
     return lists
 
 
+def _as_points(points: Points, means: Array, picks: Array) -> Points:
+    values = frozen(encode_points(frozen(means), picks.astype(np.int64), points.quantizer))
+    return replace(points, values=values, weights=unit_weights(len(picks)))
+
+
+def _dealt(centers: Points, length: int, n_jobs: int | None) -> Array:
+    """For each centre, the nearest of each hand, or -1."""
+    count, quantizer = len(centers.weights), centers.quantizer
+    codes = encode_centers(centers.values, quantizer)
+    near = np.empty((count, min(length, count)), np.int32)
+
+    def deal(pool: Array, pool_codes: Array, first: int, stop: int) -> None:
+        found = np.empty((stop - first, near.shape[1]), np.int32)
+        _nearest_of_hands(centers.values, pool, first, pool_codes, quantizer, found)
+        near[pool[first:stop]] = np.where(found < 0, -1, pool[found])
+
+    def among_all(at: int) -> None:
+        first = at * _TASK_CENTERS
+        deal(np.arange(count, dtype=np.int32), codes, first, min(first + _TASK_CENTERS, count))
+
+    def in_pools(at: int) -> None:
+        some = bands[at * _TASK_BANDS : (at + 1) * _TASK_BANDS]
+        for band, pool in zip(some, pools_around(some, centers, codes), strict=True):
+            deal(pool, codes.take(np.pad(pool, (0, 16)), axis=0), 0, len(band))
+
+    if count <= 2 * POOL_SIZE:
+        fold_tasks(among_all, -(-count // _TASK_CENTERS), n_jobs)
+    else:
+        bands = find_bands(centers, n_jobs)
+        fold_tasks(in_pools, -(-len(bands) // _TASK_BANDS), n_jobs)
+    return near
+
+
 @kernel
 def _nearest_of_hands(
-    means: Array, picks: Array, span: tuple, codes: Array, quantizer: Quantizer, near: Array
+    means: Array, picks: Array, start: int, codes: Array, quantizer: Quantizer, near: Array
 ) -> None:
     n_hands, n_codes = near.shape[1], code_length(means.shape[1], quantizer)
     lines, tile, distances, _ = tile_room(means, n_hands, quantizer)
     least, found = np.empty((n_hands, TILE), np.float32), np.empty((n_hands, TILE), np.int32)
-    for first in range(span[0], span[1], TILE):
+    for first in range(start, start + len(near), TILE):
         fill_tile(means, picks, first, quantizer, lines, tile)
         least.fill(np.inf)
         found.fill(-1)
@@ -81,6 +106,6 @@ def _nearest_of_hands(
                 before = load(found, (hand, 0), TILE)
                 store(found, (hand, 0), where(distance < best, dealt + hand, before))
                 store(least, (hand, 0), minimum(distance, best))
-        for lane in range(min(TILE, len(picks) - first)):
+        for lane in range(min(TILE, start + len(near) - first)):
             for hand in range(n_hands):
-                near[first + lane, hand] = found[hand, lane]
+                near[first - start + lane, hand] = found[hand, lane]

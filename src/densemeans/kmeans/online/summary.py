@@ -14,6 +14,7 @@ import numpy as np
 from densemeans.engine.rows import Array, Block, make_block
 from densemeans.geometry.distances import scale_for, unit_length
 from densemeans.geometry.nearest import label_block, labels_and_gaps
+from densemeans.geometry.survey import require_summable
 from densemeans.kmeans.large.clusters import Clusters
 from densemeans.kmeans.large.search import LocalSearch, Schedule
 from densemeans.kmeans.online.micro import Labelled, condense
@@ -119,7 +120,8 @@ def learn(
 
 
 def _largest(values: Array) -> float:
-    return float(max(values.max(), -values.min()))
+    require_summable(largest := float(max(values.max(), -values.min())))
+    return largest
 
 
 def _absorb(summary: Summary, rows: Labelled) -> Summary:
