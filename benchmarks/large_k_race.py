@@ -11,7 +11,9 @@ from benchmarks.harness import Arena, duration, print_header, print_row
 from benchmarks.token_tables import shuffled_tokens
 
 QUERIES, NEIGHBORS = 1000, 10
-PROBED_SHARE = 1 / 64  # Of the index's lists.
+# A query probes this share of the index's lists, or scans this share of its rows. The first alone
+# would favour uneven lists, which cost more to search.
+SHARE = 1 / 50
 ITERATIONS = 10  # What faiss takes to train an index.
 
 
@@ -71,7 +73,7 @@ CONTENDERS = {
 
 
 def judge(X, queries, truth, centers):
-    """J per row; an IVF index's recall@10, and the share of the rows that a query scans."""
+    """J per row; and an IVF index's recall@10 within a share of its lists, and of its rows."""
     import faiss
     from faiss.contrib.ivf_tools import add_preassigned
 
@@ -85,11 +87,14 @@ def judge(X, queries, truth, centers):
     coarse.add(centers)
     index = faiss.IndexIVFFlat(coarse, X.shape[1], len(centers))
     add_preassigned(index, X, labels.astype(np.int64))
-    index.nprobe = round(PROBED_SHARE * len(centers))
-    found = index.search(queries, NEIGHBORS)[1]
-    recall = (found[:, :, None] == truth[:, None]).any(axis=1).mean()
-    sizes = np.bincount(labels, minlength=len(centers))
-    return error, recall, sizes[coarse.search(queries, index.nprobe)[1]].sum(1).mean() / len(X)
+    recalls = []
+    for limits in (
+        {"nprobe": round(SHARE * len(centers))},
+        {"nprobe": len(centers) // 4, "max_codes": round(SHARE * len(X))},
+    ):
+        found = index.search(queries, NEIGHBORS, params=faiss.SearchParametersIVF(**limits))[1]
+        recalls.append((found[:, :, None] == truth[:, None]).any(axis=1).mean())
+    return error, recalls
 
 
 def run(cases, without=()):
@@ -97,19 +102,15 @@ def run(cases, without=()):
     import faiss
 
     contenders = {name: job for name, job in CONTENDERS.items() if name not in without}
-    print_header("Table, k", "Method", "Time", "J per row", "Over ours", "Recall@10", "Scanned")
+    limits = f"Recall@10, {SHARE:.0%} of lists", f"{SHARE:.0%} of rows"
+    print_header("Table, k", "Method", "Time", "J per row", "Over ours", *limits)
     with Arena() as arena:
         for table, k in cases:
             times = arena.race(contenders, partial(workload, table, k), turns=2)
             queries, X = np.split(shuffled_tokens(table), [QUERIES])
             truth, ours = faiss.knn(queries, X, NEIGHBORS)[1], None
             for name, timing in times.items():
-                error, recall, scanned = judge(X, queries, truth, timing.answers[0])
+                error, recalls = judge(X, queries, truth, timing.answers[0])
                 ours = ours or error
-                figures = (
-                    f"{error:.4f}",
-                    f"{error / ours - 1:+.2%}",
-                    f"{recall:.3f}",
-                    f"{scanned:.2%}",
-                )
+                figures = f"{error:.4f}", f"{error / ours - 1:+.2%}", *map("{:.3f}".format, recalls)
                 print_row([f"{table}, {k:,}", name, duration(timing), *figures])

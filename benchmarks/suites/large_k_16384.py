@@ -1,4 +1,4 @@
-"""The table of `large_k` at k = 16,384, without the two peers that take minutes there."""
+"""The table of `large_k_1000` at k = 16,384, without the two peers that take minutes there."""
 
 from benchmarks import large_k_race
 

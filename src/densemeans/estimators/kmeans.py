@@ -69,6 +69,7 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         "auto" searches for a lower J after the default seeding only, so that any other ``init``
         gives its own result. "thorough" searches 10 to 50 times as long, after any seeding.
         "quick" runs a few iterations on a uniform sample, and then one on all rows.
+        From 1,000 clusters, the default seeding is followed by a search among near centres only.
     metric : {"euclidean", "cosine"}, default="euclidean"
         With "cosine", rows and centres are scaled to unit length (spherical k-means), and
         distances and ``inertia_`` are measured between the scaled points.
@@ -104,7 +105,7 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     initial_centers_ : ndarray
         The seeding's centres, in the order in which it chose them.
     n_iter_ : int
-        Iterations of the final run of Lloyd's loop.
+        Iterations of the final run of Lloyd's loop. From 1,000 clusters there may be none.
     selection_ : Selection
         With ``n_clusters="auto"``: each k's scores, the runner-up, and ``clarity.clear``.
 
