@@ -142,7 +142,7 @@ class KMeans(NearestCenters, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``. A whole-number weight acts as that many copies of its row."""
         self._check_parameters()
-        vars(self).pop("_summary", None)
+        self.__dict__.pop("_summary", None)
         X, completeness = split_known(X, sample_weight)
         blockwise = not callable(self.init)  # A function is given all rows in memory.
         rows = inputs.as_rows(self, X, completeness.weights, reset=True, blockwise=blockwise)

@@ -39,8 +39,9 @@ MOST_COLUMNS = 2**16
 _GROUP_LANES = GROUP * TILE
 # Many times what float32 can lose in a bound: as a share of a squared length, and by underflow.
 _ROUNDING, _UNDERFLOW = 2.0**-19, 1e-30
-# Measured: one exact distance costs as much as this many in int16, which is what else can be done.
-_EXACT_COST = 64
+# Measured: one exact distance costs what bytes save on this many centres. The filter gives up once
+# it has spent its savings, and those of so many tiles in advance, as on tight groups far apart.
+_EXACT_COST, _ADVANCE = 128, 3
 # What is noted of each rounded point.
 _STEP, _SQUARE, _LENGTH, _ERROR, _SUM = range(5)
 
@@ -114,6 +115,8 @@ def nearest_by_bytes(rounded: ByteCenters, rows: Array, picks: Array) -> tuple[A
     offsets, notes = np.empty(len(rounded.origin), np.float32), np.empty((TILE, 5), np.float32)
     lanes, left = np.empty((4, TILE), np.float32), np.empty((len(centers), 2), np.int64)
     exact, unit = np.empty((2, TILE)), (rounded.zoom / rounded.scale) ** 2
+    savings = TILE * (len(centers) // _EXACT_COST + 1)
+    allowance = _ADVANCE * savings
     for first in range(0, len(picks), TILE):
         present, usable = min(TILE, len(picks) - first), 0
         for lane in range(TILE):
@@ -138,7 +141,7 @@ def nearest_by_bytes(rounded: ByteCenters, rows: Array, picks: Array) -> tuple[A
         store(lanes, (0, 0), ceiling + squares)
         store(lanes, (1, 0), others + squares - pad)
         exact.fill(np.inf)
-        allowance = TILE * (len(centers) // _EXACT_COST + 2)
+        allowance += savings
         for at in range(n_left):
             c, rivals = left[at, 0], left[at, 1]
             while rivals and allowance:
@@ -157,6 +160,8 @@ def nearest_by_bytes(rounded: ByteCenters, rows: Array, picks: Array) -> tuple[A
             gaps[first + lane] = max(gap, 0.0) / rounded.zoom
             if not allowance:
                 found[first + lane] = -1
+        if not allowance:
+            break
     return found, gaps
 
 

@@ -92,13 +92,13 @@ def _search(problem: Problem, search: str) -> tuple[Array, Array, bool] | None:
     del seeded, clusters  # The search replaces them, and they hold a copy of the centres.
     local.settle(effort.passes)
     if effort.breaths:
-        local.breathe(_schedule(*points.values.shape, local.lists.shape[1], effort.breaths))
+        local.breathe(_schedule(points.values, local.lists.shape[1], effort.breaths))
     return seeds, points.as_rows(local.clusters.tally.means), points.exact
 
 
-def _schedule(n_rows: int, n_columns: int, list_length: int, n_breaths: int) -> Schedule:
+def _schedule(points: Array, list_length: int, n_breaths: int) -> Schedule:
     """More work where passes are cheap."""
-    cost = n_rows * (list_length * n_columns + _ROW_COST)
+    cost = len(points) * (list_length * points.shape[1] + _ROW_COST)
     factor = min(max(math.sqrt(_USUAL_PASS / cost), 1), _MOST_FACTOR)
     depths = np.geomspace(_FIRST_DEPTH, _LAST_DEPTH, round(n_breaths * factor))
     return Schedule(depths, round(2 * factor), round(factor), round(3 * factor**2))

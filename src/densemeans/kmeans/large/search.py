@@ -46,7 +46,7 @@ class LocalSearch:
         for done, depth in enumerate([*depths.astype(int), 0]):
             announce("Searching", done, len(depths))
             groups, offers, errors, _ = self._survey()
-            n_open = np.count_nonzero(self.clusters.tally.weights)
+            n_open = int(np.count_nonzero(self.clusters.tally.weights))
             if errors.sum() < least and n_open <= self.n_clusters:
                 least, best = errors.sum(), self.clusters.labels.copy()
             if depth:
@@ -73,7 +73,7 @@ class LocalSearch:
         """In each of the clusters with most error, a row drawn by its error starts a new one."""
         clusters, (order, bounds) = self.clusters, groups
         errors = errors * (np.diff(bounds) > 1)
-        count = min(max(count, 0), np.count_nonzero(errors))
+        count = min(max(count, 0), int(np.count_nonzero(errors)))
         parents = (-errors).argsort(kind="stable")[:count]
         places = _draw_members(
             clusters.points.weights, groups, offers.own, parents, self.rng.random(count)
