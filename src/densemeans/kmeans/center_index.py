@@ -10,7 +10,12 @@ import numpy as np
 
 from densemeans.engine.lanes import FAST_BYTES
 from densemeans.engine.rows import Array, Block, Rows, State, frozen, make_block, require_finite
-from densemeans.geometry.byte_filter import MOST_COLUMNS, byte_centers, nearest_by_bytes
+from densemeans.geometry.byte_filter import (
+    MOST_COLUMNS,
+    ByteCenters,
+    byte_centers,
+    nearest_by_bytes,
+)
 from densemeans.geometry.nearest import label_block, label_rows
 from densemeans.neighbors.exact import nearest_neighbors
 
@@ -48,7 +53,12 @@ def index_centers(centers: Array) -> CenterIndex:
     centers = frozen(centers, np.float64)
     if centers.shape[1] in _TREE_CENTERS:
         return partial(_nearest_by_tree, centers)
-    return partial(nearest_by_bytes, byte_centers(centers))
+    return partial(_nearest_by_bytes, byte_centers(centers))
+
+
+def _nearest_by_bytes(rounded: ByteCenters, rows: Array, picks: Array) -> tuple[Array, Array]:
+    """A plain function goes to Dask's workers by name. A kernel would be compiled there anew."""
+    return nearest_by_bytes(rounded, rows, picks)
 
 
 def _nearest_by_tree(centers: Array, rows: Array, picks: Array) -> tuple[Array, Array]:

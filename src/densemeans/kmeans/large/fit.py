@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from densemeans.engine.rows import Array
+from densemeans.geometry.codes import TILE
 from densemeans.kmeans.center_index import lookup_cost
 from densemeans.kmeans.fit import KMeansResult, KMeansSettings, as_result, finish
 from densemeans.kmeans.large.clusters import Clusters
@@ -25,7 +26,10 @@ _FINISH_COST = 3e5
 # It takes at least this many iterations if the sample left rows out.
 _FEWEST_ITERATIONS = 2
 # The first breath moves this share of the centres, and the last that one. Neither is delicate.
-_FIRST_DEPTH, _LAST_DEPTH = 0.2, 0.02
+_FIRST_DEPTH, _LAST_DEPTH = 0.25, 0.03
+_FEWEST_BREATHS = 3
+# The last passes have long lists, which reach the rows whose best centre is far from their own.
+_LAST_LENGTH = 383
 # Where a pass costs less than this, breaths and their passes each grow by the root of the ratio,
 # up to a limit. A listed centre costs its columns, and a row as much as a thousand of those.
 _USUAL_PASS, _MOST_FACTOR, _ROW_COST = 2.5e9, 3.0, 1000
@@ -43,7 +47,7 @@ class Effort(NamedTuple):
 # Measured on token embeddings: for a rough answer, more passes gain more than longer lists do.
 _EFFORTS = {
     "quick": Effort(4, 15, 5, 0),
-    "on": Effort(16, 95, 3, 6),
+    "on": Effort(16, 95, 3, 7),
     "thorough": Effort(32, 255, 3, 60),
 }
 
@@ -92,13 +96,15 @@ def _search(problem: Problem, search: str) -> tuple[Array, Array, bool] | None:
     del seeded, clusters  # The search replaces them, and they hold a copy of the centres.
     local.settle(effort.passes)
     if effort.breaths:
-        local.breathe(_schedule(points.values, local.lists.shape[1], effort.breaths))
+        local.breathe(_schedule(points.values, len(seeds), local.lists.shape[1], effort.breaths))
     return seeds, points.as_rows(local.clusters.tally.means), points.exact
 
 
-def _schedule(points: Array, list_length: int, n_breaths: int) -> Schedule:
+def _schedule(points: Array, k: int, list_length: int, n_breaths: int) -> Schedule:
     """More work where passes are cheap."""
     cost = len(points) * (list_length * points.shape[1] + _ROW_COST)
     factor = min(max(math.sqrt(_USUAL_PASS / cost), 1), _MOST_FACTOR)
-    depths = np.geomspace(_FIRST_DEPTH, _LAST_DEPTH, round(n_breaths * factor))
-    return Schedule(depths, round(2 * factor), round(factor), round(3 * factor**2))
+    filled = len(points) / (len(points) + k * TILE / 2)  # A cluster's last tile is half empty.
+    count = max(round(n_breaths * factor * filled), _FEWEST_BREATHS)
+    depths = np.geomspace(_FIRST_DEPTH, _LAST_DEPTH, count)
+    return Schedule(depths, round(2 * factor), round(factor), round(3 * factor**2), _LAST_LENGTH)

@@ -19,7 +19,8 @@ class Schedule(NamedTuple):
     depths: Array
     grown: int  # After adding centres,
     trial: int  # after dropping them,
-    last: int  # and at the end.
+    last: int  # and at the end,
+    last_length: int  # with lists of this length.
 
 
 class LocalSearch:
@@ -57,9 +58,8 @@ class LocalSearch:
                 self.settle(schedule.trial)
         numbers = (np.bincount(best) > 0).cumsum(dtype=np.int32) - 1
         self.clusters = self.clusters.relabelled(numbers[best], self.n_clusters)
-        if schedule.last:
-            self._relist()
-            self.settle(schedule.last)
+        self.lists = near_lists(self.clusters, schedule.last_length, self.rng)
+        self.settle(schedule.last)
 
     def _relist(self) -> None:
         self.lists = near_lists(self.clusters, self.list_length, self.rng)

@@ -26,7 +26,7 @@ _PER_CLUSTER, _MOST_PER_CLUSTER, _CHEAP_CELLS, _FEWEST = 24, 128, 2**17, 512
 _WAITING_CELLS, _WAITING_BATCHES = 2**22, 256
 # The micro-centres are clustered again when the weight, or J per weight, has grown by this factor.
 _GROWTH, _WORSENING = 1.5, 1.03
-_LIST_LENGTH, _SCHEDULE = 15, Schedule(np.array([0.15, 0.05]), 3, 2, 2)
+_LIST_LENGTH, _SCHEDULE = 15, Schedule(np.array([0.15, 0.05]), 3, 2, 2, 15)
 
 
 @dataclass(frozen=True)
