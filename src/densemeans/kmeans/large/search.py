@@ -12,6 +12,9 @@ from densemeans.kmeans.large.clusters import Clusters
 from densemeans.kmeans.large.lists import near_lists
 from densemeans.kmeans.large.offers import Groups, Offers
 
+# The search ends early if this many breaths in a row lead back to the same J.
+_RETURNS, _SAME = 2, 1e-7
+
 
 class Schedule(NamedTuple):
     """The share of the centres that each breath moves, and the local passes that go with them."""
@@ -43,13 +46,16 @@ class LocalSearch:
         n_slots = self.n_clusters + int(depths[0])
         self.clusters = self.clusters.relabelled(self.clusters.labels, n_slots)
         self.lists = np.pad(self.lists, [(0, n_slots - len(self.lists)), (0, 0)])
-        least, best = math.inf, self.clusters.labels
+        least, best, returns = math.inf, self.clusters.labels, 0
         for done, depth in enumerate([*depths.astype(int), 0]):
             announce("Searching", done, len(depths))
             groups, offers, errors, _ = self._survey()
             n_open = int(np.count_nonzero(self.clusters.tally.weights))
+            returns = returns + 1 if math.isclose(errors.sum(), least, rel_tol=_SAME) else 0
             if errors.sum() < least and n_open <= self.n_clusters:
                 least, best = errors.sum(), self.clusters.labels.copy()
+            if returns == _RETURNS:
+                break
             if depth:
                 self._add(groups, offers, errors, self.n_clusters + depth - n_open)
                 self._relist()
