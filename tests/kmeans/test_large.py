@@ -8,6 +8,7 @@ from densemeans import InputError, KMeans, initial_centers
 from densemeans.engine import narrow
 from densemeans.engine.rows import ArrayRows
 from densemeans.geometry.byte_filter import byte_centers, nearest_by_bytes
+from densemeans.geometry.nearest import label_rows
 from densemeans.kmeans import center_index
 from densemeans.kmeans.large import lists, pools
 from densemeans.kmeans.large.clusters import Clusters
@@ -109,6 +110,15 @@ def test_an_index_gives_the_nearest_centre_and_no_more_than_the_gap(kind, n_colu
     np.testing.assert_array_equal(found[settled], distances.argmin(axis=1)[settled])
     assert (gaps <= np.diff(np.sort(distances)[:, :2]).ravel() * (1 + 1e-9))[settled].all()
     assert kind not in ("plain", "tiny") or (settled.all() and (gaps > 0).all())
+
+
+@pytest.mark.parametrize("n_columns", range(1, 8))
+def test_a_tree_breaks_near_ties_as_the_exact_distance_does(monkeypatch, n_columns):
+    monkeypatch.setitem(center_index._TREE_CENTERS, n_columns, 2)
+    rng = np.random.default_rng(0)
+    X, centers = rng.integers(9, size=(2, 900, n_columns)) / 10 + [[[0.05]], [[0]]]
+    found, usual = (f(ArrayRows(X), centers) for f in (center_index.label_by_index, label_rows))
+    np.testing.assert_array_equal(found.collect("labels"), usual.collect("labels"))
 
 
 def test_bytes_leave_rows_that_are_far_away_or_not_finite():

@@ -23,12 +23,13 @@ from densemeans.neighbors.exact import nearest_neighbors
 # lower bound on how much farther the next centre is.
 CenterIndex = Callable[[Array, Array], tuple[Array, Array]]
 
-# Measured: a tree pays from this many centres, by the number of columns.
-_TREE_CENTERS = {1: 2000, 2: 2500, 3: 3000, 4: 5000, 5: 8000, 6: 10_000, 7: 20_000, 8: 40_000}
+# Measured: a tree pays from this many centres, by the number of columns. Below eight, it adds
+# squares in the order of the exact distance, and so breaks ties alike.
+_TREE_CENTERS = {1: 2000, 2: 2500, 3: 3000, 4: 5000, 5: 8000, 6: 10_000, 7: 20_000}
 # Measured: bytes pay from this many columns, centres and rows.
 _BYTE_COLUMNS, _BYTE_CENTERS, _FEWEST_ROWS = 48, 1000, 256
-# More than float32 loses in a margin, and far more than two sums of the same squares can differ.
-_TIE = 2.0**-20
+# More than float32 loses in a margin.
+_ROUNDING = 2.0**-20
 # The tree refuses values that could overflow a sum.
 _LARGEST = 1e280
 
@@ -48,11 +49,11 @@ def lookup_cost(n_columns: int, n_centers: int) -> float:
     return min(n_centers, _TREE_CENTERS.get(n_columns, n_centers)) * (n_columns + 4.0)
 
 
-def index_centers(centers: Array) -> CenterIndex:
-    """An index of at least two centres."""
+def index_centers(centers: Array, gaps: bool = True) -> CenterIndex:
+    """An index of at least two centres. Without ``gaps`` it may give 0 for them, and is faster."""
     centers = frozen(centers, np.float64)
     if centers.shape[1] in _TREE_CENTERS:
-        return partial(_nearest_by_tree, centers)
+        return partial(_nearest_by_tree, centers, 1 + gaps)
     return partial(_nearest_by_bytes, byte_centers(centers))
 
 
@@ -61,13 +62,13 @@ def _nearest_by_bytes(rounded: ByteCenters, rows: Array, picks: Array) -> tuple[
     return nearest_by_bytes(rounded, rows, picks)
 
 
-def _nearest_by_tree(centers: Array, rows: Array, picks: Array) -> tuple[Array, Array]:
+def _nearest_by_tree(centers: Array, count: int, rows: Array, picks: Array) -> tuple[Array, Array]:
     queries = frozen(rows.take(picks, axis=0), np.float64)
     if not max(np.abs(queries).max(initial=0), np.abs(centers).max()) < _LARGEST:
         return np.full(len(picks), -1, np.int32), np.zeros(len(picks))
-    indices, distances = nearest_neighbors(centers, queries, 2, 1)
-    gaps = distances[:, 1] * (1 - _TIE) - distances[:, 0]
-    return np.where(gaps > 0, indices[:, 0], -1).astype(np.int32), gaps
+    indices, distances = nearest_neighbors(centers, queries, count, 1)
+    gaps = np.maximum(distances[:, -1] * (1 - _ROUNDING) - distances[:, 0], 0)
+    return indices[:, 0].astype(np.int32), gaps
 
 
 def label_by_index(rows: Rows, centers: Array) -> Rows:
@@ -75,7 +76,7 @@ def label_by_index(rows: Rows, centers: Array) -> Rows:
     if not suits_index(rows, len(centers)):
         return label_rows(rows, centers)
     rows = rows.fresh()
-    rows.fold(_label_step, index_centers(centers), centers)
+    rows.fold(_label_step, index_centers(centers, gaps=False), centers)
     return rows
 
 
