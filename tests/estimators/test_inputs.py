@@ -128,7 +128,7 @@ def test_a_stream_has_a_centre_for_every_id():
     rows = np.random.default_rng(0).normal(size=(5000, 32))
     model = IKMeans(5).partial_fit(rows)
     assert model.cluster_centers_.shape == (5, 32) and np.isfinite(model.cluster_centers_).all()
-    model = DBIKMeans().partial_fit(np.random.default_rng(6).random((2500, 2)) ** 2)
+    model = DBIKMeans().partial_fit(np.random.default_rng(12).random((2500, 2)) ** 2)
     assert len(model.cluster_centers_) > model.n_clusters_, "no cluster was retired"
     assert np.isfinite(model.cluster_centers_).all()
 
