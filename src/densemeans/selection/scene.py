@@ -146,10 +146,15 @@ def _draw(rows: Rows, size: int) -> tuple[Sample, Array, Array]:
 
 
 def _copies(weights: Array, most: int) -> Array:
-    """Each row as often as its weight says, in units of a light row's, in a fixed shuffle."""
-    copies = np.rint(np.minimum(weights / quantiles(weights, 0.25), 1e12))
-    if (total := copies.sum()) > most:
-        copies = np.diff(np.rint(copies.cumsum() * most / total), prepend=0)
+    """Each row as often as its weight says, in units of a light row's, in a fixed shuffle.
+
+    Where most rows weigh a fraction, as filled ones do, they are thinned: copies of the others
+    would pass for more evidence than there is.
+    """
+    light, heavy = quantiles(weights, [0.25, 0.9])
+    copies = np.minimum(weights / max(light, min(heavy, 1)), 1e12)
+    copies = np.rint(copies) if light >= 1 else copies
+    copies = np.diff(np.rint(copies.cumsum() * min(most / copies.sum(), 1)), prepend=0)
     return np.random.default_rng(0).permutation(
         np.repeat(np.arange(len(copies)), copies.astype(int))
     )

@@ -64,15 +64,17 @@ def judge(scene: Scene, labels: Array, n_clusters: int, steady: Array | None) ->
         if whole := masses.max() > (1 - _OUTLIERS) * masses.sum():
             break
     test, borders = BorderTest(graph), np.where(tested, 0.0, np.nan)
+    likely = tested.copy()  # Only neighbours can show that a border is clear.
     for pair in np.column_stack(links_between(graph, labels + 1)[:2]) - 1:
         if pair[0] >= 0:
-            ratio = min(test(members[pair[0]], members[pair[1]]).ratio, 1)
+            border = test(members[pair[0]], members[pair[1]])
             # Beside a far larger cluster, a border says little of that one.
             heeded = pair[sizes[pair[::-1]] >= _NEGLIGIBLE * sizes[pair]]
-            borders[heeded] = np.maximum(borders[heeded], ratio)
+            borders[heeded] = np.maximum(borders[heeded], min(border.ratio, 1))
+            likely[heeded] &= border.log_odds > _LIKELY
     kind, n_parted = "none", 1 if whole else np.count_nonzero(masses)
     if not whole and 2 * n_parted >= tested.sum():
-        sharp = (borders <= _DEEP) & (sizes >= (1 - _NEGLIGIBLE) * masses[owners])
+        sharp = likely & (borders <= _DEEP) & (sizes >= (1 - _NEGLIGIBLE) * masses[owners])
         stable = steady is None or np.average(np.nan_to_num(steady), weights=sizes) >= _STABLE
         kind = (
             "clear" if stable and sizes[sharp].sum() >= _MOST_ROWS * sizes.sum() else "overlapping"
