@@ -1,6 +1,7 @@
 """Settings for the command's own process, which a library may not make for its caller."""
 
 import ctypes
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -13,9 +14,12 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_process() -> None:
-    """Settle BLAS threads and the allocator. Call it before anything heavy is imported."""
+    """Settle BLAS threads and memory. Call it before anything heavy is imported."""
     # After loading, and after each product, idle BLAS threads would spin on the cores that read.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # A stream's batch holds a list for each row. At the default, searching them for cycles doubles
+    # the command's time.
+    gc.set_threshold(500_000)
     tune_memory()
 
 

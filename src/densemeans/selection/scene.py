@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from densemeans.engine.compiling import kernel
 from densemeans.engine.once import once
@@ -226,5 +227,6 @@ def _principal_axes(values: Array, count: int) -> Array:
     from sklearn.utils.extmath import randomized_svd
 
     centred = values[:5000] - values[:5000].mean(axis=0)
-    axes = randomized_svd(centred, min(count, *centred.shape), n_iter=2, random_state=0)[2]
-    return np.rint(axes.T * 2**16) / 2**16  # Hides the rounding, which varies with the threads.
+    with threadpool_limits(1, "blas"):  # Its idle threads would spin while ours work.
+        axes = randomized_svd(centred, min(count, *centred.shape), n_iter=2, random_state=0)[2]
+    return np.rint(axes.T * 2**16) / 2**16  # Hides the rounding, which varies with the BLAS.

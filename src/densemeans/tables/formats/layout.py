@@ -353,5 +353,5 @@ def rows_to_cells(rows: Sequence[Row], layout: Layout, file: str) -> Cells:
 
 
 def rows_to_table(rows: Sequence[Row], layout: Layout) -> pa.Table:
-    columns = list(zip(*(row.cells for row in rows), strict=False)) or [()] * layout.width
-    return pa.table([pa.array(columns[at], pa.string()) for at in layout.kept], list(layout.names))
+    columns = [pa.array([row.cells[at] for row in rows], pa.string()) for at in layout.kept]
+    return pa.table(columns, list(layout.names))
