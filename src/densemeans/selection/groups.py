@@ -9,6 +9,7 @@ from densemeans.density.merging import parted_groups, united
 from densemeans.density.representatives import centroids
 from densemeans.engine.progress import announce, listening
 from densemeans.engine.rows import Array, ArrayRows
+from densemeans.geometry.nearest import label_rows
 from densemeans.kmeans.fit import KMeansResult
 from densemeans.kmeans.problem import Problem
 from densemeans.neighbors.graph import NeighborGraph
@@ -127,9 +128,7 @@ def _topics(scene: Scene, parted: Array, least: int) -> Grouping | None:
     Among embeddings valleys tell the number of topics well, but chains of rows join some of them.
     """
     size, count = len(parted), int(parted.max() + 1)
-    owners = np.arange(count, dtype=np.int32)
-    means = Prototypes(scene.projection, centroids(scene.points, np.ones(size), parted), owners)
-    if (means.of_points(scene.points) == parted).mean() >= _COMPACT:
+    if compactness(scene, parted) >= _COMPACT:
         return None
 
     def kmeans(kept: Array | slice, search: str) -> KMeansResult:
@@ -138,14 +137,20 @@ def _topics(scene: Scene, parted: Array, least: int) -> Grouping | None:
             return run_kmeans(Problem(rows, count), "density", search)
 
     centers = kmeans(slice(None), "auto").means.astype(np.float64)
-    model = without_lone(
-        Prototypes(scene.projection, centers, owners[: len(centers)]), scene, least
-    )
+    owners = np.arange(len(centers), dtype=np.int32)
+    model = without_lone(Prototypes(scene.projection, centers, owners), scene, least)
     labels, near = model.of_points(scene.points), scene.graph.indices[:, : scene.graph.count]
     pairs = np.arange(size)[:, None], near, max(RESOLUTION, _PER_TOPIC * count)
     if modularity(labels, *pairs) < modularity(parted, *pairs):
         return None
     return Grouping(model, labels, "centres", (), lambda kept: kmeans(kept, "quick").labels)
+
+
+def compactness(scene: Scene, labels: Array) -> float:
+    """The share of the points that are nearest to the mean of their own group."""
+    means = centroids(scene.points, np.ones(len(labels)), labels)
+    nearest = label_rows(ArrayRows(scene.points, None, 1), means).collect("labels")
+    return float((nearest == labels).mean())
 
 
 def valley_groups(graph: NeighborGraph, least: int = 1, most: int | None = None) -> Array:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from densemeans.density.representatives import centroids
 from densemeans.engine.progress import announce, listening
 from densemeans.engine.rows import Array, ArrayRows, Rows
 from densemeans.geometry.nearest import label_rows
@@ -15,7 +14,7 @@ from densemeans.kmeans.moves import add_centers
 from densemeans.kmeans.problem import Problem
 from densemeans.kmeans.search import Search
 from densemeans.seeding.starts import run_kmeans
-from densemeans.selection.groups import find_groups, valley_groups
+from densemeans.selection.groups import compactness, find_groups, valley_groups
 from densemeans.selection.scene import Scene, draw_scene
 from densemeans.selection.silhouette import SILHOUETTE_ROWS, Silhouette
 from densemeans.selection.verdict import judge
@@ -88,9 +87,7 @@ def choose_k(rows: Rows, spherical: bool = False) -> Selection:
 
 def are_plain(scene: Scene, labels: Array) -> bool:
     """Whether there are groups, and their means alone tell them apart: no mixture need compete."""
-    means = centroids(scene.points, np.ones(len(labels)), labels)
-    nearest = label_rows(ArrayRows(scene.points, None, 1), means).collect("labels")
-    return len(means) > 1 and bool((nearest == labels).all())
+    return bool(labels.any()) and compactness(scene, labels) == 1
 
 
 def _count_groups(scene: Scene) -> int:
